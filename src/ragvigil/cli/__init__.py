@@ -1,0 +1,58 @@
+"""The `ragvigil` command. A command imports what it needs when it runs, so --help stays quick."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ragvigil import __version__
+from ragvigil.errors import RagvigilError
+
+COMMANDS = (
+    "run",
+    "inspect",
+    "worst",
+    "score",
+    "serve",
+    "backfill",
+    "calibrate",
+    "backtest",
+    "test-alert",
+    "download-models",
+)
+
+
+class Commands(click.Group):
+    """Finds each command in the module of its name, and ends a known error in one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"ragvigil.cli.{name}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RagvigilError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="ragvigil")
+def main() -> None:
+    """Watch the quality of a RAG application in production.
+
+    \b
+    See how your traces are read, then score them:
+      ragvigil inspect s3://acme-traces/support-bot/
+      ragvigil run s3://acme-traces/support-bot/
+
+    Exit codes: 0 done; 1 a breach, with --fail-on-breach; 2 wrong usage, settings or input;
+    3 the run could not finish, and a rerun carries on.
+    """

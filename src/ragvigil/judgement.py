@@ -1,0 +1,61 @@
+"""The result of one metric on one trace."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+DEFAULT_METRICS = ("answer_relevancy", "faithfulness", "context_precision", "context_recall")
+DECIMALS = 6
+
+Status = Literal["scored", "skipped", "failed"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Judgement:
+    metric: str
+    variant: str
+    judge: str
+    """The judge of this metric, with its version."""
+    status: Status
+    score: float | None = None
+    """In [0, 1] and rounded to `DECIMALS`; None unless `status` is "scored"."""
+    reason: str | None = None
+    """Why it was skipped or failed. It never quotes trace text."""
+    applies: bool = True
+    """False when it was skipped for want of a field, or of anything to judge."""
+    evidence: dict[str, Any] | None = None
+    """The fields of a type in `judges.evidence`, ready for JSON."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deferred:
+    """A trace that could not be scored now. Later runs try it again."""
+
+    cause: Literal["fault", "outage", "budget"]
+    """Only a fault, which is particular to the trace, uses up one of its tries."""
+    reason: str
+    judgements: list[Judgement]
+    """What to publish if the tries run out: the unfinished metrics are `failed`."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Usage:
+    """What an LLM judge was asked for, or would be."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_replies: int = 0
+    cost: float | None = None
+    """At the prices in the settings; None without them."""
+
+
+def passed(judgements: Iterable[Judgement], threshold: float) -> bool | None:
+    """False if a score is below the threshold; None if a failure, or no score, leaves it open."""
+    judgements = list(judgements)
+    scores = [j.score for j in judgements if j.score is not None]
+    if any(score < threshold for score in scores):
+        return False
+    if not scores or any(j.status == "failed" for j in judgements):
+        return None
+    return True

@@ -1,0 +1,88 @@
+"""Settings from flags, then RAGVIGIL_* variables, then the file."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic.v1.utils import deep_update
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from ragvigil.errors import UsageError
+from ragvigil.settings.root import Settings
+
+DEFAULT_FILE = Path("ragvigil.toml")
+ENV_PREFIX = "RAGVIGIL_"
+
+
+def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+    """Read the settings. An override of None is a flag that was not given."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    values = deep_update(_read_file(config), _read_environment(), given)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise UsageError(" ".join(map(_explain, error.errors()))) from None
+
+
+def _read_file(config: str | Path | None) -> dict[str, Any]:
+    if config is None and not DEFAULT_FILE.exists():
+        return {}
+    path = Path(config or DEFAULT_FILE)
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check --config.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}. Mend it.") from None
+
+
+def _read_environment() -> dict[str, Any]:
+    variables = [name for name in os.environ if name.upper().startswith(ENV_PREFIX)]
+    if not variables:
+        return {}
+    known = [ENV_PREFIX + key.upper() for key in Settings.model_fields]
+    for name in variables:
+        # Only near misses: Kubernetes sets RAGVIGIL_PORT and the like for a service of that name.
+        nearest = get_close_matches(name.upper().split("__")[0], known, n=1, cutoff=0.92)
+        if nearest and nearest[0] != name.upper().split("__")[0]:
+            raise UsageError(f"Unknown variable {name}. Did you mean {nearest[0]}?")
+
+    class Variables(Settings, BaseSettings):  # type: ignore[misc]
+        pass
+
+    try:
+        return EnvSettingsSource(
+            Variables, env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
+        )()
+    except SettingsError as error:
+        raise UsageError(
+            f'A {ENV_PREFIX}* variable is wrong: {error}. Write a list as JSON: ["a", "b"].'
+        ) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "extra_forbidden":
+        return f"Unknown setting {key}. {_suggest(key)}"
+    problem = error["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"Setting {key}: {problem}." if key else f"{problem}."
+
+
+def _suggest(key: str) -> str:
+    known = list(_keys(Settings))
+    misplaced = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
+    nearest = misplaced or get_close_matches(key, known, n=1, cutoff=0.4)
+    return f"Did you mean {nearest[0]}?" if nearest else "See docs/settings.md for the keys."
+
+
+def _keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield prefix + name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from _keys(kind, f"{prefix}{name}.")

@@ -1,0 +1,137 @@
+"""The columns of the Delta tables. docs/tables.md describes them."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+TIME = pa.timestamp("us", tz="UTC")
+TEXT = pa.string()
+TEXTS = pa.list_(TEXT)
+JSON = pa.string()
+INT = pa.int64()
+FLOAT = pa.float64()
+BOOL = pa.bool_()
+
+_WRITTEN = {"run_id": TEXT, "batch": INT, "written_at": TIME}
+
+_SCORES = {
+    "trace_id": TEXT,
+    "trace_key": TEXT,
+    "timestamp": TIME,
+    "user_input": TEXT,
+    "retrieved_contexts": TEXTS,
+    "response": TEXT,
+    "reference": TEXT,
+    "reference_contexts": TEXTS,
+    "reference_source": TEXT,
+    "history": JSON,
+    "session_id": TEXT,
+    "user_id": TEXT,
+    "model": TEXT,
+    "latency_ms": FLOAT,
+    "input_tokens": INT,
+    "output_tokens": INT,
+    "error": BOOL,
+    "metadata": JSON,
+    "source": TEXT,
+    "position": INT,
+    "refusal": BOOL,
+    "empty_retrieval": BOOL,
+    "judge": TEXT,
+    "passed": BOOL,
+}
+
+_JUDGEMENTS = {
+    "trace_id": TEXT,
+    "trace_key": TEXT,
+    "timestamp": TIME,
+    "metric": TEXT,
+    "variant": TEXT,
+    "judge": TEXT,
+    "status": TEXT,
+    "score": FLOAT,
+    "reason": TEXT,
+    "applies": BOOL,
+    "evidence": JSON,
+}
+
+_QUARANTINE = {"source": TEXT, "position": INT, "reason": TEXT, "raw": TEXT, "key": TEXT}
+
+_RUNS = {
+    "started_at": TIME,
+    "finished_at": TIME,
+    "mode": TEXT,  # manual, scheduled or backfill
+    "status": TEXT,  # ok or failed
+    "error": TEXT,
+    "read": INT,
+    "carried_in": INT,
+    "duplicates": INT,
+    "quarantined": INT,
+    "ignored": INT,
+    "sampled_out": INT,
+    "scored": INT,
+    "pending": INT,
+    "objects_read": INT,
+    "objects_left": INT,
+    "newest_arrival": TIME,
+    "requests": INT,
+    "prompt_tokens": INT,
+    "completion_tokens": INT,
+    "cached_replies": INT,
+    "cost": FLOAT,
+    "settings": JSON,
+    "format_version": INT,
+}
+
+_ALERTS = {
+    "time": TIME,
+    "alert_id": TEXT,  # one rule on one series; its latest row is its present state
+    "rule": TEXT,
+    "kind": TEXT,  # below, drop or health
+    "severity": TEXT,
+    "metric": TEXT,
+    "variant": TEXT,
+    "judge": TEXT,
+    "segment": TEXT,  # null for all traffic
+    "segment_value": TEXT,
+    "state": TEXT,  # ok, suspect, firing or resolved
+    "value": FLOAT,
+    "line": FLOAT,
+    "count": INT,
+    "since": TIME,
+    "summary": TEXT,
+    "diagnosis": JSON,
+}
+
+_LEDGER = {"uri": TEXT, "version": TEXT, "modified": TIME, "reading": TEXT, "staging": TEXT}
+
+SCHEMAS = {
+    name: pa.schema({**columns, **_WRITTEN})
+    for name, columns in {
+        "scores": _SCORES,
+        "judgements": _JUDGEMENTS,
+        "quarantine": _QUARANTINE,
+        "runs": _RUNS,
+        "alerts": _ALERTS,
+        "ledger": _LEDGER,
+    }.items()
+}
+
+
+def scores_schema(metrics: Iterable[str], segments: Iterable[str]) -> pa.Schema:
+    """`scores` has four more columns for each metric, and one for each segment, by its name."""
+    columns = dict(_SCORES)
+    for metric in metrics:
+        columns[metric] = FLOAT
+        columns |= {f"{metric}_{part}": TEXT for part in ("variant", "judge", "status")}
+    for segment in segments:
+        columns.setdefault(segment, TEXT)
+    return pa.schema({**columns, **_WRITTEN})
+
+
+def metrics_in(schema: pa.Schema) -> list[str]:
+    """The metrics that a `scores` table has columns for."""
+    names = schema.names
+    return [name for name in names if f"{name}_variant" in names and f"{name}_status" in names]

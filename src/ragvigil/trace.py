@@ -1,0 +1,90 @@
+"""The records that move from step to step."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any, Literal
+
+import orjson
+
+
+def digest(*parts: object) -> str:
+    """A stable 128-bit hash of JSON-like values."""
+    return blake2b(orjson.dumps(parts), digest_size=16).hexdigest()
+
+
+@dataclass(slots=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    content: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Trace:
+    """One question, what was retrieved for it, and the answer that was given.
+
+    Until validation, `user_input` and `response` may be blank. Text is always valid Unicode.
+    """
+
+    trace_id: str
+    timestamp: datetime
+    """In UTC: the trace's own time if `dated`, else its object's."""
+    dated: bool = False
+
+    user_input: str
+    response: str
+    retrieved_contexts: list[str] | None = None
+    """None when contexts were not recorded; empty when the retrieval found nothing."""
+    reference: str | None = None
+    reference_contexts: list[str] | None = None
+    reference_source: Literal["trace", "golden"] | None = None
+
+    history: list[Message] = field(default_factory=list)
+    """The turns before this one, oldest first."""
+    ends_conversation: bool = False
+    """True for the last answered turn of a list of messages: it gets the conversation metrics."""
+
+    session_id: str | None = None
+    user_id: str | None = None
+    model: str | None = None
+    latency_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    error: bool | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    segments: dict[str, str] = field(default_factory=dict)
+    """The value of each configured segment that this trace has, under the configured name."""
+
+    source: str = ""
+    position: int = 0
+    """The line or record number in `source`, from 1."""
+    raw: Any = field(default=None, repr=False, compare=False)
+    """The record as it was read, for quarantine."""
+
+    @property
+    def key(self) -> str:
+        """Equal for duplicates: the same id with the same content."""
+        own_reference = None if self.reference_source == "golden" else self.reference
+        return digest(
+            self.trace_id, self.user_input, self.response, self.retrieved_contexts, own_reference
+        )
+
+
+@dataclass(slots=True, kw_only=True)
+class Rejected:
+    """A record, or a whole object, on its way to quarantine."""
+
+    source: str
+    position: int | None
+    """None when the whole object could not be read."""
+    reason: str
+    """The cause and how to mend it. It may name fields, and never quotes their values."""
+    raw: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Ignored:
+    """A trace that is not RAG, such as an indexing job. It is counted, and raises no alarm."""
+
+    source: str
+    reason: str
