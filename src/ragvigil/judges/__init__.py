@@ -1,0 +1,1 @@
+"""Judges give evidence: claims, verdicts and similarities."""

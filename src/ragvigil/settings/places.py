@@ -23,9 +23,13 @@ def output_of(settings: Settings) -> str:
     if settings.output:
         return _absolute(settings.output)
     if not settings.source and not _LAST_SOURCE.exists():
-        raise UsageError("There is no output here yet. Use `ragvigil run SOURCE`, or give --output.")
+        raise UsageError(
+            "There is no output here yet. Use `ragvigil run SOURCE`, or give --output."
+        )
     source = source_of(settings)
-    name = re.findall(r"\w[\w-]*", source.split("*")[0].rstrip("/").rsplit("/", 1)[-1]) or ["traces"]
+    name = re.findall(r"\w[\w-]*", source.split("*")[0].rstrip("/").rsplit("/", 1)[-1]) or [
+        "traces"
+    ]
     return _absolute(str(DEFAULT_OUTPUTS / f"{name[0][:40]}-{digest(source)[:8]}"))
 
 

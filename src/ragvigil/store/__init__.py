@@ -1,0 +1,1 @@
+"""The Delta tables under `output`, and the state that runs hand on."""

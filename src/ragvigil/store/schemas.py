@@ -41,6 +41,7 @@ _SCORES = {
     "empty_retrieval": BOOL,
     "judge": TEXT,
     "passed": BOOL,
+    "has_text": BOOL,  # false once retention has removed it
 }
 
 _JUDGEMENTS = {
@@ -55,9 +56,18 @@ _JUDGEMENTS = {
     "reason": TEXT,
     "applies": BOOL,
     "evidence": JSON,
+    "has_text": BOOL,
 }
 
-_QUARANTINE = {"source": TEXT, "position": INT, "reason": TEXT, "raw": TEXT, "key": TEXT}
+_QUARANTINE = {
+    "source": TEXT,
+    "position": INT,
+    "reason": TEXT,
+    "raw": TEXT,
+    "timestamp": TIME,  # its object's
+    "key": TEXT,
+    "has_text": BOOL,
+}
 
 _RUNS = {
     "started_at": TIME,

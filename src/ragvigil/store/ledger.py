@@ -1,0 +1,141 @@
+"""Committing a batch to several Delta tables, once, with no lock.
+
+No transaction spans two tables, so the `ledger` table decides what happened: batch n exists once
+the ledger names its staged file under transaction n. The other tables follow, and whoever opens the
+store next finishes what a crashed run began.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from deltalake import (
+    CommitProperties,
+    DeltaTable,
+    PostCommitHookProperties,
+    Transaction,
+    write_deltalake,
+)
+from deltalake.exceptions import CommitFailedError, DeltaError
+
+from ragvigil.errors import RunError
+from ragvigil.storage import storage_errors, write_bytes
+from ragvigil.store import staging, upkeep
+from ragvigil.store.credentials import storage_options
+from ragvigil.store.schemas import FORMAT_VERSION, SCHEMAS
+from ragvigil.store.staging import Staged
+from ragvigil.store.state import State
+from ragvigil.store.tables import MARKER, Tables
+
+_APP = "ragvigil"
+_APPEND_TRIES = 10
+
+Rows = Sequence[dict[str, Any]]
+
+
+class LostRace(Exception):
+    """Another run committed first. The ledger now shows that run's state: plan again."""
+
+
+class Ledger:
+    def __init__(self, tables: Tables, run_id: str, scores_schema: pa.Schema) -> None:
+        self.tables = tables
+        self.number = 0
+        self.state = State()
+        self._run_id = run_id
+        self._schemas = SCHEMAS | {"scores": scores_schema}
+
+    def catch_up(self) -> None:
+        """Take the state of the last committed batch, and give its rows to tables that lack them."""
+        with storage_errors(self.tables.output):
+            while (number := self._latest()) != self.number:
+                try:
+                    staged = staging.read(self.tables.output, self._name_of(number))
+                except FileNotFoundError:
+                    if self._latest() != number:
+                        continue  # A later batch swept it away.
+                    raise RunError(
+                        f"{self.tables.output}/{staging.FOLDER} has lost the state of batch "
+                        f"{number}. Restore that folder, or name a new `output`."
+                    ) from None
+                self._apply(number, staged)
+
+    def commit(self, state: State, now: datetime, *, objects: Rows = (), **new_rows: Rows) -> None:
+        """Add rows to the tables that they are named for, mark objects read, and store `state`."""
+        number = self.number + 1
+        stamp = {"run_id": self._run_id, "batch": number, "written_at": now}
+        rows = {name: self._table(name, new, stamp) for name, new in new_rows.items() if new}
+        staged = Staged(rows, state)
+        with storage_errors(self.tables.output):
+            if not self.tables.exist():
+                self._create_tables()
+            name = staging.write(self.tables.output, number, staged)
+            entry = self._table("ledger", [{"staging": name}, *objects], stamp)
+            # A commit whose reply was lost looks like a lost race, so the ledger has the last word.
+            if not self._append("ledger", number, entry) and self._name_of(number) != name:
+                self.catch_up()
+                raise LostRace
+            self._apply(number, staged)
+            staging.sweep(self.tables.output, name)
+            if number % upkeep.BATCHES_BETWEEN_TIDYING == 0:
+                upkeep.tidy(self.tables)
+
+    def _apply(self, number: int, staged: Staged) -> None:
+        for name, rows in staged.rows.items():
+            self._append(name, number, rows)
+        self.number, self.state = number, staged.state
+
+    def _append(self, name: str, number: int, rows: pa.Table) -> bool:
+        """Append batch `number` to a table. False if the table has a batch of that number."""
+        for _ in range(_APPEND_TRIES):
+            table = self.tables.open(name)
+            if (table.transaction_version(_APP) or 0) >= number:
+                return False
+            # Written through the handle that was checked, so that a rival's commit is a conflict.
+            with suppress(CommitFailedError):
+                write_deltalake(
+                    table,
+                    rows,
+                    mode="append",
+                    schema_mode="merge",
+                    commit_properties=CommitProperties(
+                        app_transactions=[Transaction(_APP, number)]
+                    ),
+                    post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+                )
+                return True
+        raise RunError(f"Could not commit to {self.tables.output}/{name}. Run again.")
+
+    def _latest(self) -> int:
+        if not self.tables.exist():
+            return 0
+        return self.tables.open("ledger").transaction_version(_APP) or 0
+
+    def _name_of(self, number: int) -> str:
+        entry = (pc.field("batch") == number) & pc.field("staging").is_valid()
+        return str(self.tables.read("ledger", ["staging"], entry)["staging"][0])
+
+    def _table(self, name: str, rows: Rows, stamp: dict[str, Any]) -> pa.Table:
+        return pa.Table.from_pylist([row | stamp for row in rows], self._schemas[name])
+
+    def _create_tables(self) -> None:
+        output = self.tables.output
+        options = storage_options(output)
+        for name, schema in self._schemas.items():
+            try:
+                DeltaTable.create(
+                    f"{output}/{name}",
+                    schema,
+                    mode="ignore",
+                    configuration=upkeep.table_properties(schema),
+                    storage_options=options,
+                    commit_properties=CommitProperties(max_commit_retries=0),
+                )
+            except DeltaError:
+                if not DeltaTable.is_deltatable(f"{output}/{name}", options):
+                    raise  # Otherwise an overlapping run created it first.
+        write_bytes(f"{output}/{MARKER}", orjson.dumps({"format_version": FORMAT_VERSION}))

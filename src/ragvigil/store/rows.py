@@ -1,0 +1,93 @@
+"""Traces, judgements and rejections as rows of the tables."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from ragvigil.judgement import Judgement, passed
+from ragvigil.trace import Rejected, Trace, digest
+
+Row = dict[str, Any]
+
+_AS_THEY_ARE = (
+    "trace_id",
+    "timestamp",
+    "user_input",
+    "retrieved_contexts",
+    "response",
+    "reference",
+    "reference_contexts",
+    "reference_source",
+    "session_id",
+    "user_id",
+    "model",
+    "latency_ms",
+    "input_tokens",
+    "output_tokens",
+    "error",
+    "source",
+    "position",
+)
+
+
+def as_json(value: object) -> str | None:
+    return orjson.dumps(value, default=str).decode() if value else None
+
+
+def trace_row(trace: Trace) -> Row:
+    """The columns of `scores` that a trace has before it is scored."""
+    row = {name: getattr(trace, name) for name in _AS_THEY_ARE}
+    row |= {"history": as_json(trace.history), "metadata": as_json(trace.metadata)}
+    return row | {name: value for name, value in trace.segments.items() if name not in row}
+
+
+def score_row(trace: Trace, judgements: Sequence[Judgement], threshold: float) -> Row:
+    contexts = trace.retrieved_contexts
+    judged = [judgement for judgement in judgements if judgement.applies] or judgements
+    row = trace_row(trace) | {
+        "trace_key": trace.key,
+        "refusal": any((judgement.evidence or {}).get("refusal") for judgement in judgements),
+        "empty_retrieval": contexts is not None and not any(map(str.strip, contexts)),
+        "judge": ", ".join(sorted({judgement.judge for judgement in judged})),
+        "passed": passed(judgements, threshold),
+        "has_text": True,
+    }
+    for judgement in judgements:
+        row[judgement.metric] = judgement.score
+        row[f"{judgement.metric}_variant"] = judgement.variant
+        row[f"{judgement.metric}_judge"] = judgement.judge
+        row[f"{judgement.metric}_status"] = judgement.status
+    return row
+
+
+def judgement_rows(trace: Trace, judgements: Sequence[Judgement]) -> list[Row]:
+    of_trace = {"trace_id": trace.trace_id, "trace_key": trace.key, "timestamp": trace.timestamp}
+    return [
+        {
+            **of_trace,
+            "metric": judgement.metric,
+            "variant": judgement.variant,
+            "judge": judgement.judge,
+            "status": judgement.status,
+            "score": judgement.score,
+            "reason": judgement.reason,
+            "applies": judgement.applies,
+            "evidence": as_json(judgement.evidence),
+            "has_text": True,
+        }
+        for judgement in judgements
+    ]
+
+
+def quarantine_row(rejected: Rejected, arrived: datetime) -> Row:
+    return {
+        "source": rejected.source,
+        "position": rejected.position,
+        "reason": rejected.reason,
+        "raw": rejected.raw,
+        "timestamp": arrived,
+        "key": digest(rejected.source, rejected.position, rejected.reason, rejected.raw),
+        "has_text": True,
+    }

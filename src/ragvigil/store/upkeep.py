@@ -1,0 +1,44 @@
+"""Keeping the tables quick to open after years of small commits."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+from deltalake import WriterProperties
+from deltalake.exceptions import CommitFailedError
+
+from ragvigil.store.schemas import SCHEMAS
+from ragvigil.store.tables import Tables
+
+BATCHES_BETWEEN_TIDYING = 40
+COMPRESSED = WriterProperties(compression="ZSTD", max_row_group_size=4096)
+
+# Small enough that topping up the newest file stays cheap, and that a reader can hold a whole one.
+_FILE_BYTES = 4 * 2**20
+# Longer than any query or write that may still be using a replaced file.
+_GRACE_HOURS = 24
+
+_INDEXED = ("batch", "written_at", "timestamp", "modified", "time", "started_at", "has_text")
+
+
+def table_properties(schema: pa.Schema) -> dict[str, str]:
+    return {
+        # By default Delta copies each file's least and greatest text into its log.
+        "delta.dataSkippingStatsColumns": ",".join(c for c in _INDEXED if c in schema.names),
+        "delta.checkpointInterval": "10",
+        "delta.logRetentionDuration": f"interval {_GRACE_HOURS} hours",
+        "delta.deletedFileRetentionDuration": f"interval {_GRACE_HOURS} hours",
+    }
+
+
+def tidy(tables: Tables) -> None:
+    """Merge small files, and delete replaced ones, those of crashed writes and old log entries."""
+    for name in SCHEMAS:
+        # A conflict means that an overlapping run is doing the same.
+        with suppress(CommitFailedError):
+            table = tables.open(name)
+            table.optimize.compact(
+                target_size=_FILE_BYTES, max_concurrent_tasks=1, writer_properties=COMPRESSED
+            )
+            table.vacuum(dry_run=False, full=True)
+            table.create_checkpoint()
+            table.cleanup_metadata()
