@@ -1,13 +1,95 @@
 """Settings for alert rules and channels."""
 
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
 from ragvigil.settings.section import Section
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def _read_duration(value: object) -> object:
+    if value is False or value in (None, "off", "false"):
+        return None
+    if isinstance(value, timedelta) or str(value).startswith("P"):
+        return value
+    pattern = r"(\d{1,6}(?:\.\d+)?) ?(s|seconds?|m|min|minutes?|h|hours?|d|days?)"
+    if match := re.fullmatch(pattern, str(value).strip().lower()):
+        return timedelta(**{_UNITS[match[2][0]]: float(match[1])})
+    raise ValueError('give a number with its unit, such as "90m", "24h" or "7d", or "off"')
+
+
+def _check_http(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError("give a URL that starts with http:// or https://")
+    return url
+
+
+def _check_secret_http(url: SecretStr) -> SecretStr:
+    return SecretStr(_check_http(url.get_secret_value().strip()))
+
+
+Duration = Annotated[
+    Annotated[timedelta, Field(gt=timedelta(0))] | None, BeforeValidator(_read_duration)
+]
+SecretUrl = Annotated[SecretStr, AfterValidator(_check_secret_http)]
 
 
 class RuleSettings(Section):
     metric: str
-    below: float | None = None
+    below: float | None = Field(default=None, gt=0, le=1)
+    """Alert when the statistic is below this line."""
+    drop: float | None = Field(default=None, gt=0, lt=1)
+    """Alert when the statistic is this far below its own trailing baseline."""
+    statistic: Literal["mean", "pass_rate"] = "mean"
+    """The pass rate is the share of scores at or above `score_threshold`."""
+    segment: str | Literal[False] | None = None
+    """Unset: all traffic and every segment. A name: that segment alone. False: all traffic alone."""
+    severity: Literal["warning", "critical"] = "warning"
+    test: Literal["sequential", "plain"] = "sequential"
+    """A plain test fires as soon as the statistic crosses the line, whatever the evidence."""
+    name: str | None = Field(default=None, min_length=1, max_length=100)
+    """What messages and tables call the rule."""
+
+    @model_validator(mode="after")
+    def _has_one_line(self) -> Self:
+        if (self.below is None) == (self.drop is None):
+            raise ValueError("give each rule either `below` or `drop`; for both, list two rules")
+        return self
 
 
 class AlertSettings(Section):
-    rules: list[RuleSettings] = []
-    dashboard_url: str | None = None
+    rules: list[RuleSettings] | None = None
+    """Unset, each metric has a rule at `score_threshold` and a drop rule. A list replaces those."""
+
+    health: bool = True
+    """Alert on failed runs, silence, a failing judge, a backlog, and rising shares of odd rows."""
+    quiet_after: Duration = timedelta(hours=24)
+    """Alert when no object has arrived for this long."""
+    remind_after: Duration = timedelta(hours=24)
+    """Repeat an alert that is still firing this long after its last message."""
+
+    webhook: SecretUrl | None = None
+    """A URL to which each message is posted as JSON."""
+    notify: list[SecretStr] = []
+    """Apprise URLs: Slack, Teams, e-mail, PagerDuty and others."""
+    alertmanager: SecretUrl | None = None
+    """The base URL of a Prometheus Alertmanager."""
+    prefect_events: bool = True
+    """Emit each message as a Prefect event, for automations."""
+    timeout: float = Field(default=10, gt=0, le=300)
+    """The seconds that a channel has to take one message."""
+
+    dashboard_url: Annotated[str, AfterValidator(_check_http)] | None = None
+    """Where people reach the dashboard. Unset, messages give the page's place under `output`."""
+    include_text: bool = False
+    """Quote the worst questions and answers in messages to `webhook` and `notify`."""
