@@ -1,0 +1,40 @@
+"""Which traces are fit to score. Great Expectations loads when there is something to check."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from ragvigil.settings.sources import SourceSettings
+from ragvigil.sources.values.plain import raw_text
+from ragvigil.trace import Rejected, Trace
+from ragvigil.validation.rules import first_problem
+
+__all__ = ["check_expectations", "first_problem", "validate"]
+
+
+def validate(
+    traces: Sequence[Trace], settings: SourceSettings
+) -> tuple[list[Trace], list[Rejected]]:
+    """The traces that meet the built-in rules and the user's expectations, and the others."""
+    if not traces:
+        return [], []
+    from ragvigil.validation.suite import failures
+
+    reasons = failures(traces, settings)
+    valid = [trace for index, trace in enumerate(traces) if index not in reasons]
+    return valid, [_rejected(traces[index], reasons[index]) for index in sorted(reasons)]
+
+
+def check_expectations(settings: SourceSettings) -> None:
+    """Raise a UsageError for a wrong entry of `expectations`, before anything is read."""
+    if settings.expectations:
+        trial = Trace(trace_id="trial", timestamp=datetime.now(UTC), user_input="?", response=".")
+        validate([trial], settings)
+
+
+def _rejected(trace: Trace, reason: str) -> Rejected:
+    # A trace that was put together from spans has no one record.
+    record = asdict(trace) if trace.raw is None else trace.raw
+    return Rejected(
+        source=trace.source, position=trace.position, reason=reason, raw=raw_text(record)
+    )

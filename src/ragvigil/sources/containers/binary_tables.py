@@ -1,0 +1,110 @@
+"""Parquet files and workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import time, timedelta
+from typing import IO, Any
+
+from ragvigil.sources.containers.rows import ROWS_ABOVE_HEADER, header_score, is_blank, records_of
+from ragvigil.sources.containers.streams import Broken, Entry, check_expansion
+from ragvigil.sources.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MIB, BadContent
+from ragvigil.sources.values.plain import checked
+
+_BATCH_BYTES = 8 * MIB
+_CELL_NAME = re.compile(rb'\sr="([A-Z]{1,3})(\d{1,7})"')
+
+
+def parquet_rows(stream: IO[bytes]) -> Iterator[Entry]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(stream, buffer_size=_BATCH_BYTES, pre_buffer=False)
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        check_expansion(stream.seek(0, 2), sum(group.total_byte_size for group in groups))
+        widest = max(
+            (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0
+        )
+        # Vectors are most of the bytes of some exports, and no trace needs them.
+        wanted = [field for field in file.schema_arrow if not _is_vector(field)]
+        schema = pa.schema([field.with_type(_readable(field.type)) for field in wanted])
+        batch_size = min(256, 1 + _BATCH_BYTES // (widest + 1))
+        position = 0
+        for batch in file.iter_batches(batch_size, columns=schema.names, use_threads=False):
+            rows = batch.select(schema.names).cast(schema, safe=False)
+            for row in rows.to_pylist(maps_as_pydicts="lossy"):
+                position += 1
+                yield position, checked(row)
+    except (pa.ArrowException, OSError, ValueError, OverflowError):
+        raise BadContent("The Parquet file is damaged or cut short. Write it again.") from None
+
+
+def _is_vector(field: Any) -> bool:
+    return "embedding" in field.name and str(field.type).startswith(("list", "large_list", "fixed"))
+
+
+def _readable(kind: Any) -> Any:
+    """Times in microseconds and UTC, which Arrow converts without pandas."""
+    import pyarrow as pa
+
+    return pa.timestamp("us") if pa.types.is_timestamp(kind) else kind
+
+
+def workbook_rows(stream: IO[bytes]) -> Iterator[Entry]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+    try:
+        _check_size(stream)
+        stream.seek(0)
+        workbook = CalamineWorkbook.from_filelike(stream)
+        sheets = [
+            workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            for sheet in workbook.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+    except (CalamineError, zipfile.BadZipFile):
+        raise BadContent(
+            "The object is a zip archive or a damaged workbook. Unpack it, or save it again."
+        ) from None
+    # Sheets of notes and summaries are passed over, unless there is nothing else.
+    tables = [
+        rows for rows in sheets if any(header_score(row)[0] for row in rows[:ROWS_ABOVE_HEADER])
+    ]
+    for rows in tables or sorted(sheets, key=len)[-1:]:
+        numbered = ((number, row) for number, row in enumerate(rows, 1) if not is_blank(row))
+        for position, record in records_of(numbered):
+            yield position, record if isinstance(record, Broken) else _with_plain_cells(record)
+
+
+def _with_plain_cells(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: str(cell) if isinstance(cell, time | timedelta) else cell
+        for name, cell in record.items()
+    }
+
+
+def _check_size(stream: IO[bytes]) -> None:
+    """A sheet is loaded as a full grid, so one cell in its far corner would take all memory."""
+    too_large = BadContent("The workbook is too large to load. Save it as CSV.")
+    archive = zipfile.ZipFile(stream)
+    size = sum(member.file_size for member in archive.infolist())
+    check_expansion(sum(member.compress_size for member in archive.infolist()), size)
+    if size > MAX_WORKBOOK_BYTES:
+        raise too_large
+    cells = 0
+    for name in archive.namelist():
+        if "worksheets/" in name:
+            columns = rows = 0
+            for cell in _CELL_NAME.finditer(archive.read(name)):
+                columns, rows = max(columns, _column_number(cell[1])), max(rows, int(cell[2]))
+            cells += columns * rows
+    if cells > MAX_SHEET_CELLS:
+        raise too_large
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number

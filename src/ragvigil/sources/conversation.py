@@ -1,0 +1,69 @@
+"""A list of messages, as its answered turns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from ragvigil.sources.limits import MAX_MESSAGES, BadContent
+from ragvigil.sources.names import usual_fields
+from ragvigil.sources.values.documents import contexts_in_cell, documents_in
+from ragvigil.sources.values.messages import Said, as_history
+from ragvigil.sources.values.plain import object_in
+from ragvigil.trace import Message
+
+
+@dataclass(slots=True, kw_only=True)
+class Turn:
+    question: str
+    answer: str
+    contexts: list[str] | None
+    history: list[Message]
+    own: dict[str, Any]
+    """What the answer's message says of itself, such as its time, under a trace's field names."""
+
+
+def answered_turns(messages: list[Said]) -> Iterator[Turn]:
+    if len(messages) > MAX_MESSAGES:
+        raise BadContent(f"The conversation has more than {MAX_MESSAGES:,} messages. Split it.")
+    messages = [said for said in messages if said.role != "system"]
+    # A turn starts where the user starts to speak, and may hold several of their messages.
+    starts = [
+        index
+        for index, said in enumerate(messages)
+        if said.role == "user" and (index == 0 or messages[index - 1].role != "user")
+    ]
+    history = as_history(messages[: starts[0]]) if starts else []
+    for start, end in pairwise([*starts, len(messages)]):
+        exchange = messages[start:end]
+        if turn := _turn(exchange, history):
+            yield turn
+        history = history + as_history(exchange)
+
+
+def _turn(exchange: list[Said], history: list[Message]) -> Turn | None:
+    answers = [said for said in exchange if said.role == "assistant" and said.text.strip()]
+    # Words that come with a tool call, such as "Let me look", are not yet the answer.
+    if not answers or answers[-1].fields.get("tool_calls"):
+        return None
+    fields = object_in(answers[-1].fields.get("metadata")) | answers[-1].fields
+    own = {field: fields[keys[0]] for field, keys in usual_fields(fields).items()}
+    contexts = contexts_in_cell(own.get("retrieved_contexts"))
+    return Turn(
+        question="\n".join(said.text for said in exchange if said.role == "user" and said.text),
+        answer=answers[-1].text,
+        contexts=_tool_results(exchange) if contexts is None else contexts,
+        history=history,
+        own=own,
+    )
+
+
+def _tool_results(exchange: list[Said]) -> list[str] | None:
+    results = [said.text for said in exchange if said.role == "tool"]
+    if not results:
+        return None
+    contexts = []
+    for result in results:
+        texts = documents_in(result)
+        contexts += [result] if texts is None else texts
+    return contexts

@@ -1,0 +1,80 @@
+"""LangSmith: one row for each run, from a bulk export, the SDK or a client-side dump."""
+
+from collections.abc import Iterator, Set
+
+from ragvigil.sources.dialects.attributes import kind_of, short
+from ragvigil.sources.dialects.ids import required
+from ragvigil.sources.paths import Record
+from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.plain import count, decoded, label, object_in
+from ragvigil.sources.values.reprs import structure_in
+from ragvigil.sources.values.times import seconds_in
+
+NAME = "LangSmith"
+READS = {
+    "user_input": "inputs of the root run",
+    "retrieved_contexts": "outputs of retriever runs",
+    "response": "outputs of the root run",
+}
+
+_HOUR = 3600
+_UUID_LENGTH = 36
+
+
+def fits(keys: Set[str]) -> bool:
+    has_id = "id" in keys or "run_id" in keys
+    return has_id and ("run_type" in keys or "dotted_order" in keys)
+
+
+def spans(record: Record, source: str) -> Iterator[Span]:
+    waiting: list[tuple[Record, Span | None]] = [(record, None)]
+    while waiting:
+        run, parent = waiting.pop()
+        span = _run(run, parent)
+        # A bulk export selects runs by their start, and its shortest interval is an hour.
+        if "export_id=" in source and span.start:
+            span.window_end = (span.start // _HOUR + 1) * _HOUR
+        yield span
+        waiting += [(child, span) for child in decoded(run.get("child_runs")) or ()]
+
+
+def _run(run: Record, parent: Span | None) -> Span:
+    run_id = required(run.get("id") or run.get("run_id"))
+    # Each step of dotted_order is a start time and a run's id, from the root down to this run.
+    lineage = [step.partition("Z")[2] for step in str(run.get("dotted_order")).split(".")]
+    if len(lineage[0]) != _UUID_LENGTH:
+        lineage = [parent.trace_id, parent.span_id, run_id] if parent else [run_id]
+    span = Span(
+        label(run.get("trace_id")) or lineage[0],
+        run_id,
+        label(run.get("parent_run_id")) or (lineage[-2] if len(lineage) > 1 else None),
+        label(run.get("name")) or "",
+        kind_of(run["run_type"]) if run.get("run_type") else None,
+        seconds_in(run.get("start_time")),
+        seconds_in(run.get("end_time")),
+        bool(label(run.get("error"))) or run.get("status") == "error",
+    )
+    is_unended = span.end is None and ("end_time" in run or not run.get("outputs"))
+    span.running = is_unended and not span.error
+    if span.kind == "other":
+        return span
+    span.input, span.output = _payload(run.get("inputs")), _payload(run.get("outputs"))
+
+    metadata = object_in(
+        object_in(_payload(run.get("extra"))).get("metadata") or run.get("metadata")
+    )
+    conversation = metadata.get("session_id") or metadata.get("thread_id")
+    span.session_id = label(conversation or metadata.get("conversation_id"))
+    span.user_id = label(metadata.get("user_id"))
+    span.metadata = short(metadata | {"tags": decoded(run.get("tags")) or None})
+    if span.kind in ("model", None):
+        usage = object_in(metadata.get("usage_metadata"))
+        span.model = label(metadata.get("ls_model_name"))
+        span.input_tokens = count(run.get("prompt_tokens") or usage.get("input_tokens"))
+        span.output_tokens = count(run.get("completion_tokens") or usage.get("output_tokens"))
+    return span
+
+
+def _payload(value: object) -> object:
+    """pandas writes a dict to CSV as its repr."""
+    return structure_in(value) if isinstance(value, str) and value.startswith("{'") else value

@@ -1,0 +1,97 @@
+"""References for the questions that a team knows the answers to."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Self
+
+from ragvigil.errors import UsageError
+from ragvigil.sources.flat import reference_in
+from ragvigil.sources.limits import BadContent
+from ragvigil.sources.names import usual_fields
+from ragvigil.sources.objects import decode_records
+from ragvigil.sources.paths import Record
+from ragvigil.sources.proposal import fields_seen
+from ragvigil.sources.values.documents import contexts_in_cell
+from ragvigil.sources.values.plain import is_missing, label
+from ragvigil.storage import locate, storage_errors
+from ragvigil.trace import Rejected, Trace
+
+
+@dataclass(frozen=True, slots=True)
+class _Known:
+    reference: str | None
+    contexts: list[str] | None
+
+
+class GoldenSet:
+    def __init__(self, known: dict[str, _Known]) -> None:
+        self._known = known
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    @classmethod
+    def load(cls, uri: str) -> Self:
+        known: dict[str, _Known] = {}
+        records = _records(uri)
+        # A plain sheet of questions and answers has no other column for the reference.
+        has_references = any(usual_fields(record).keys() & _REFERENCES for record in records)
+        for number, record in enumerate(records, 1):
+            try:
+                question, entry = _entry(record, "reference" if has_references else "response")
+            except BadContent as error:
+                raise UsageError(f"Golden set {uri}, record {number}: {error}") from None
+            is_usable = question and (entry.reference or entry.contexts)
+            if is_usable and known.setdefault(question, entry) != entry:
+                raise UsageError(
+                    f"Golden set {uri}, record {number}: an earlier record gives this question "
+                    "another reference. Keep one of them."
+                )
+        if not known:
+            seen = ", ".join(fields_seen(records[0])) if records else "none"
+            raise UsageError(
+                f"The golden set {uri} has no question with a reference (fields seen: {seen}). "
+                "Call its columns `question` and `reference`."
+            )
+        return cls(known)
+
+    def apply(self, trace: Trace) -> Trace:
+        """Give the trace its question's reference, unless it has its own. It is changed in place."""
+        known = self._known.get(_normal(trace.user_input))
+        if known and not trace.reference and (known.reference or not trace.reference_contexts):
+            trace.reference = known.reference
+            trace.reference_contexts = trace.reference_contexts or known.contexts
+            trace.reference_source = "golden"
+        return trace
+
+
+_REFERENCES = {"reference", "reference_contexts"}
+
+
+def _records(uri: str) -> list[Record]:
+    fs, path = locate(uri)
+    with storage_errors(uri):
+        try:
+            with fs.open(path, "rb") as stream:
+                found = list(decode_records(stream, uri))
+        except (FileNotFoundError, IsADirectoryError):
+            raise UsageError(f"The golden set {uri} is not a file. Check `golden`.") from None
+    for record in found:
+        if isinstance(record, Rejected):
+            where = f", line {record.position}" if record.position else ""
+            raise UsageError(f"Golden set {uri}{where}: {record.reason}")
+    return [record for record in found if isinstance(record, dict)]
+
+
+def _entry(record: Record, reference_field: str) -> tuple[str, _Known]:
+    values = {
+        field: next((record[key] for key in keys if not is_missing(record[key])), None)
+        for field, keys in usual_fields(record).items()
+    }
+    contexts = contexts_in_cell(values.get("reference_contexts")) or None
+    known = _Known(reference_in(values.get(reference_field)), contexts)
+    return _normal(label(values.get("user_input")) or ""), known
+
+
+def _normal(question: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", question).casefold().split())

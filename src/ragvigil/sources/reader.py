@@ -1,0 +1,123 @@
+"""Decoded values to traces and spans. Each record is read by the dialect that its keys fit."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from ragvigil.settings.sources import FieldSettings, SourceSettings
+from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.dialects import Dialect, dialect_of, otlp
+from ragvigil.sources.envelopes import records_in
+from ragvigil.sources.flat import FlatReader, Layout, reference_in
+from ragvigil.sources.limits import MAX_BAD_IN_A_ROW, BadContent
+from ragvigil.sources.names import usual_fields
+from ragvigil.sources.paths import Record, finder
+from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.documents import documents_in
+from ragvigil.sources.values.plain import raw_text
+from ragvigil.trace import Ignored, Rejected, Trace
+
+Item = Trace | Span | Rejected | Ignored
+
+_OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
+
+
+@lru_cache(maxsize=1024)
+def _reading(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
+    layout = Layout(keys, fields)
+    # A flat record may have a tracing tool's columns beside its own.
+    is_flat = {"user_input", "retrieved_contexts"} <= usual_fields(keys).keys()
+    return layout if is_flat else dialect_of(frozenset(keys)) or layout
+
+
+class Shapes:
+    """Tells how a record is to be read. Most records have the keys of the one before."""
+
+    def __init__(self, fields: FieldSettings) -> None:
+        self._fields = fields
+        self._keys: tuple[str, ...] = ()
+        self._reading = _reading((), fields)
+
+    def reading_of(self, record: Record) -> Dialect | Layout:
+        keys = tuple(record)
+        if keys != self._keys:
+            self._keys, self._reading = keys, _reading(keys, self._fields)
+        return self._reading
+
+    def fits(self, record: Record) -> bool:
+        reading = self.reading_of(record)
+        return not isinstance(reading, Layout) or reading.finds_content(record)
+
+
+class Reader:
+    """Reads the records of one object, which was written at `arrived`."""
+
+    def __init__(
+        self, source: str, settings: SourceSettings, arrived: datetime, now: datetime
+    ) -> None:
+        self._source = source
+        self._fields = settings.fields
+        self._arrived = arrived.timestamp()
+        self._shapes = Shapes(settings.fields)
+        self._flat = FlatReader(source, settings, arrived, now)
+
+    def read_all(self, entries: Iterable[Entry]) -> Iterator[Item]:
+        bad_in_a_row = 0
+        for position, record in records_in(entries, self._shapes.fits):
+            items = self.read(record, position)
+            yield from items
+            bad_in_a_row = bad_in_a_row + 1 if items and type(items[0]) is Rejected else 0
+            if bad_in_a_row == MAX_BAD_IN_A_ROW:
+                raise BadContent(
+                    f"{MAX_BAD_IN_A_ROW:,} records on end were bad, so the rest was not read. "
+                    "Mend what their reasons name."
+                )
+
+    def read(self, record: Any, position: int) -> Sequence[Item]:
+        """`record` is a dict, a `Broken`, or a protobuf message."""
+        if isinstance(record, Broken):
+            return [record.rejected(self._source, position)]
+        try:
+            if not isinstance(record, dict):
+                return self._placed(list(otlp.protobuf_spans(record)), position)
+            reading = self._shapes.reading_of(record)
+            if not isinstance(reading, Layout):
+                return self._placed(_spans(reading, record, self._source, self._fields), position)
+            if len(record) == 1 and next(iter(record)) in _OTHER_SIGNALS:
+                return [Ignored(source=self._source, reason="it holds logs or metrics")]
+            return self._flat.traces(record, reading, position)
+        except BadContent as error:
+            raw = raw_text(record) if isinstance(record, dict) else None
+            return [Broken(str(error), raw).rejected(self._source, position)]
+
+    def _placed(self, spans: list[Span], position: int) -> list[Span]:
+        for span in spans:
+            span.source, span.position, span.arrived = self._source, position, self._arrived
+        return spans
+
+
+def _spans(dialect: Dialect, record: Record, source: str, fields: FieldSettings) -> list[Span]:
+    try:
+        spans = list(dialect.spans(record, source))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        # The dialects trust the shapes that their tools write, which keeps them short and quick.
+        raise BadContent(
+            f"The record looks like {dialect.NAME}'s, but a field is missing or of the wrong type. "
+            "Export it again, unchanged."
+        ) from None
+    if len(spans) == 1:
+        _apply_mapping(spans[0], record, fields)
+    return spans
+
+
+def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:
+    """Where a row is one span, [fields] can name the application's own keys in it."""
+    if fields.question_field and (question := finder(fields.question_field)(record)):
+        span.input = {"question": question}
+    if fields.answer_field and (answer := finder(fields.answer_field)(record)):
+        span.output = {"answer": answer}
+    if fields.contexts_field and (contexts := finder(fields.contexts_field)(record)):
+        span.documents = documents_in(contexts)
+    if fields.ground_truth_field:
+        span.reference = reference_in(finder(fields.ground_truth_field)(record))

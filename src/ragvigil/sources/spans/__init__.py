@@ -1,0 +1,1 @@
+"""From spans, which arrive in any order and any number of files, to traces."""

@@ -1,0 +1,208 @@
+"""Spans that wait for the rest of their trace, within a run and from one run to the next."""
+
+import base64
+import math
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from hashlib import blake2b
+from itertools import islice
+from operator import attrgetter
+
+import orjson
+import zstandard
+
+from ragvigil.settings.sources import SourceSettings
+from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
+from ragvigil.sources.spans.assembly import Assembly, assemble
+from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.tree import Tree
+from ragvigil.sources.version import reading_version
+from ragvigil.trace import Ignored, Rejected, Trace
+
+_CLOCK_SKEW = 300
+_MAX_REMEMBERED = 250_000
+_MAX_SET_ASIDE = 5_000
+_FIELDS = [field.name for field in fields(Span)]
+_values_of = attrgetter(*_FIELDS)
+
+
+@dataclass(slots=True)
+class _Waiting:
+    """The spans of one trace. Those that outlast a release are packed, to a tenth of the size."""
+
+    fresh: list[Span] = field(default_factory=list)
+    packed: list[bytes] = field(default_factory=list)
+    span_count: int = 0
+    arrived: float = 0
+    """When the newest object that holds one of its spans was written."""
+    began: float = -math.inf
+    """No object written before this can hold one of its spans."""
+    is_unfinished: bool = False
+    """Found so at the last look, with no span added since."""
+
+    def tree(self) -> Tree:
+        rows = (row for chunk in self.packed for row in orjson.loads(zstandard.decompress(chunk)))
+        return Tree([*(Span(*row) for row in rows), *self.fresh])
+
+    def pack(self) -> None:
+        if self.fresh:
+            rows = orjson.dumps(list(map(_values_of, self.fresh)))
+            self.packed.append(zstandard.compress(rows, 1))
+            self.fresh = []
+
+    def as_data(self) -> list[object]:
+        self.pack()
+        chunks = [base64.b64encode(chunk).decode() for chunk in self.packed]
+        return [chunks, self.span_count, self.arrived, self.began]
+
+    @classmethod
+    def from_data(
+        cls, chunks: list[str], span_count: int, arrived: float, began: float | None
+    ) -> "_Waiting":
+        packed = list(map(base64.b64decode, chunks))
+        return cls([], packed, span_count, arrived, -math.inf if began is None else began)
+
+
+class SpanBuffer:
+    """Groups spans by trace. Each trace that `add` opens comes out as exactly one item."""
+
+    def __init__(self, state: bytes | None, settings: SourceSettings) -> None:
+        self._segments = settings.segments
+        self._wait = settings.span_wait_minutes * 60
+        self._version = reading_version(settings)
+        self._waiting: dict[str, _Waiting] = {}
+        # Traces that looked like no RAG. A late retrieval opens one again.
+        self._set_aside: dict[str, _Waiting] = {}
+        # Hashes of the ids of released traces, oldest first.
+        self._released: dict[int, None] = {}
+        if state:
+            self._load(state)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, span: Span, now: datetime) -> bool:
+        """Take a span. True if it opens a trace."""
+        waiting = self._waiting.get(span.trace_id)
+        opens = waiting is None
+        if waiting is None:
+            waiting = self._open(span)
+            if waiting is None:
+                return False
+            self._waiting[span.trace_id] = waiting
+        if waiting.span_count <= MAX_SPANS:
+            waiting.fresh.append(span)
+            waiting.span_count += 1
+        if span.arrived > waiting.arrived:
+            waiting.arrived = min(span.arrived, now.timestamp())
+        if span.parent_id is None and span.start and span.start < span.arrived + _CLOCK_SKEW:
+            began = span.start - _CLOCK_SKEW
+            waiting.began = began if waiting.began == -math.inf else min(began, waiting.began)
+        waiting.is_unfinished = False
+        return opens
+
+    def _open(self, span: Span) -> _Waiting | None:
+        earlier = self._set_aside.get(span.trace_id)
+        if earlier is None:
+            return None if _hash(span.trace_id) in self._released else _Waiting()
+        known = earlier.tree().by_id.get(span.span_id)
+        if known and (known.output is not None or span.output is None):
+            return None
+        return self._set_aside.pop(span.trace_id)
+
+    def release(
+        self, now: datetime, unread_before: datetime | None
+    ) -> Iterator[Trace | Ignored | Rejected]:
+        """The traces that are finished, or have waited long enough.
+
+        `unread_before` is when the newest object that is not yet fully read was written.
+        """
+        expired = now.timestamp() - self._wait
+        unread = None if unread_before is None else unread_before.timestamp()
+        for trace_id, waiting in list(self._waiting.items()):
+            is_overdue = waiting.arrived <= expired
+            if (unread is None or unread < waiting.began) and (
+                is_overdue or not waiting.is_unfinished
+            ):
+                assembly = self._assemble(waiting, now)
+                if assembly.is_finished or is_overdue:
+                    yield self._close(trace_id, assembly, may_reopen=not is_overdue)
+                    continue
+                waiting.is_unfinished = True
+            waiting.pack()
+        yield from self._make_room(now)
+        self._forget(expired if unread is None else -math.inf)
+
+    def drain(self) -> Iterator[Trace | Ignored | Rejected]:
+        """Every trace, as it stands."""
+        now = datetime.now(UTC)
+        for trace_id, waiting in list(self._waiting.items()):
+            yield self._close(trace_id, self._assemble(waiting, now), may_reopen=False)
+
+    def _make_room(self, now: datetime) -> Iterator[Trace | Ignored | Rejected]:
+        """Past the cap on memory, the oldest whole traces no longer wait for unread objects."""
+        size = sum(len(chunk) for waiting in self._waiting.values() for chunk in waiting.packed)
+        if size <= MAX_BUFFER_BYTES:
+            return
+        for trace_id, waiting in list(islice(self._waiting.items(), len(self._waiting) // 2)):
+            if not waiting.is_unfinished:
+                assembly = self._assemble(waiting, now)
+                waiting.is_unfinished = not assembly.is_finished
+                if assembly.is_finished:
+                    yield self._close(trace_id, assembly, may_reopen=True)
+
+    def _assemble(self, waiting: _Waiting, now: datetime) -> Assembly:
+        tree = waiting.tree()
+        if waiting.span_count <= MAX_SPANS:
+            return assemble(tree, self._segments, now)
+        first = tree.spans[0]
+        if not any(span.kind == "retriever" for span in tree.spans):
+            return Assembly(Ignored(source=first.source, reason="it is a bulk job"), True)
+        reason = f"The trace has more than {MAX_SPANS:,} spans. Start a trace for each question."
+        return Assembly(Rejected(source=first.source, position=first.position, reason=reason), True)
+
+    def _close(
+        self, trace_id: str, assembly: Assembly, *, may_reopen: bool
+    ) -> Trace | Ignored | Rejected:
+        waiting = self._waiting.pop(trace_id)
+        if may_reopen and not isinstance(assembly.item, Trace) and waiting.span_count <= MAX_SPANS:
+            waiting.pack()
+            self._set_aside[trace_id] = waiting
+        else:
+            self._released[_hash(trace_id)] = None
+        return assembly.item
+
+    def _forget(self, expired: float) -> None:
+        surplus = len(self._set_aside) - _MAX_SET_ASIDE
+        for index, (trace_id, waiting) in enumerate(list(self._set_aside.items())):
+            if index < surplus or waiting.arrived <= expired:
+                del self._set_aside[trace_id]
+                self._released[_hash(trace_id)] = None
+        for oldest in list(islice(self._released, max(0, len(self._released) - _MAX_REMEMBERED))):
+            del self._released[oldest]
+
+    def dump(self) -> bytes:
+        """A line of JSON, then the hashes of the released traces."""
+        state = {
+            "version": self._version,
+            "waiting": {key: waiting.as_data() for key, waiting in self._waiting.items()},
+            "set_aside": {key: waiting.as_data() for key, waiting in self._set_aside.items()},
+        }
+        return orjson.dumps(state) + b"\n" + array("Q", self._released).tobytes()
+
+    def _load(self, dumped: bytes) -> None:
+        line, _, hashes = dumped.partition(b"\n")
+        state = orjson.loads(line)
+        self._waiting = {key: _Waiting.from_data(*data) for key, data in state["waiting"].items()}
+        # Under other settings, objects are read again so that their traces get a second chance.
+        if state["version"] == self._version:
+            self._set_aside = {
+                key: _Waiting.from_data(*data) for key, data in state["set_aside"].items()
+            }
+            self._released = dict.fromkeys(array("Q", hashes))
+
+
+def _hash(trace_id: str) -> int:
+    return int.from_bytes(blake2b(trace_id.encode(), digest_size=8).digest())

@@ -1,0 +1,152 @@
+"""The texts of retrieved documents, from whatever holds them."""
+
+import re
+from typing import Any
+
+from ragvigil.sources.limits import BadContent
+from ragvigil.sources.values.plain import decoded, folded, is_missing
+from ragvigil.sources.values.reprs import NotARepr, parse_repr, structure_in
+
+LIST_KEYS = (
+    *("retrieved_contexts", "contexts", "retrieval_context", "retrieved_context"),
+    *("source_documents", "source_nodes", "retrieved_documents", "retrieved_docs"),
+    *("retrieved_chunks", "documents", "docs", "chunks", "passages", "context"),
+)
+"""Where a larger result keeps its documents."""
+
+_TEXT_KEYS = (
+    *("page_content", "document.content", "content", "text", "chunk_text", "chunk", "passage"),
+    *("snippet", "body", "document", "node", "text_resource", "_source", "payload", "kwargs"),
+    *("entity", "source", "metadata"),
+)
+_HOLDS_TEXT_INSIDE = {"source", "metadata"}
+_RESULT_KEYS = (
+    *LIST_KEYS,
+    *("results", "retrievalResults", "matches", "hits", "nodes", "points", "artifact"),
+    *("output", "outputs", "result", "data"),
+)
+_RANKS = {folded(key): rank for rank, key in enumerate((*_TEXT_KEYS, *_RESULT_KEYS))}
+_MAX_DEPTH = 12
+
+_LIST_START = re.compile(
+    r"""\s*(array\(\s*)?[\[(]\s*(u?['"]|\{\s*['"]|<\w|[\w.]+\(|None\b|nan\b|[\])]$)"""
+)
+_PRINTED_DOCUMENT = re.compile(r"page_content=(['\"])(.*?)\1(?: metadata=\{.*)?", re.DOTALL)
+_DEEPEVAL_SOURCE = re.compile(r"deepeval_source=.*?,deepeval_context=")
+_OBJECT_ADDRESS = re.compile(r"<[\w.]+(\(| object at )")
+
+
+def contexts_in_cell(value: Any, *, joined: bool = False) -> list[str] | None:
+    """The contexts field of a flat record. `joined` is DeepEval's CSV form, with `|` between."""
+    if type(value) is list:
+        for item in value:
+            if type(item) is not str or not item[:1].isalnum() or item.startswith(_MARKED):
+                break
+        else:
+            return value
+    if isinstance(value, str):
+        if is_missing(value) or value == "None":
+            return None
+        value = _parsed_cell(value)
+        if joined and isinstance(value, str):
+            value = value.split("|")
+    if value is None:
+        return None
+    texts = documents_in(value) if not isinstance(value, str) else _plain_text(value)
+    if texts is None:
+        raise BadContent(
+            "The contexts hold no text that can be found. "
+            "Point contexts_field at the texts, as in documents[].passage_text."
+        )
+    return texts
+
+
+_MARKED = ("page_content=", "deepeval_source=", "Document(")
+
+
+def _parsed_cell(cell: str) -> Any:
+    value = decoded(cell.strip())
+    if not isinstance(value, str):
+        return value if isinstance(value, list) or documents_in(value) is not None else cell
+    if not _LIST_START.match(value):
+        return cell
+    try:
+        items = parse_repr(value)
+    except NotARepr:
+        if value.startswith("(") or _is_prose(value):
+            return cell
+        items = None
+    if not isinstance(items, list):
+        raise BadContent(
+            "The list of contexts is cut short or malformed. Spreadsheets cut long cells, and "
+            "numpy shortens long arrays: export it as JSON Lines or Parquet."
+        )
+    return items
+
+
+def _is_prose(cell: str) -> bool:
+    """True for text that merely opens with brackets, as in `["Opening hours"] The depot ...`."""
+    head, bracket, rest = cell.partition("]")
+    try:
+        parse_repr(head + bracket)
+    except NotARepr:
+        return False
+    return bool(rest)
+
+
+def documents_in(value: Any, depth: int = 0) -> list[str] | None:
+    """The texts in a retriever's output: empty if it found nothing, None if it shows no text."""
+    if depth > _MAX_DEPTH:
+        return None
+    if isinstance(value, str):
+        inner = structure_in(value)
+        return _plain_text(inner) if isinstance(inner, str) else documents_in(inner, depth + 1)
+    if isinstance(value, dict):
+        return _texts_of_object(value, depth)
+    if not isinstance(value, list):
+        return None
+    found = [_texts_of_item(item, depth + 1) for item in value if item is not None]
+    if found and all(texts is None for texts in found):
+        return None
+    return [text for texts in found for text in texts or ()]
+
+
+def _texts_of_item(item: Any, depth: int) -> list[str] | None:
+    if not isinstance(item, str):
+        return documents_in(item, depth)
+    # A context that happens to be JSON stays whole. Only a printed Document is opened.
+    if item.startswith("Document(") or "page_content" in item[:200]:
+        inner = structure_in(item)
+        if isinstance(inner, dict) and (texts := documents_in(inner, depth)):
+            return texts
+    return _plain_text(item)
+
+
+def _texts_of_object(document: dict[str, Any], depth: int) -> list[str] | None:
+    known = [key for key in document if folded(key) in _RANKS]
+    for key in sorted(known, key=lambda key: _RANKS[folded(key)]):
+        value = document[key]
+        if not isinstance(value, str):
+            texts = documents_in(value, depth + 1)
+        elif key in _HOLDS_TEXT_INSIDE:
+            continue
+        elif _RANKS[folded(key)] >= len(_TEXT_KEYS) or document.get("type") in ("text", "tool"):
+            # The result of a tool, which is often JSON in a string.
+            texts = documents_in(value, depth + 1)
+        else:
+            texts = [value] if value.strip() else []
+        if texts is not None:
+            return texts
+    return None
+
+
+def _plain_text(text: str) -> list[str] | None:
+    if not text.strip():
+        return []
+    if text == "__REDACTED__" or _OBJECT_ADDRESS.match(text):
+        return None
+    if printed := _PRINTED_DOCUMENT.fullmatch(text):
+        return [printed[2]]
+    if source := _DEEPEVAL_SOURCE.match(text):
+        return [text[source.end() :]]
+    return [text]

@@ -1,0 +1,138 @@
+"""Any value, as plain JSON data."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from ragvigil.sources.limits import MAX_NESTING, MAX_RAW_CHARACTERS, TOO_DEEP, BadContent
+
+_NULL_WORDS = frozenset({"", "nan", "nat", "null", "<na>", "#n/a", "\\n"})
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """Lists, dicts, numbers and valid Unicode, from arrays, models, NaN and the like."""
+    if isinstance(value, str):
+        return _valid_unicode(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return value if value.bit_length() < 64 else f"{value:d}"
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if depth > MAX_NESTING:
+        raise BadContent(TOO_DEEP)
+    if isinstance(value, Mapping):
+        return {_valid_unicode(str(key)): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [plain(item, depth + 1) for item in value]
+    return plain(_unboxed(value), depth + 1)
+
+
+def _unboxed(value: Any) -> Any:
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if hasattr(value, "tolist") and type(value).__name__ != "datetime64":
+        return value.tolist()
+    return str(value)
+
+
+def _valid_unicode(text: str) -> str:
+    """Half an emoji, which a cut in UTF-16 leaves behind, becomes the replacement character."""
+    if text.isascii():
+        return str(text)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def checked(value: Any) -> Any:
+    """A decoded value that can be written again. Writing it is the quickest way to find out."""
+    try:
+        orjson.dumps(value)
+    except TypeError:
+        return plain(value)
+    return value
+
+
+def decoded(value: Any) -> Any:
+    """What a string of JSON holds, however often it was encoded. Anything else is unchanged."""
+    while isinstance(value, str) and value.startswith(("{", "[", '"')):
+        try:
+            value = orjson.loads(value)
+        except ValueError:
+            try:
+                # Unlike orjson, this reads NaN and half an emoji.
+                value = plain(json.loads(value))
+            except (ValueError, RecursionError, BadContent):
+                break
+    return value
+
+
+def object_in(value: Any) -> dict[str, Any]:
+    value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def is_missing(value: Any) -> bool:
+    """True for null, and for the words that table writers put in its place."""
+    if isinstance(value, str):
+        return value.isspace() or (len(value) < 8 and value.strip().lower() in _NULL_WORDS)
+    return value is None or value != value
+
+
+def scalar_text(value: Any) -> str | None:
+    """A string as it is, and a number as a person would write it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, int | float | date) and value == value:
+        return str(value)
+    return None
+
+
+def label(value: Any) -> str | None:
+    """An id or a name, or None where it is missing."""
+    text = None if is_missing(value) else scalar_text(value)
+    return text and text.strip()
+
+
+def number(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        result = float(value)
+    except (TypeError, ValueError):
+        return None
+    return result if 0 <= result < 1e15 else None
+
+
+def count(value: Any) -> int | None:
+    result = number(value)
+    return None if result is None else int(result)
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """A field's name without case or punctuation: `User Input` and `userInput` are one name."""
+    return "".join(filter(str.isalnum, name)).lower()
+
+
+def raw_text(value: Any) -> str:
+    """A record as quarantine keeps it."""
+    if isinstance(value, bytes):
+        return value[:MAX_RAW_CHARACTERS].decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return value[:MAX_RAW_CHARACTERS].encode(errors="backslashreplace").decode()
+    return raw_text(orjson.dumps(checked(value)))
