@@ -1,0 +1,133 @@
+// The trend chart: a mean with its interval, the rules' lines, and marks where alerts changed.
+
+const STEPS = [1, 2, 3, 6, 12, DAY, 7 * DAY];
+const TICK_STEPS = [1, 3, 6, 12, DAY, 2 * DAY, 7 * DAY, 14 * DAY, 28 * DAY, 91 * DAY, 364 * DAY];
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+/** Hours to a point: enough scores in each for it to mean something, and enough points for a trend. */
+function stepFor(view, count) {
+  const hours = view.to - view.from;
+  const possible = STEPS.filter((step) => step >= view.width);
+  const isGood = (step) => hours / step <= 16 || (hours / step <= 100 && (count * step) / hours >= 20);
+  return possible.find(isGood) ?? possible.at(-1);
+}
+
+/** A point in the middle of each step that has scores. */
+function pointsOf(track, view, step) {
+  const points = [...estimates(track, view, (hour) => startOf(hour, step))].map(([start, found]) => {
+    const [from, to] = [Math.max(start, view.from), Math.min(start + step, view.to)];
+    return { ...found, from, to, x: (from + to) / 2 };
+  });
+  return points.sort((a, b) => a.x - b.x);
+}
+
+function drawTrend(canvas, { view, step, points, lines, marks }) {
+  const floor = Math.min(...points.map((point) => point.lower), ...lines);
+  const lowest = Math.max(0, Math.floor((floor - 0.02) * 10) / 10);
+  return new Chart(canvas, {
+    type: "line",
+    data: { datasets: trendDatasets(points, step) },
+    plugins: [{ id: "annotations", afterDatasetsDraw: (chart) => annotate(chart, lines, marks) }],
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      parsing: false,
+      layout: { padding: { top: 10 } },
+      interaction: { mode: "index", intersect: false },
+      plugins: { legend: { display: false }, tooltip: trendTooltip(points, marks) },
+      scales: { x: timeAxis(view), y: scoreAxis(lowest) },
+    },
+  });
+}
+
+function trendDatasets(points, step) {
+  const along = (name) => points.map((point) => ({ x: point.x, y: point[name] }));
+  const isAlone = ({ dataIndex: at }) =>
+    !(points[at]?.x - points[at - 1]?.x <= step) && !(points[at + 1]?.x - points[at]?.x <= step);
+  const shared = { spanGaps: step, clip: 6, pointRadius: 0, pointHoverRadius: 0, borderWidth: 0 };
+  const mean = {
+    borderColor: colour("accent"),
+    backgroundColor: colour("accent"),
+    borderWidth: 2,
+    borderJoinStyle: "round",
+    pointRadius: (context) => (isAlone(context) ? 3 : 0),
+    pointHoverRadius: 4,
+  };
+  return [
+    { ...shared, ...mean, data: along("mean") },
+    { ...shared, data: along("upper"), fill: "+1", backgroundColor: colour("band") },
+    { ...shared, data: along("lower") },
+  ];
+}
+
+function timeAxis({ from, to }) {
+  const placeTicks = (axis) => {
+    const room = Math.max(3, Math.floor(axis.chart.width / 80));
+    const gap = TICK_STEPS.find((hours) => (to - from) / hours <= room) ?? Math.ceil((to - from) / room);
+    axis.ticks = [];
+    for (let hour = startOf(from - 1, gap) + gap; hour <= to; hour += gap) axis.ticks.push({ value: hour });
+  };
+  const label = (hour) => (hour % DAY ? CLOCK : DATE).format(hour * HOUR);
+  return {
+    type: "linear",
+    min: from,
+    max: to,
+    afterBuildTicks: placeTicks,
+    grid: { display: false },
+    border: { color: colour("rule") },
+    ticks: { callback: label, color: colour("muted"), maxRotation: 0 },
+  };
+}
+
+function scoreAxis(min) {
+  return {
+    min,
+    max: 1,
+    grid: { color: colour("rule"), drawTicks: false },
+    border: { display: false },
+    ticks: { callback: score, color: colour("muted"), maxTicksLimit: 6, padding: 8 },
+  };
+}
+
+function trendTooltip(points, marks) {
+  const pointAt = (item) => points[item.dataIndex];
+  const describe = ({ mean, lower, upper, count }) =>
+    `${score(mean)} (${score(lower)} to ${score(upper)}) on ${counted(count, "trace")}`;
+  const changesIn = ({ from, to }) =>
+    marks
+      .filter((mark) => mark.hour >= from && mark.hour < to)
+      .slice(0, 4)
+      .map((mark) => `${titled(mark.state)}: ${place(mark.segment, mark.segment_value)}`.slice(0, 60));
+  return {
+    displayColors: false,
+    filter: (item) => item.datasetIndex === 0,
+    callbacks: {
+      title: ([item]) => `${moment(pointAt(item).from * HOUR)} to ${moment(pointAt(item).to * HOUR)}`,
+      label: (item) => describe(pointAt(item)),
+      footer: ([item]) => distinct(changesIn(pointAt(item))),
+    },
+  };
+}
+
+function annotate({ ctx, chartArea: area, scales }, lines, marks) {
+  const stroke = (tone, dashes, x0, y0, x1, y1) => {
+    ctx.strokeStyle = ctx.fillStyle = colour(tone);
+    ctx.setLineDash(dashes);
+    ctx.stroke(new Path2D(`M${x0} ${y0}L${x1} ${y1}`));
+  };
+  ctx.save();
+  ctx.lineWidth = 1;
+  for (const line of lines) {
+    const y = scales.y.getPixelForValue(line);
+    stroke("muted", [5, 4], area.left, y, area.right, y);
+  }
+  for (const mark of marks) {
+    const x = scales.x.getPixelForValue(mark.hour);
+    const fired = mark.state === "firing";
+    stroke(fired ? "bad" : "good", [], x, area.top, x, area.bottom);
+    // The shapes differ too, for readers who do not tell red from green.
+    ctx.fill(new Path2D(fired ? `M${x - 5} ${area.top - 8}h10l-5 9z` : `M${x - 5} ${area.top}h10l-5 -9z`));
+  }
+  ctx.restore();
+}

@@ -1,0 +1,68 @@
+// For each segment, its values side by side, those furthest below all traffic first.
+
+function drawSegments(view) {
+  const series = seriesIn(view);
+  if (!series.length) return fill("segments");
+  if (!data.segments.length) {
+    const hint = 'Set segments = ["model", "metadata.tenant"], say, to see where scores differ.';
+    return fill("segments", heading("Segments", hint));
+  }
+  const cutShort = data.segments_since !== null && data.segments_since > view.from;
+  const note = "Means with their 95% intervals, weakest first. Choose a value to filter by it.";
+  fill(
+    "segments",
+    heading("Segments", cutShort ? `${note} Only from ${day(data.segments_since * HOUR)} on.` : note),
+    data.segments.map((segment) => segmentCard(segment, series, view)),
+  );
+}
+
+function segmentCard(segment, series, view) {
+  const overall = series.map((each) => summary(each, view));
+  const rows = valuesOf(segment)
+    .map((value) => ({ value, found: series.map((each) => summary(trackOf(each, segment, value), view)) }))
+    .filter((row) => row.found.some(Boolean));
+  if (!rows.length) return el("div.card", emptyNote(`No trace in this period has a value for ${segment}.`));
+
+  // By the top of the interval, so that a value with two unlucky traces does not lead the list.
+  const gap = (row) => Math.min(...row.found.map((found, at) => (found ? found.upper - overall[at].mean : 1)));
+  rows.sort((a, b) => gap(a) - gap(b));
+  const [shown, more] = folded(`segment-${segment}`, rows, 6);
+  const cells = ({ value, found }) => [
+    valueButton(segment, value, view),
+    number(Math.max(...found.map((each) => each?.count ?? 0))),
+    ...found.map((each, at) => rangeCell(each, overall[at], alertOn(series[at], segment, value))),
+  ];
+  const headers = [segment, "Traces", ...series.map((each) => seriesLabel(each, series))];
+  return el("div.card.flush.segment", table(`Scores by ${segment}`, headers, shown.map(cells)), more);
+}
+
+function seriesLabel(series, among) {
+  const isAlone = among.filter((other) => other.metric === series.metric).length === 1;
+  return [titled(series.metric), !isAlone && el("small", `${series.variant} · ${series.judge}`)];
+}
+
+function valueButton(segment, value, view) {
+  const chosen = view.segment === segment && view.value === value;
+  const choose = () => changeView(chosen ? { segment: "" } : { segment, value });
+  const attributes = { id: `value-${segment}-${value}`, title: value, "aria-pressed": chosen, onclick: choose };
+  return el("button.link", attributes, value);
+}
+
+function rangeCell(found, overall, alert) {
+  if (!found) return el("span.muted", "–");
+  const along = (share) => `${share * 100}%`;
+  const tone = alert ? TONES[alert.state] : found.upper < overall.mean ? "warn" : "plain";
+  const words = `${score(found.lower)} to ${score(found.upper)} on ${counted(found.count, "trace")}`;
+  const label = alert ? `${words}; ${alert.state}` : words;
+  return el(
+    `div.range.${tone}`,
+    { title: label },
+    el("span", score(found.mean)),
+    el(
+      "span.track",
+      { role: "img", "aria-label": label },
+      el("i.reach", { style: { left: along(found.lower), width: along(found.upper - found.lower) } }),
+      el("i.dot", { style: { left: along(found.mean) } }),
+    ),
+  );
+}

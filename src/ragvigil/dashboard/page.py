@@ -1,0 +1,63 @@
+"""One HTML file that holds its data, styles and scripts, and may load nothing else."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import orjson
+
+from ragvigil.errors import UsageError
+
+_ASSETS = Path(__file__).with_name("assets")
+_STYLES = ("theme", "layout", "parts", "answers")
+_SCRIPTS = (
+    *("dom", "format", "selection", "charts"),
+    *("health", "trends", "segments", "answers", "operations", "filters", "main"),
+)
+_DATA_START = b'<script id="data" type="application/json">'
+
+
+def render(content: dict[str, Any]) -> bytes:
+    styles = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    scripts = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    charts = _chart_library()
+    policy = (
+        f"default-src 'none'; script-src {_hash(charts)} {_hash(scripts)}; "
+        f"style-src {_hash(styles)}; img-src data:; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'"
+    )
+    # Without a "<", no text can close the element that holds it, or open a comment.
+    data = orjson.dumps(content).replace(b"<", rb"\u003c").decode()
+    html = Template(_asset("page.html")).substitute(
+        policy=policy, styles=styles, data=data, charts=charts, scripts=scripts
+    )
+    return html.encode()
+
+
+def examples_in(html: bytes) -> list[dict[str, Any]]:
+    """The worst answers on a page that `render` made; none for any other file."""
+    data = html.partition(_DATA_START)[2].partition(b"</script>")[0]
+    try:
+        return list(orjson.loads(data)["examples"])
+    except orjson.JSONDecodeError:
+        return []
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _chart_library() -> str:
+    """Chart.js, as the chartkick package ships it."""
+    package = find_spec("chartkick")
+    if package is None or package.origin is None:
+        raise UsageError("The dashboard needs the chartkick package. Use `pip install chartkick`.")
+    bundle = Path(package.origin).parent / "django/static/chartkick/Chart.bundle.js"
+    return bundle.read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
