@@ -53,7 +53,7 @@ class RuleSettings(Section):
     statistic: Literal["mean", "pass_rate"] = "mean"
     """The pass rate is the share of scores at or above `score_threshold`."""
     segment: str | Literal[False] | None = None
-    """Unset: all traffic and every segment. A name: that segment alone. False: all traffic alone."""
+    """Unset: all traffic and every segment. A name: only that segment. False: no segments."""
     severity: Literal["warning", "critical"] = "warning"
     test: Literal["sequential", "plain"] = "sequential"
     """A plain test fires as soon as the statistic crosses the line, whatever the evidence."""
@@ -80,7 +80,7 @@ class AlertSettings(Section):
 
     webhook: SecretUrl | None = None
     """A URL to which each message is posted as JSON."""
-    notify: list[SecretStr] = []
+    notify: list[SecretStr] = Field(default_factory=list)
     """Apprise URLs: Slack, Teams, e-mail, PagerDuty and others."""
     alertmanager: SecretUrl | None = None
     """The base URL of a Prometheus Alertmanager."""

@@ -1,0 +1,128 @@
+"""Sending the outbox. Each channel goes at its own pace, in order, and stops at its first fault."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from ragvigil.alerts.channels import (
+    Channel,
+    EmitEvent,
+    Message,
+    NotDelivered,
+    channels_of,
+    prefect_event,
+    send,
+)
+from ragvigil.alerts.memory import Memory, load
+from ragvigil.alerts.messages import Origin, alertmanager_alert
+from ragvigil.settings import Settings
+
+TIME_FOR_A_QUEUE = 60
+"""Seconds after which a channel is given no further message in this run."""
+LOGGERS_OF_URLS = ("apprise", "httpcore", "httpx", "urllib3")
+
+Queue = Sequence[Message]
+
+
+@dataclass(slots=True)
+class Delivery:
+    sent: list[str] = field(default_factory=list)
+    """The ids of the messages that were taken, for `mark_delivered`."""
+    problems: list[str] = field(default_factory=list)
+    """One line for each channel that failed, with no URL in it."""
+
+
+def deliver(
+    state: dict[str, Any], settings: Settings, now: datetime, *, emit_event: EmitEvent | None = None
+) -> Delivery:
+    """Send what waits. Without `emit_event`, messages for Prefect go on waiting."""
+    memory = load(state)
+    queues = {}
+    for channel in channels_of(settings.alerts):
+        queue = [letter.message for letter in memory.outbox if letter.channel == channel.key]
+        if channel.kind == "alertmanager":
+            queue += _renewals(memory, settings, now)
+        if queue:
+            queues[channel] = queue
+    return send_all(queues, settings.alerts.timeout, now, emit_event)
+
+
+def send_all(
+    queues: dict[Channel, list[Message]],
+    timeout: float,
+    now: datetime,
+    emit_event: EmitEvent | None,
+) -> Delivery:
+    delivery = Delivery()
+    threads = {}
+    deadline = time.monotonic() + TIME_FOR_A_QUEUE
+    with _urls_unlogged():
+        for channel, queue in queues.items():
+            if channel.kind != "prefect":
+                hand_over = partial(send, channel, timeout=timeout, now=now)
+                job = partial(_drain, channel, queue, hand_over, deadline, delivery)
+                # A daemon, so that a channel that hangs cannot keep the process alive.
+                threads[channel] = threading.Thread(target=job, daemon=True)
+                threads[channel].start()
+        for channel, queue in queues.items():
+            if channel.kind == "prefect" and emit_event:
+                # In this thread, where the flow's context is.
+                _drain(channel, queue, lambda m: emit_event(prefect_event(m)), deadline, delivery)
+        for channel, thread in threads.items():
+            thread.join(deadline + 2 * timeout - time.monotonic())
+            if thread.is_alive():
+                delivery.problems.append(_problem(channel, "it did not finish answering"))
+    return Delivery(list(delivery.sent), sorted(delivery.problems))
+
+
+def _renewals(memory: Memory, settings: Settings, now: datetime) -> list[Message]:
+    origin = Origin(memory.output, settings.alerts.dashboard_url)
+    firing = [alert for alert in memory.active.values() if alert.state == "firing"]
+    alerts = [alertmanager_alert(alert, origin, int(now.timestamp())) for alert in firing]
+    return [{"alerts": alerts}] if alerts else []
+
+
+def _drain(
+    channel: Channel,
+    queue: Queue,
+    hand_over: Callable[[Message], None],
+    deadline: float,
+    delivery: Delivery,
+) -> None:
+    try:
+        for message in queue:
+            if time.monotonic() > deadline:
+                raise NotDelivered("it is too slow for all that was waiting")
+            hand_over(message)
+            if "id" in message:
+                delivery.sent.append(message["id"])
+    except NotDelivered as error:
+        delivery.problems.append(_problem(channel, str(error)))
+    except Exception as error:
+        # The text of a library's error may hold the URL.
+        delivery.problems.append(_problem(channel, f"sending raised {type(error).__name__}"))
+
+
+def _problem(channel: Channel, cause: str) -> str:
+    return f"{channel.name} did not take a message: {cause}."
+
+
+@contextmanager
+def _urls_unlogged() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in LOGGERS_OF_URLS]
+    saved = [(logger.level, logger.propagate, logger.handlers) for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+        logger.propagate, logger.handlers = False, [logging.NullHandler()]
+    try:
+        yield
+    finally:
+        for logger, (level, propagate, handlers) in zip(loggers, saved, strict=True):
+            logger.setLevel(level)
+            logger.propagate, logger.handlers = propagate, handlers

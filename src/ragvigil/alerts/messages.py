@@ -1,0 +1,140 @@
+"""Notices and alerts as the JSON that channels receive."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import pyarrow.compute as pc
+
+from ragvigil.alerts.alert import Alert, iso, moment
+from ragvigil.alerts.notices import Notice
+from ragvigil.alerts.wording import full_name, inert, scope
+from ragvigil.store.tables import Tables
+
+LISTED = 20
+DESCRIBED = 5
+QUOTED = 3
+QUOTE_LENGTH = 300
+
+Quotes = Sequence[Mapping[str, str]]
+
+
+class Origin(NamedTuple):
+    """The monitor that a message comes from."""
+
+    output: str
+    dashboard_url: str | None
+
+    def link(self, alert: Alert) -> str | None:
+        """The dashboard, opened on the alert's fall where it is served."""
+        if not self.dashboard_url:
+            return f"{self.output}/dashboard.html" if self.output else None
+        where = alert.diagnosis if alert.diagnosis and alert.diagnosis.segment else alert
+        view = {"metric": alert.metric, "segment": where.segment, "value": where.segment_value}
+        fragment = urlencode({key: value for key, value in view.items() if value})
+        return f"{self.dashboard_url}#{fragment}" if fragment else self.dashboard_url
+
+
+def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> dict[str, Any]:
+    first = notice.alerts[0]
+    dashboard = origin.link(first)
+    paragraphs = [_describe(alert) for alert in notice.alerts[:DESCRIBED]]
+    paragraphs += _list("And", notice.alerts[DESCRIBED:])
+    is_ending = notice.status in ("resolved", "retired")
+    paragraphs += _list("Not yet recovered" if is_ending else "Also firing", notice.related)
+    paragraphs += [f"Trace {q['trace_id']}\nQ: {q['question']}\nA: {q['answer']}" for q in quotes]
+    if dashboard:
+        paragraphs.append(f"Dashboard: {dashboard}")
+    return {
+        "status": notice.status,
+        "severity": first.severity,
+        "time": iso(now),
+        "title": _title(notice),
+        "text": "\n\n".join(paragraphs),
+        "output": origin.output,
+        "dashboard": dashboard,
+        "alerts": [_inert_json(alert) for alert in notice.alerts[:LISTED]],
+        "related": [_inert_json(alert) for alert in notice.related[:LISTED]],
+        **({"quotes": list(quotes)} if quotes else {}),
+    }
+
+
+def alertmanager_alert(alert: Alert, origin: Origin, now: int) -> dict[str, Any]:
+    """One alert for Alertmanager's API. One that is firing gets its `endsAt` when it is sent."""
+    labels = {
+        "alertname": alert.rule,
+        "service": "ragvigil",
+        "output": origin.output,
+        "alert_id": alert.alert_id,
+        "severity": alert.severity,
+        "kind": alert.kind,
+        "metric": alert.metric,
+        "segment": alert.segment,
+        "segment_value": alert.segment_value and inert(alert.segment_value),
+    }
+    notes = {
+        "summary": alert.summary,
+        "description": _describe(alert),
+        "dashboard": origin.link(alert),
+    }
+    body = {
+        "labels": {name: value for name, value in labels.items() if value},
+        "annotations": {name: value for name, value in notes.items() if value},
+        "startsAt": iso(min(alert.since or now, now)),
+    }
+    return body if alert.state == "firing" else body | {"endsAt": iso(now)}
+
+
+def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
+    """The worst questions and answers behind the first alert that names any."""
+    alert = next((alert for alert in notice.alerts if alert.diagnosis), None)
+    if notice.status != "firing" or not alert or not alert.diagnosis or not alert.metric:
+        return []
+    worst = {example.trace_id: example.score for example in alert.diagnosis.worst[:QUOTED]}
+    where = pc.field("trace_id").isin(list(worst))
+    where &= pc.field("timestamp") >= moment(alert.since or 0)
+    where &= pc.field(alert.metric) <= max(worst.values())
+    rows = tables.read("scores", ["trace_id", "user_input", "response"], where)
+    return [
+        {
+            "trace_id": inert(row["trace_id"]),
+            "question": inert(row["user_input"] or "", QUOTE_LENGTH),
+            "answer": inert(row["response"] or "", QUOTE_LENGTH),
+        }
+        for row in rows.slice(0, QUOTED).to_pylist()
+    ]
+
+
+def _title(notice: Notice) -> str:
+    first, more = notice.alerts[0], len(notice.alerts) - 1
+    title = f"[{notice.status.capitalize()}] {full_name(first)}"
+    if first.diagnosis and first.diagnosis.segment and not first.segment:
+        title += f", mostly in {scope(first.diagnosis.segment, first.diagnosis.segment_value)}"
+    return f"{title} (and {more} more)" if more else title
+
+
+def _describe(alert: Alert) -> str:
+    lines = [alert.summary]
+    if alert.diagnosis and alert.state == "firing":
+        worst = (f"{inert(e.trace_id)} ({e.score:.2f})" for e in alert.diagnosis.worst)
+        lines += [alert.diagnosis.text, f"Worst traces: {', '.join(worst)}"]
+    return "\n".join(filter(None, lines))
+
+
+def _list(heading: str, alerts: Sequence[Alert]) -> list[str]:
+    if not alerts:
+        return []
+    names = "; ".join(map(full_name, alerts[:DESCRIBED]))
+    more = f"; and {len(alerts) - DESCRIBED} more" if len(alerts) > DESCRIBED else ""
+    return [f"{heading}: {names}{more}."]
+
+
+def _inert_json(alert: Alert) -> dict[str, Any]:
+    """Receivers paste these fields into chat messages, so users' values are inert here too."""
+    fields = alert.as_json()
+    diagnosis = fields["diagnosis"] or {}
+    for holder in (fields, diagnosis, *diagnosis.get("worst", [])):
+        for key in ("segment_value", "trace_id"):
+            if holder.get(key):
+                holder[key] = inert(holder[key])
+    return fields

@@ -1,0 +1,71 @@
+"""Messages wait in the state, one for each channel, until they have been delivered."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from ragvigil.alerts.alert import Alert
+from ragvigil.alerts.channels import TAKE_TEXT, Channel
+from ragvigil.alerts.detector import DAY
+from ragvigil.alerts.memory import Letter, Memory
+from ragvigil.alerts.messages import Origin, Quotes, alertmanager_alert, compose
+from ragvigil.alerts.notices import Notice, group
+from ragvigil.trace import digest
+
+MOST_WAITING = 200
+CHANNEL_KEPT = 7 * DAY
+"""A channel outlives its absence from the settings, as when someone runs without the secrets."""
+
+
+class Outbox:
+    def __init__(
+        self, memory: Memory, channels: Sequence[Channel], origin: Origin, now: int
+    ) -> None:
+        self.memory = memory
+        self.origin = origin
+        self.now = now
+        present = {channel.key: now for channel in channels}
+        self.newcomers = present.keys() - memory.channels.keys()
+        kept = {key: seen for key, seen in memory.channels.items() if now - seen <= CHANNEL_KEPT}
+        memory.channels = kept | present
+        memory.outbox = [letter for letter in memory.outbox if letter.channel in memory.channels]
+
+    def post(
+        self,
+        notices: Sequence[Notice],
+        firing: Sequence[Alert],
+        changed: Sequence[Alert],
+        quote: Callable[[Notice], Quotes] | None,
+    ) -> None:
+        """Queue what is due. A channel that is new is told of all that is firing instead."""
+        welcome = [group("firing", firing)] if firing else []
+        for key in self.memory.channels:
+            kind, is_new = key.split(":")[0], key in self.newcomers
+            if kind == "alertmanager":
+                # It groups and reminds by itself, so it gets each alert as it begins and ends.
+                if alerts := firing if is_new else changed:
+                    self._add(key, {"alerts": self._for_alertmanager(alerts)})
+                continue
+            for notice in welcome if is_new else notices:
+                if notice.status != "reminder" or not self._waiting(key):
+                    quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
+                    self._add(key, compose(notice, self.origin, self.now, quotes))
+
+    def _for_alertmanager(self, alerts: Sequence[Alert]) -> list[dict[str, Any]]:
+        return [alertmanager_alert(alert, self.origin, self.now) for alert in alerts]
+
+    def _waiting(self, key: str) -> list[Letter]:
+        return [letter for letter in self.memory.outbox if letter.channel == key]
+
+    def _add(self, key: str, message: dict[str, Any]) -> None:
+        waiting = self._waiting(key)
+        if len(waiting) >= MOST_WAITING:
+            self.memory.outbox.remove(waiting[0])
+        message_id = digest(self.memory.reviews, key, message)[:16]
+        letter = Letter(id=message_id, channel=key, message={"id": message_id, **message})
+        self.memory.outbox.append(letter)
+
+
+def mark_delivered(state: dict[str, Any], sent: Collection[str]) -> dict[str, Any]:
+    """The state without the messages that were delivered."""
+    outbox = [letter for letter in state.get("outbox", []) if letter["id"] not in sent]
+    return state | {"outbox": outbox}

@@ -1,0 +1,106 @@
+"""Made-up scores, and a monitor that reviews them as a run does."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from ragvigil.alerts import RunFacts, mark_delivered, review
+from ragvigil.settings import Settings
+from ragvigil.store.schemas import scores_schema
+from ragvigil.store.tables import Tables
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+TENANT = "metadata.tenant"
+METRICS = ("answer_relevancy", "faithfulness", "context_precision", "context_recall")
+SCHEMA = scores_schema(METRICS, [TENANT])
+UNUSED_URL = "http://127.0.0.1:1/hook"
+
+
+def settings_with(*rules, segments=(), **alerts):
+    alerts = {"webhook": UNUSED_URL, "prefect_events": False} | alerts
+    return Settings(segments=list(segments), alerts={"rules": list(rules) or None, **alerts})
+
+
+def traces(scores, hour=0, hours=1, metric="faithfulness", judge="judge-1", **columns):
+    """Rows of `scores`, spread evenly over some hours. A column is a list, or one value for all."""
+    rows = []
+    for number, score in enumerate(scores):
+        row = {
+            "trace_id": f"t{hour}-{number}",
+            "timestamp": START + HOUR * (hour + hours * number / len(scores)),
+            metric: None if score is None else float(score),
+        }
+        for name, values in columns.items():
+            value = values[number] if isinstance(values, list | np.ndarray) else values
+            row[TENANT if name == "tenant" else name] = value
+        for name in set(METRICS) & set(row):
+            status = "skipped" if row[name] is None else "scored"
+            row = {f"{name}_variant": name, f"{name}_judge": judge, f"{name}_status": status} | row
+        rows.append(row)
+    return rows
+
+
+def flips(rng, mean, count):
+    return (rng.random(count) < mean).astype(float)
+
+
+class HeldTables(Tables):
+    """`scores` in memory, since a Delta commit for each simulated hour would take minutes."""
+
+    def __init__(self):
+        super().__init__("/quality/support-bot")
+        self.pieces = []
+        self.batches = 0
+
+    def add(self, rows):
+        self.batches += 1
+        rows = [row | {"batch": self.batches} for row in rows]
+        self.pieces = [pa.concat_tables([*self.pieces, pa.Table.from_pylist(rows, SCHEMA)])]
+        self.pieces[0] = self.pieces[0].combine_chunks()
+
+    def scan(self, name, columns=None, where=None):
+        return iter(self.read(name, columns, where).to_batches())
+
+    def _dataset(self, name):
+        return ds.dataset(self.pieces or SCHEMA.empty_table())
+
+
+class Monitor:
+    def __init__(self, settings):
+        self.settings = settings
+        self.tables = HeldTables()
+        self.state = {}
+        self.now = START
+        self.rows = []
+        self.active = []
+
+    def review(self, rows=(), after=HOUR, **facts):
+        if rows:
+            self.tables.add(rows)
+        self.now = max([self.now + after, *(row["timestamp"] for row in rows)])
+        usual = {"read": len(rows), "scored": len(rows), "newest_arrival": self.now}
+        result = review(self.state, self.tables, RunFacts(**usual | facts), self.settings, self.now)
+        self.state = json.loads(json.dumps(result.state, allow_nan=False))
+        self.rows += result.changes
+        self.active = result.active
+
+    def run(self, rows=(), after=HOUR, **facts):
+        """Review new rows, and return the messages that are due."""
+        self.review(rows, after, **facts)
+        letters = self.state.get("outbox", [])
+        self.state = mark_delivered(self.state, [letter["id"] for letter in letters])
+        return [letter["message"] for letter in letters]
+
+    def states(self):
+        return {(a["rule"], a["segment_value"]): a["state"] for a in self.active}
+
+    def last_states_in_table(self):
+        return {row["alert_id"]: row["state"] for row in self.rows}
+
+
+def statuses(messages):
+    return [message["status"] for message in messages]
