@@ -104,3 +104,23 @@ class Monitor:
 
 def statuses(messages):
     return [message["status"] for message in messages]
+
+
+def planted_regression(rng, *, per_hour=50, shares=(0.4, 0.3, 0.2, 0.1), to=0.35, hours=(34, 14)):
+    """Hours of traces in which one tenant falls from 0.95, and that tenant's name."""
+    culprit = f"tenant-{rng.integers(len(shares))}"
+    by_hour = []
+    for hour in range(sum(hours)):
+        tenants = [f"tenant-{n}" for n in rng.choice(len(shares), per_hour, p=shares)]
+        means = [to if hour >= hours[0] and tenant == culprit else 0.95 for tenant in tenants]
+        claims = rng.integers(1, 5, per_hour)
+        models = rng.choice(["small", "large"], per_hour).tolist()
+        scores = rng.binomial(claims, means) / claims
+        by_hour.append(traces(scores, hour=hour, tenant=tenants, model=models))
+    return by_hour, culprit
+
+
+def named_segment(message):
+    """The segment value that the head of a message points to."""
+    alert = message["alerts"][0]
+    return alert["segment_value"] or alert["diagnosis"]["segment_value"]

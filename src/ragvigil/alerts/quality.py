@@ -15,12 +15,12 @@ from ragvigil.alerts.segments import FOLLOWED, OTHER, busiest
 from ragvigil.alerts.series import follow, reading
 from ragvigil.alerts.witnesses import hourly_steps
 from ragvigil.alerts.wording import describe_quality
+from ragvigil.metrics.naming import MATCHING_JUDGE
 from ragvigil.trace import digest
 
 FORGET_AFTER = 7 * DAY
 """A series that has been silent this long, while others were not, is no longer watched."""
 COUNTED_VALUES = 4 * FOLLOWED
-NO_JUDGE = (None, "none")
 
 Scope = tuple[str, str] | tuple[None, None]
 ALL_TRAFFIC: Scope = (None, None)
@@ -152,7 +152,7 @@ class Quality:
 
 def _is_replaced(stream: Stream, new_judge: str | None, first_batch: int) -> bool:
     """Whether a new judge has taken over: this one has scored nothing since the other began."""
-    are_rivals = new_judge != stream.judge and not {new_judge, stream.judge} & set(NO_JUDGE)
+    are_rivals = new_judge != stream.judge and MATCHING_JUDGE not in (new_judge, stream.judge)
     return are_rivals and stream.batch < first_batch
 
 

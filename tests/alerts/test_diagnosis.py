@@ -1,0 +1,83 @@
+"""Where a fall is, and why."""
+
+from itertools import chain
+
+import numpy as np
+import pytest
+
+from tests.alerts.simulation import (
+    TENANT,
+    Monitor,
+    flips,
+    named_segment,
+    planted_regression,
+    settings_with,
+    traces,
+)
+
+ALL_TRAFFIC = {"metric": "faithfulness", "below": 0.85, "segment": False}
+TENANTS = ["a", "b", "c", "d"] * 25
+
+
+def diagnosis_of(before, during, rule=ALL_TRAFFIC):
+    monitor = Monitor(settings_with(rule, segments=[TENANT, "model"], health=False))
+    assert monitor.run(before) == []
+    [message] = monitor.run(during)
+    return message["alerts"][0]["diagnosis"]
+
+
+def test_default_rules_name_the_tenant_in_two_days_of_light_traffic():
+    named = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        hours, culprit = planted_regression(rng, per_hour=5, shares=(1 / 3,) * 3)
+        messages = Monitor(settings_with(segments=[TENANT, "model"])).run(list(chain(*hours)))
+        named += [named_segment(message) for message in messages] == [culprit]
+    assert named >= 27
+
+
+def test_a_fall_everywhere_names_no_segment():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        before = traces(flips(rng, 0.97, 100), tenant=TENANTS)
+        during = traces(flips(rng, 0.5, 100), hour=1, tenant=TENANTS)
+        assert diagnosis_of(before, during)["segment"] is None
+
+
+def test_a_segment_that_was_always_poor_is_not_blamed():
+    before = traces([0.6, 1, 1, 1] * 25, tenant=TENANTS)
+    during = traces([0.6, 1, 0.65, 1] * 25, hour=1, tenant=TENANTS)
+    diagnosis = diagnosis_of(before, during * 10)
+    assert (diagnosis["segment_value"], diagnosis["segment_before"]) == ("c", 1)
+
+
+def test_a_shift_of_traffic_to_a_poor_model_names_it():
+    def traffic(hour, small):
+        models = ["small"] * small + ["large"] * (200 - small)
+        return traces([0.4] * small + [1] * (200 - small), hour=hour, model=models)
+
+    assert diagnosis_of(traffic(0, 30), traffic(1, 120))["segment_value"] == "small"
+
+
+def test_the_worst_traces_come_from_the_segment_at_fault():
+    scores = [0.9, 0.9, 0.2, 0.9] * 25
+    scores[0], scores[6] = 0, 0.1
+    diagnosis = diagnosis_of([], traces(scores, tenant=TENANTS))
+    assert diagnosis["segment_value"] == "c"
+    assert diagnosis["worst"][0] == {"trace_id": "t0-6", "score": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "cause"),
+    [
+        ({"context_precision": 0.9}, {"context_precision": 0.9}, "generation"),
+        ({"context_precision": 0.9}, {"context_precision": 0.6}, "retrieval"),
+        ({"context_precision": 0.4}, {"context_precision": 0.4}, "generation"),
+        ({"empty_retrieval": False}, {"empty_retrieval": True}, "retrieval"),
+        ({}, {"context_precision": 0.2}, "retrieval"),
+        ({}, {}, None),
+    ],
+)
+def test_the_likelier_cause(before, during, cause):
+    rows = traces([1] * 40, **before), traces([0.3] * 40, hour=1, **during)
+    assert diagnosis_of(*rows)["cause"] == cause
