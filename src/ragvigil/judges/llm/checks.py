@@ -1,0 +1,37 @@
+"""Checks on replies that have the right shape. Each raises BadReply."""
+
+from rapidfuzz import fuzz, process
+from rapidfuzz.utils import default_process
+
+from ragvigil.judges.llm.faults import BadReply
+from ragvigil.judges.llm.replies import FittingQuestion, StatementVerdict, StatementVerdicts
+
+_SAME_STATEMENT = 60
+
+
+def paired_verdicts(statements: list[str], reply: StatementVerdicts) -> list[StatementVerdict]:
+    """The verdict of each statement. Models reorder and reword them, and also repeat or drop one."""
+    if len(reply.statements) != len(statements):
+        raise BadReply(f"had {len(reply.statements)} verdicts for {len(statements)} claims")
+    paired: dict[int, StatementVerdict] = {}
+    for position, verdict in enumerate(reply.statements):
+        likeness = _likeness(verdict.statement, statements)
+        best = max(likeness)
+        nearest = [i for i in (position, *range(len(statements))) if likeness[i] == best]
+        free = [index for index in nearest if index not in paired]
+        if best < _SAME_STATEMENT or not free:
+            raise BadReply("did not give one verdict for each claim, word for word")
+        paired[free[0]] = verdict
+    return [paired[index] for index in range(len(statements))]
+
+
+def _likeness(text: str, statements: list[str]) -> list[float]:
+    if text in statements:
+        return [100.0 * (text == statement) for statement in statements]
+    matches = process.extract_iter(text, statements, scorer=fuzz.WRatio, processor=default_process)
+    return [score for _, score, _ in matches]
+
+
+def has_question(reply: FittingQuestion) -> None:
+    if not reply.question and not reply.noncommittal:
+        raise BadReply("had a blank question")
