@@ -1,0 +1,1 @@
+"""The schedules, and the files for running and watching ragvigil in production."""

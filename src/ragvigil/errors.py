@@ -4,6 +4,15 @@ A message is one line that names the cause and the remedy. It never quotes trace
 because Prefect stores exception messages.
 """
 
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 class RagvigilError(Exception):
     exit_code = 3
@@ -17,3 +26,23 @@ class UsageError(RagvigilError, ValueError):
 
 class RunError(RagvigilError):
     """The run could not finish. Nothing is lost, and a rerun carries on."""
+
+
+def guarded(function: Callable[P, T]) -> Callable[P, T]:
+    """Let no unforeseen error's message out, since it may quote a trace. Its place is named."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except RagvigilError:
+            raise
+        except Exception as error:
+            frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
+            places = " < ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames)
+            raise RunError(
+                f"Unexpected {type(error).__name__} ({places}). "
+                "Run again, and report it as a bug if it recurs."
+            ) from None
+
+    return call

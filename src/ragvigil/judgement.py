@@ -49,6 +49,16 @@ class Usage:
     cost: float | None = None
     """At the prices in the settings; None without them."""
 
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            requests=self.requests + other.requests,
+            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
+            completion_tokens=self.completion_tokens + other.completion_tokens,
+            cached_replies=self.cached_replies + other.cached_replies,
+            cost=sum(costs) if costs else None,
+        )
+
 
 def passed(judgements: Iterable[Judgement], threshold: float) -> bool | None:
     """False if a score is below the threshold; None if a failure, or no score, leaves it open."""

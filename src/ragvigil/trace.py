@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 import orjson
 
+SAMPLE_FIELDS = ("user_input", "retrieved_contexts", "response", "reference", "reference_contexts")
+"""The fields that a trace shares with a Ragas sample."""
+
 
 def digest(*parts: object) -> str:
     """A stable 128-bit hash of JSON-like values."""

@@ -41,6 +41,10 @@ class Commands(click.Group):
         except RagvigilError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            # Click would exit 1, which means a breach.
+            click.echo("Interrupted. Nothing is lost, and a rerun carries on.", err=True)
+            ctx.exit(130)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -22,7 +22,9 @@ ENV_PREFIX = "RAGVIGIL_"
 def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
     """Read the settings. An override of None is a flag that was not given."""
     given = {key: value for key, value in overrides.items() if value is not None}
-    values = deep_update(_read_file(config), _read_environment(), given)
+    values = deep_update(
+        _read_file(config or os.environ.get("RAGVIGIL_CONFIG")), _read_environment(), given
+    )
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -48,7 +50,7 @@ def _read_environment() -> dict[str, Any]:
     known = [ENV_PREFIX + key.upper() for key in Settings.model_fields]
     for name in variables:
         # Only near misses: Kubernetes sets RAGVIGIL_PORT and the like for a service of that name.
-        nearest = get_close_matches(name.upper().split("__")[0], known, n=1, cutoff=0.92)
+        nearest = get_close_matches(name.upper().split("__")[0], known, n=1, cutoff=0.9)
         if nearest and nearest[0] != name.upper().split("__")[0]:
             raise UsageError(f"Unknown variable {name}. Did you mean {nearest[0]}?")
 
@@ -83,6 +85,12 @@ def _suggest(key: str) -> str:
 def _keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
         yield prefix + name
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _keys(kind, f"{prefix}{name}.")
+        for inner in _sections_in(field.annotation):
+            yield from _keys(inner, f"{prefix}{name}.")
+
+
+def _sections_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)

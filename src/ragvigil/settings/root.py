@@ -1,11 +1,18 @@
 """The whole settings file."""
 
-from pydantic import Field
+import os
+import re
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+from pydantic import Field, field_validator
 
 from ragvigil.settings.alerts import AlertSettings
 from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.sources import SourceSettings
+
+_URI = re.compile(r"file://|s3://[\w.-]+(/|$)")
 
 
 class Settings(SourceSettings, ScoringSettings):
@@ -17,14 +24,31 @@ class Settings(SourceSettings, ScoringSettings):
     """The share of traces to score, chosen by a hash of the id."""
     schedule: str = "0 * * * *"
     """When `ragvigil serve` runs the monitor, as a cron expression in UTC."""
-    lookback_days: float = Field(default=7, gt=0)
+    lookback_days: float = Field(default=7, gt=0, le=36_500)
     """How far back a scheduled run looks for objects that it has not read."""
-    retention_days: float | None = Field(default=None, gt=0)
-    """Remove trace text this many days after it was stored. Scores stay."""
-    batch_size: int = Field(default=500, ge=1)
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
+    """Remove the text of traces older than this. Scores stay."""
+    batch_size: int = Field(default=500, ge=1, le=10_000)
     """How many traces are scored between two commits."""
     dask_scheduler: str | None = None
     """The address of a Dask scheduler whose workers read and score."""
 
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
+
+    @field_validator("source", "output", mode="before")
+    @classmethod
+    def _is_a_path_or_bucket(cls, place: object) -> object:
+        place = os.fspath(place) if isinstance(place, os.PathLike) else place
+        if isinstance(place, str) and "://" in place and not _URI.match(place):
+            raise ValueError("give a path or s3://bucket/prefix, with no credentials in it")
+        return place
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        try:
+            CronSim(schedule, datetime.now(UTC))
+        except CronSimError:
+            raise ValueError('give a cron expression, such as "*/15 * * * *"') from None
+        return schedule

@@ -50,7 +50,7 @@ class Ledger:
         self._schemas = SCHEMAS | {"scores": scores_schema}
 
     def catch_up(self) -> None:
-        """Take the state of the last committed batch, and give its rows to tables that lack them."""
+        """Take the last committed batch's state, and give its rows to tables that lack them."""
         with storage_errors(self.tables.output):
             while (number := self._latest()) != self.number:
                 try:

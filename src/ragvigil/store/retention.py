@@ -9,17 +9,10 @@ from ragvigil.errors import RunError
 from ragvigil.storage import storage_errors
 from ragvigil.store.tables import Tables
 from ragvigil.store.upkeep import COMPRESSED
+from ragvigil.trace import SAMPLE_FIELDS
 
 TEXT_COLUMNS = {
-    "scores": (
-        "user_input",
-        "retrieved_contexts",
-        "response",
-        "reference",
-        "reference_contexts",
-        "history",
-        "metadata",
-    ),
+    "scores": (*SAMPLE_FIELDS, "history", "metadata"),
     "judgements": ("evidence",),
     "quarantine": ("raw",),
 }

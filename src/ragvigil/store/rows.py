@@ -7,18 +7,14 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement, passed
-from ragvigil.trace import Rejected, Trace, digest
+from ragvigil.trace import SAMPLE_FIELDS, Rejected, Trace, digest
 
 Row = dict[str, Any]
 
 _AS_THEY_ARE = (
     "trace_id",
     "timestamp",
-    "user_input",
-    "retrieved_contexts",
-    "response",
-    "reference",
-    "reference_contexts",
+    *SAMPLE_FIELDS,
     "reference_source",
     "session_id",
     "user_id",

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from ragvigil.errors import UsageError
+
 FORMAT_VERSION = 1
 
 TIME = pa.timestamp("us", tz="UTC")
@@ -43,6 +45,8 @@ _SCORES = {
     "passed": BOOL,
     "has_text": BOOL,  # false once retention has removed it
 }
+
+_SEGMENT_COLUMNS = ("model", "session_id", "user_id", "error", "source")
 
 _JUDGEMENTS = {
     "trace_id": TEXT,
@@ -137,6 +141,13 @@ def scores_schema(metrics: Iterable[str], segments: Iterable[str]) -> pa.Schema:
         columns[metric] = FLOAT
         columns |= {f"{metric}_{part}": TEXT for part in ("variant", "judge", "status")}
     for segment in segments:
+        # Delta compares column names without regard to case.
+        taken = {name.lower() for name in (*columns, *_WRITTEN)}
+        if segment.lower() in taken and segment not in _SEGMENT_COLUMNS:
+            raise UsageError(
+                f"The segment {segment} is also a column of `scores`. "
+                f"For a field of your own, write metadata.{segment}."
+            )
         columns.setdefault(segment, TEXT)
     return pa.schema({**columns, **_WRITTEN})
 

@@ -15,7 +15,7 @@ COMPRESSED = WriterProperties(compression="ZSTD", max_row_group_size=4096)
 # Small enough that topping up the newest file stays cheap, and that a reader can hold a whole one.
 _FILE_BYTES = 4 * 2**20
 # Longer than any query or write that may still be using a replaced file.
-_GRACE_HOURS = 24
+GRACE = "interval 24 hours"
 
 _INDEXED = ("batch", "written_at", "timestamp", "modified", "time", "started_at", "has_text")
 
@@ -25,8 +25,8 @@ def table_properties(schema: pa.Schema) -> dict[str, str]:
         # By default Delta copies each file's least and greatest text into its log.
         "delta.dataSkippingStatsColumns": ",".join(c for c in _INDEXED if c in schema.names),
         "delta.checkpointInterval": "10",
-        "delta.logRetentionDuration": f"interval {_GRACE_HOURS} hours",
-        "delta.deletedFileRetentionDuration": f"interval {_GRACE_HOURS} hours",
+        "delta.logRetentionDuration": GRACE,
+        "delta.deletedFileRetentionDuration": GRACE,
     }
 
 

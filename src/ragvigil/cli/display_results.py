@@ -1,0 +1,92 @@
+"""A run's summary and the worst rows, for people."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow.compute as pc
+
+from ragvigil.cli.display import describe_usage, plain, print_table, say, short_path
+from ragvigil.pipeline.summary import RunSummary
+from ragvigil.settings import Settings
+from ragvigil.store.schemas import metrics_in
+from ragvigil.store.tables import Tables
+from ragvigil.store.worst import worst_rows
+
+_WORST_IN_A_SUMMARY = 3
+_REASONS_IN_A_SUMMARY = 8
+_CLAIMS_SHOWN = 3
+_CHARACTERS_SHOWN = 300
+
+
+def print_run(summary: RunSummary, settings: Settings) -> None:
+    counts = summary.counts
+    say(plain(counts.describe() if counts.read or counts.carried_in else "Nothing new.", "bold"))
+    print_table(
+        ["metric", "mean", "95% interval", "traces", "variant", "judge"],
+        (_mean_cells(row, settings.score_threshold) for row in summary.means.scored()),
+    )
+    for row in summary.means.unscored()[:_REASONS_IN_A_SUMMARY]:
+        say(plain("{metric}: {count:,} {status}. {reason}".format(**row), "dim"))
+    if counts.scored:
+        _print_worst_of_run(summary)
+
+    say()
+    for alert in summary.alerts:
+        style = "bold red" if alert["state"] == "firing" else "yellow"
+        say(plain(alert["state"].upper(), style), alert["summary"])
+    for note in summary.notes:
+        say(plain(note, "yellow"))
+    if summary.usage.requests:
+        say(f"Judge:     {describe_usage(summary.usage)}")
+    say(f"Tables:    {short_path(summary.output)}")
+    if summary.dashboard:
+        say(f"Dashboard: {short_path(summary.dashboard)}")
+
+
+def print_worst(row: dict[str, Any], metrics: list[str], show_text: bool = True) -> None:
+    scores = ", ".join(f"{name} {row[name]:.2f}" for name in metrics if row[name] is not None)
+    say(
+        plain(row["trace_id"], "bold", 80),
+        plain(f"{row['timestamp']:%Y-%m-%d %H:%M}", "dim"),
+        scores,
+    )
+    if show_text:
+        for label, text in _text_of(row):
+            style = "red" if label == "unsupported" else ""
+            say(plain(f"  {label:>11}", "dim"), plain(text, style, _CHARACTERS_SHOWN))
+
+
+def _mean_cells(row: dict[str, Any], threshold: float) -> list[object]:
+    mean = plain(f"{row['mean']:.3f}", "bold red" if row["mean"] < threshold else "bold")
+    interval = "{:.2f} to {:.2f}".format(*row["interval"])
+    return [row["metric"], mean, interval, f"{row['count']:,}", row["variant"], row["judge"]]
+
+
+def _print_worst_of_run(summary: RunSummary) -> None:
+    tables = Tables(summary.output)
+    of_run = (pc.field("batch") >= summary.first_batch) & (pc.field("run_id") == summary.run_id)
+    rows = worst_rows(tables, None, _WORST_IN_A_SUMMARY, of_run)
+    if rows:
+        say()
+        say(plain("Worst rows", "bold"), plain("(`ragvigil worst` shows more)", "dim"))
+    for row in rows:
+        # Anywhere but on a terminal, standard output is somebody's log.
+        print_worst(row, metrics_in(tables.schema("scores")), show_text=sys.stdout.isatty())
+
+
+def _text_of(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not row["has_text"]:
+        yield "text", "Removed by retention."
+        return
+    yield "question", row["user_input"]
+    yield "answer", row["response"]
+    for metric, label in (("faithfulness", "unsupported"), ("context_recall", "not found")):
+        claims = row["evidence"].get(metric, {}).get("claims", [])
+        for claim in [claim for claim in claims if not claim["supported"]][:_CLAIMS_SHOWN]:
+            yield label, claim["text"]
+            if claim.get("passage"):
+                yield "nearest", claim["passage"]
+    verdicts = row["evidence"].get("context_precision", {}).get("contexts", [])
+    if useless := [str(n) for n, verdict in enumerate(verdicts, 1) if not verdict["useful"]]:
+        yield "not useful", f"context {', '.join(useless)} of {len(verdicts)}"

@@ -1,0 +1,32 @@
+"""`ragvigil run`."""
+
+import click
+
+from ragvigil.cli import options
+
+
+@click.command()
+@options.source_argument
+@options.output_option
+@options.config_option
+@options.json_option
+@click.option("--fail-on-breach", is_flag=True, help="Exit 1 if a mean is below its line.")
+@options.no_prefect_option
+def run(
+    source: str | None,
+    output: str | None,
+    config: str | None,
+    as_json: bool,
+    fail_on_breach: bool,
+    no_prefect: bool,
+) -> None:
+    """Score what is new, publish the tables, and alert.
+
+    SOURCE is a file, folder, glob or s3:// prefix.
+
+    \b
+      ragvigil run s3://acme-traces/support-bot/ --output s3://acme-quality/support-bot/
+    """
+    from ragvigil.cli.launching import launch
+
+    launch(source, output, config, as_json, no_prefect, fail_on_breach=fail_on_breach)

@@ -1,0 +1,76 @@
+"""`ragvigil worst`."""
+
+from pathlib import Path
+
+import click
+
+from ragvigil.cli import options
+from ragvigil.errors import UsageError
+
+
+@click.command()
+@click.option("--metric", help="Rank by this metric.  [default: each row's lowest]")
+@click.option("--limit", "-n", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@click.option("--jsonl", is_flag=True, help="Print JSON Lines, as Ragas's datasets load them.")
+@click.option(
+    "--sheet",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write a new CSV file to label, for `ragvigil calibrate`.",
+)
+@options.output_option
+@options.config_option
+def worst(
+    metric: str | None,
+    limit: int,
+    jsonl: bool,
+    sheet: Path | None,
+    output: str | None,
+    config: str | None,
+) -> None:
+    """Show the lowest rows, with their evidence.
+
+    \b
+      ragvigil worst --metric faithfulness
+    """
+    import pyarrow.compute as pc
+
+    from ragvigil.cli.display import print_json, say
+    from ragvigil.cli.display_results import print_worst
+    from ragvigil.settings import load_settings
+    from ragvigil.settings.places import output_of
+    from ragvigil.store.schemas import metrics_in
+    from ragvigil.store.tables import Tables
+    from ragvigil.store.worst import worst_rows
+    from ragvigil.trace import SAMPLE_FIELDS
+
+    tables = Tables.existing(output_of(load_settings(config, output=output)))
+    metrics = metrics_in(tables.schema("scores"))
+    if metric not in (None, *metrics):
+        raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
+    rows = worst_rows(tables, metric, limit, pc.field("has_text") if jsonl or sheet else None)
+
+    if sheet:
+        from ragvigil.calibration import labelling_sheet
+
+        _write_new(sheet, labelling_sheet(rows))
+        click.echo(f"Wrote {len(rows)} rows to {sheet}. Label them; then calibrate.", err=True)
+    elif jsonl:
+        for row in rows:
+            shown = ("trace_id", "timestamp", *SAMPLE_FIELDS, *metrics, "passed", "evidence")
+            print_json({name: row[name] for name in shown})
+    elif rows:
+        for row in rows:
+            print_worst(row, metrics)
+            say()
+    else:
+        click.echo("No row has such a score yet.", err=True)
+
+
+def _write_new(path: Path, text: str) -> None:
+    """Never over an existing file, which may hold someone's labels."""
+    try:
+        with path.open("x", encoding="utf-8-sig", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Name a new file.") from None

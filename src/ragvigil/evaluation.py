@@ -1,0 +1,126 @@
+"""Scoring records that the caller holds: no Prefect, no tables and no quarantine."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from ragvigil.errors import RunError, UsageError
+from ragvigil.judgement import Deferred, Judgement, passed
+from ragvigil.metrics import Scorer, plan
+from ragvigil.pipeline.progress import Progress
+from ragvigil.pipeline.summary import Means
+from ragvigil.settings import Settings
+from ragvigil.sources import GoldenSet, read_records
+from ragvigil.trace import SAMPLE_FIELDS, Ignored, Rejected, Trace
+from ragvigil.validation import first_problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class BadRecord(UsageError):
+    def __init__(self, position: int | None, problem: str = "") -> None:
+        super().__init__(f"Record {position}: {problem}" if position else problem)
+        self.problem = problem
+
+
+class Evaluator:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._golden = GoldenSet.load(settings.golden) if settings.golden else None
+        self._scorer = Scorer(settings)
+
+    def __enter__(self) -> Self:
+        self._scorer.__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._scorer.__exit__(*error)
+
+    def traces_of(self, records: Iterable[Mapping[str, Any]]) -> list[Trace]:
+        """A trace for each record, or for each answered turn. A bad record is an error."""
+        items = read_records(records, self.settings, now=datetime.now(UTC))
+        return [self._checked(item) for item in items]
+
+    def last_turn_of(self, record: Mapping[str, Any]) -> Trace:
+        traces = self.traces_of([record])
+        if not traces:
+            raise BadRecord(None, "The record is empty. Give it a question and an answer.")
+        return traces[-1]
+
+    def judge(self, traces: Sequence[Trace], show_progress: bool = False) -> list[list[Judgement]]:
+        with Progress() as progress:
+            if show_progress:
+                progress.expect(len(traces))
+            results = self._scorer.score(traces, progress.advance)
+        for result in results:
+            if isinstance(result, Deferred) and result.cause != "fault":
+                raise RunError(result.reason)
+        return [result.judgements if isinstance(result, Deferred) else result for result in results]
+
+    def _checked(self, item: object) -> Trace:
+        if isinstance(item, Rejected):
+            raise BadRecord(item.position, item.reason)
+        if isinstance(item, Ignored):
+            raise BadRecord(None, f"There is nothing to score: {item.reason}")
+        if not isinstance(item, Trace):
+            raise BadRecord(None, "These are spans. `ragvigil inspect --jsonl` makes them records.")
+        if problem := first_problem(item):
+            raise BadRecord(item.position, problem)
+        trace = self._golden.apply(item) if self._golden else item
+        for planned in plan(trace, self.settings) if self.settings.metrics else ():
+            if isinstance(planned, Judgement) and not trace.history:
+                raise BadRecord(
+                    trace.position,
+                    f"{planned.metric} cannot be scored: {(planned.reason or '').rstrip('.')}. "
+                    "Supply that, or leave the metric out.",
+                )
+        return trace
+
+
+def ragas_scores(judgements: Sequence[Judgement], settings: Settings) -> dict[str, Any]:
+    scores = {judgement.metric: judgement.score for judgement in judgements}
+    return scores | {"passed": passed(judgements, settings.score_threshold)}
+
+
+class Evaluation:
+    """The result of `ragvigil.evaluate`. It prints as its means."""
+
+    def __init__(
+        self, traces: list[Trace], judgements: list[list[Judgement]], settings: Settings
+    ) -> None:
+        self.judgements = judgements
+        """For each sample: each metric's score or reason, with the evidence."""
+        self.scores = [ragas_scores(of_trace, settings) for of_trace in judgements]
+        self._traces = traces
+        self._means = Means()
+        self._means.add(judgement for of_trace in judgements for judgement in of_trace)
+
+    @property
+    def means(self) -> list[dict[str, Any]]:
+        """The mean, interval and count of each metric, variant and judge."""
+        return self._means.scored()
+
+    def __getitem__(self, metric: str) -> list[float | None]:
+        return [scores[metric] for scores in self.scores]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame(
+            {name: getattr(trace, name) for name in ("trace_id", *SAMPLE_FIELDS)} | scores
+            for trace, scores in zip(self._traces, self.scores, strict=True)
+        )
+        metrics = [judgement.metric for of_trace in self.judgements[:1] for judgement in of_trace]
+        return frame.astype(dict.fromkeys(metrics, float))
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{row['metric']}: {row['mean']:.4f} ({row['variant']}, n={row['count']})"
+            for row in self.means
+        ]
+        lines += [
+            f"{row['metric']}: {row['count']} {row['status']}. {row['reason']}"
+            for row in self._means.unscored()
+        ]
+        return "\n".join(lines) or "No samples."

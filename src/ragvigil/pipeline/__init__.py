@@ -1,0 +1,1 @@
+"""A run of the monitor, step by step. Nothing here imports Prefect."""

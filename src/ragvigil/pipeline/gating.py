@@ -1,0 +1,103 @@
+"""`--fail-on-breach`: plain means against their lines, over all that the source holds now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ragvigil import alerts
+from ragvigil.errors import RunError
+from ragvigil.judgement import DECIMALS, Judgement
+from ragvigil.metrics import plan
+from ragvigil.pipeline import selection
+from ragvigil.pipeline.listing import list_source
+from ragvigil.pipeline.preview import preview
+from ragvigil.pipeline.run import Run
+from ragvigil.pipeline.summary import Counts
+from ragvigil.statistics import Mean
+from ragvigil.store import lookups
+from ragvigil.trace import Trace
+
+LEAST_COVERAGE = 0.8
+
+_COLUMNS = ["trace_key", "metric", "variant", "judge", "score", "applies"]
+
+Published = dict[str, dict[str, Any]]
+"""A trace's rows in `judgements`, by metric."""
+
+
+def find_breaches(run: Run) -> list[str]:
+    """One sentence for each breach. Raises when there is too little evidence to pass."""
+    gate = _Gate(run)
+    for trace, published in _held_now(run):
+        gate.add(trace, published)
+    gate.check_coverage()
+    return gate.breaches()
+
+
+def _held_now(run: Run) -> Iterator[tuple[Trace, Published]]:
+    counts = Counts()
+    for batch in preview(list_source(run.source, run.output).objects, run.settings, run.clock()):
+        counts.add(batch.counts)
+        selection.keep_sampled(batch, run.settings.sample)
+        published: dict[str, Published] = defaultdict(dict)
+        for rows in run.tables.scan("judgements", _COLUMNS, lookups.rows_of(batch.traces)):
+            for row in rows.to_pylist():
+                published[row["trace_key"]][row["metric"]] = row
+        yield from ((trace, published[trace.key]) for trace in batch.traces)
+    if counts.are_mostly_bad:
+        raise RunError(
+            f"The gate cannot pass: {counts.quarantined:,} of the source's {counts.read:,} records "
+            "are bad. `ragvigil inspect` says why."
+        )
+
+
+class _Gate:
+    def __init__(self, run: Run) -> None:
+        self._settings = run.settings
+        lines = alerts.lines(run.settings)
+        # A plain mean over each small segment would fail at random, so only a rule that is about
+        # one segment alone is gated by segment.
+        overall = {line.rule for line in lines if line.segment is None}
+        self._lines = [line for line in lines if line.segment is None or line.rule not in overall]
+        self._metrics = list(dict.fromkeys(line.metric for line in self._lines))
+        self._applies: Counter[str] = Counter()
+        self._scored: Counter[str] = Counter()
+        self._means: dict[tuple[alerts.Line, str, str, str | None], Mean] = defaultdict(Mean)
+
+    def add(self, trace: Trace, published: Published) -> None:
+        for planned in plan(trace, self._settings):
+            row = published.get(planned.metric)
+            has_its_fields = not isinstance(planned, Judgement)
+            self._applies[planned.metric] += row["applies"] if row else has_its_fields
+            self._scored[planned.metric] += bool(row and row["score"] is not None)
+        for line in self._lines:
+            row = published.get(line.metric)
+            value = trace.segments.get(line.segment) if line.segment else None
+            if row and row["score"] is not None and (value is not None or line.segment is None):
+                passes = row["score"] >= self._settings.score_threshold
+                mean = self._means[line, row["variant"], row["judge"], value]
+                mean.add(row["score"] if line.statistic == "mean" else passes)
+
+    def check_coverage(self) -> None:
+        if not self._lines:
+            raise RunError("The gate has no line to test. Add a rule with `below` to the settings.")
+        chosen_by_user = self._settings.alerts.rules is not None or self._settings.metrics
+        for metric in self._metrics:
+            scored, applies = self._scored[metric], self._applies[metric]
+            if scored < LEAST_COVERAGE * applies or (chosen_by_user and not scored):
+                raise RunError(
+                    f"The gate cannot pass: {metric} has scores for {scored:,} of the {applies:,} "
+                    f"traces that it applies to, and needs some, and {LEAST_COVERAGE:.0%}. The "
+                    "`judgements` table says why; a new `output` scores the past again."
+                )
+        if not self._means:
+            raise RunError("The gate cannot pass: there are no scores. Try `ragvigil inspect`.")
+
+    def breaches(self) -> list[str]:
+        return [
+            f"Breach: the {line.statistic.replace('_', ' ')} of {line.metric} ({variant})"
+            f"{f' where {line.segment} is {value!r}' if line.segment else ''} is {mean.value:.3f} "
+            f"on {mean.count:,} traces, below {line.line:g}."
+            for (line, variant, _, value), mean in self._means.items()
+            if round(mean.value, DECIMALS) < line.line
+        ]

@@ -1,0 +1,133 @@
+"""Spreading a run's reading and local scoring over the workers of a Dask scheduler.
+
+Workers only return results. The flow's process deduplicates, joins spans, asks the LLM judge and
+commits, so a worker that dies loses nothing: Dask gives its parcel to another.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any
+
+from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
+from ragvigil.metrics import Scorer
+from ragvigil.pipeline.workers import Item, Result, Workers, look_ahead, read_items
+from ragvigil.settings import Settings
+from ragvigil.settings.sources import SourceSettings
+from ragvigil.storage import SourceObject
+from ragvigil.trace import Trace
+
+_TRACES_IN_A_PARCEL = 25
+_OBJECTS_IN_A_PARCEL = 100
+# A parcel's records travel whole. A larger object streams through the flow's process instead.
+_BYTES_IN_A_PARCEL = 16 * 2**20
+_PARCELS_READ_AHEAD = 4
+_WAIT_SECONDS = 60
+
+
+class Sealed:
+    """Hides trace text from Dask, which logs arguments, and from Prefect, which walks them."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def work(job: Sealed) -> Sealed:
+    try:
+        return Sealed(guarded(job.content)())
+    except RagvigilError as error:
+        return Sealed(error)
+
+
+def _score(settings: Settings, traces: Sequence[Trace]) -> list[Result]:
+    with Scorer(settings) as scorer:  # The models stay loaded in the worker's process.
+        return scorer.score(traces)
+
+
+class DaskWorkers(Workers):
+    def __init__(self, settings: Settings, as_task: Callable[[Any], Any]) -> None:
+        self._address = settings.dask_scheduler
+        self._work = as_task(work)
+        # Workers have no use for the channels' secrets or the dashboard's password.
+        blank = Settings()
+        secretless = {"alerts": blank.alerts, "dashboard": blank.dashboard}
+        self._settings = settings.model_copy(update=secretless)
+
+    def count(self) -> int:
+        return max(len(self._client.nthreads()), 1)
+
+    def read(
+        self, objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
+    ) -> Iterator[Item]:
+        def start(parcel: list[SourceObject]) -> Any:
+            if parcel[0].size > _BYTES_IN_A_PARCEL:
+                return read_items(parcel[0], settings, now)
+            return self._submit(partial(_read, parcel, self._settings, now))
+
+        for reading in look_ahead(map(start, _parcels(objects)), _PARCELS_READ_AHEAD):
+            yield from reading if isinstance(reading, Iterator) else self._result(reading)
+
+    def score(
+        self, scorer: Scorer, traces: Sequence[Trace], on_progress: Callable[[int], None]
+    ) -> list[Result]:
+        if scorer.needs_llm:
+            return super().score(scorer, traces, on_progress)
+        size = _TRACES_IN_A_PARCEL
+        parcels = (traces[start : start + size] for start in range(0, len(traces), size))
+        futures = [self._submit(partial(_score, self._settings, parcel)) for parcel in parcels]
+        results: list[Result] = []
+        for scored in map(self._result, futures):
+            results += scored
+            on_progress(len(scored))
+        return results
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
+    @cached_property
+    def _client(self) -> Any:
+        try:
+            from prefect_dask.client import PrefectDaskClient
+        except ImportError:
+            raise UsageError(
+                "`dask_scheduler` needs prefect-dask. Install the `dask` extra."
+            ) from None
+        try:
+            return PrefectDaskClient(self._address, timeout=10, set_as_default=False)
+        except (OSError, ValueError):
+            raise RunError(
+                f"No Dask scheduler answers at {self._address}. Start it, or mend `dask_scheduler`."
+            ) from None
+
+    def _submit(self, job: Callable[[], Any]) -> Any:
+        return self._client.submit(self._work, Sealed(job), pure=False)
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                outcome = future.result(timeout=_WAIT_SECONDS).content
+            except TimeoutError:
+                if self._client.nthreads():
+                    continue
+                raise RunError(f"Dask at {self._address} has no workers. Start some.") from None
+            if isinstance(outcome, RagvigilError):
+                raise outcome
+            return outcome
+
+
+def _read(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> list[Item]:
+    return list(Workers().read(objects, settings, now))
+
+
+def _parcels(objects: Sequence[SourceObject]) -> Iterator[list[SourceObject]]:
+    parcel: list[SourceObject] = []
+    size = 0
+    for obj in objects:
+        if parcel and (size + obj.size > _BYTES_IN_A_PARCEL or len(parcel) == _OBJECTS_IN_A_PARCEL):
+            yield parcel
+            parcel, size = [], 0
+        parcel.append(obj)
+        size += obj.size
+    if parcel:
+        yield parcel
