@@ -1,10 +1,19 @@
 """Real servers, on loopback."""
 
+import json
+import os
 import socket
 import subprocess
+import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+
+import httpx
+
+_WEED_PARTS = ("master", "volume", "filer")
 
 
 def free_port():
@@ -49,3 +58,63 @@ def running(command, port=None, **options):
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+
+
+@contextmanager
+def serving_http(handler):
+    """Serve a request handler from threads of this process, and yield its URL."""
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+        def handle_error(self, request, client_address):
+            if not isinstance(sys.exception(), ConnectionError):  # Clients get killed on purpose.
+                super().handle_error(request, client_address)
+
+    with Server(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).status_code < 500
+    except httpx.HTTPError:
+        return False
+
+
+@contextmanager
+def moto_server(port):
+    with running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def seaweedfs_server(folder, port, identities):
+    """SeaweedFS's S3 server, which checks signatures and permissions."""
+    (folder / "s3.json").write_text(json.dumps(identities))
+    ports = [f"-{part}.port{kind}={free_port()}" for part in _WEED_PARTS for kind in ("", ".grpc")]
+    command = [
+        *("weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", *ports),
+        *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
+        *("-volume.max=500", "-volume.preStopSeconds=0", "-s3", f"-s3.config={folder}/s3.json"),
+        *(f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"),
+    ]
+    with running(command, port) as process:
+        yield f"http://127.0.0.1:{port}"
+        process.kill()  # A polite stop takes many seconds.
+
+
+@contextmanager
+def prefect_server(home):
+    """Yields the variables that point a process at a new Prefect server."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/api"
+    variables = {"PREFECT_HOME": str(home), "PREFECT_API_URL": url}
+    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--port", port]
+    with running([*command, "--host", "127.0.0.1"], port, env=os.environ | variables):
+        wait_until(lambda: answers(f"{url}/health"), "Prefect")
+        yield variables

@@ -1,0 +1,38 @@
+"""An environment in which nothing can reach the accounts of the person who runs the tests."""
+
+import os
+import uuid
+
+from ragvigil.storage import locate
+from tests.support.servers import free_port
+
+KEY_ID, SECRET = "test-key", "test-secret-MARKER-0f3a"
+
+ADMIN = {
+    "name": "admin",
+    "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
+    "actions": ["Admin", "Read", "Write", "List"],
+}
+
+
+def isolate():
+    """Returns the port at which an S3 server is then expected."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")):
+            del os.environ[name]
+    port = free_port()
+    os.environ.update(
+        AWS_ACCESS_KEY_ID=KEY_ID,
+        AWS_SECRET_ACCESS_KEY=SECRET,
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{port}",
+    )
+    return port
+
+
+def new_bucket():
+    bucket = f"test-{uuid.uuid4().hex[:12]}"
+    locate(f"s3://{bucket}")[0].call_s3("create_bucket", Bucket=bucket)
+    return f"s3://{bucket}"
