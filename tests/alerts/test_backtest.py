@@ -63,6 +63,14 @@ def test_each_fall_raises_one_alert_soon_and_resolves(backtest):
     assert [hour // 96 for hour in resolved] == list(range(1, 31))
 
 
+def test_default_rules_on_many_healthy_segments_stay_quiet(backtest):
+    columns = hourly([0.7] * 24 * 45)
+    tenants = np.random.default_rng(1).zipf(1.5, len(columns["timestamp"]))
+    result = backtest(columns | {"tenant": tenants}, "--json", config='segments = ["tenant"]')
+    assert hours_of(result, "firing") == []
+    assert hours_of(result, "suspect")
+
+
 def test_it_agrees_with_hourly_runs(backtest):
     columns = hourly([0.9] * 10 + [0.7] * 10 + [0.9] * 10)
     monitor = Monitor(settings_with({"metric": "faithfulness", "below": 0.85}))

@@ -131,11 +131,13 @@ def test_segment_values_and_trace_ids_are_inert(hooks):
 def test_inert_text_is_one_short_printable_line(text):
     line = inert(text * 3)
     assert line.isprintable()
-    assert len(line) <= 80
+    assert len(line) <= 100
     assert not set("<>@*`") & set(line)
 
 
-@pytest.mark.parametrize("name", ["gpt-4.1-mini", "acme_eu", "llama3.1:8b", "Zürich 2"])
+@pytest.mark.parametrize(
+    "name", ["gpt-4.1-mini", "acme_eu", "llama3.1:8b", "Zürich 2", "a__b#3", "x:y:z"]
+)
 def test_ordinary_names_are_left_as_they_are(name):
     assert inert(name) == name
 

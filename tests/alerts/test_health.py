@@ -56,14 +56,16 @@ def test_a_judge_outage_is_one_message_with_the_backlog_that_it_causes():
 @pytest.mark.parametrize(
     ("sizes", "expected"),
     [
-        pytest.param([5, 9, 9, 20, 12, 30, 0], ["firing", "resolved"], id="growing"),
+        pytest.param([50, 40, 90, 80, 30, 120, 2], ["firing", "resolved"], id="growing"),
         pytest.param([900, 600, 300, 100, 0], [], id="being worked off"),
-        pytest.param([1, 0, 2, 3, 0, 4], [], id="passing faults"),
+        pytest.param([1, 2, 2, 3, 4, 5], [], id="passing faults"),
     ],
 )
 def test_backlog(sizes, expected):
     monitor = Monitor(settings_with())
-    assert statuses(m for n in sizes for m in monitor.run(waiting_for_judge=n)) == expected
+    assert (
+        statuses(m for n in sizes for m in monitor.run(waiting_for_judge=n, scored=50)) == expected
+    )
 
 
 @pytest.mark.parametrize(

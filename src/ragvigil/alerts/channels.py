@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 from ragvigil.settings.alerts import AlertSettings
@@ -14,8 +14,6 @@ EmitEvent = Callable[[dict[str, Any]], None]
 
 TAKE_TEXT = ("webhook", "notify")
 """Alertmanager and Prefect store what they get, so they never get trace text."""
-ALERTMANAGER_LEASE = timedelta(days=8)
-"""Each run renews it. It is long, so that a monitor that dies does not look like a recovery."""
 
 
 class NotDelivered(Exception):
@@ -48,12 +46,12 @@ def channels_of(settings: AlertSettings) -> list[Channel]:
     return list({channel.key: channel for channel in channels}.values())
 
 
-def send(channel: Channel, message: Message, timeout: float, now: datetime) -> None:
-    """Hand one message to a channel that has a URL, or raise."""
+def send(channel: Channel, message: Message, timeout: float, expires: datetime) -> None:
+    """Hand one message to a channel that has a URL, or raise. `expires` is for Alertmanager."""
     if channel.kind == "notify":
         _notify(channel.url, message, timeout)
     elif channel.kind == "alertmanager":
-        lease = {"endsAt": (now + ALERTMANAGER_LEASE).isoformat()}
+        lease = {"endsAt": expires.isoformat()}
         _post(channel.url, [lease | alert for alert in message["alerts"]], timeout)
     else:
         _post(channel.url, message, timeout)

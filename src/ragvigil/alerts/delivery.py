@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,10 @@ from ragvigil.settings import Settings
 
 TIME_FOR_A_QUEUE = 60
 """Seconds after which a channel is given no further message in this run."""
+LEASE = timedelta(days=8)
+"""How long Alertmanager holds an alert. Long, so that a dead monitor is no false recovery."""
+SHORT_LEASE = timedelta(hours=3)
+"""For a run that has no state, as when `output` is out of reach: no later run knows to end it."""
 LOGGERS_OF_URLS = ("apprise", "httpcore", "httpx", "urllib3")
 
 Queue = Sequence[Message]
@@ -50,13 +54,14 @@ def deliver(
             queue += _renewals(memory, settings, now)
         if queue:
             queues[channel] = queue
-    return send_all(queues, settings.alerts.timeout, now, emit_event)
+    lease = LEASE if memory.batch or memory.reviews > 1 else SHORT_LEASE
+    return send_all(queues, settings.alerts.timeout, now + lease, emit_event)
 
 
 def send_all(
     queues: dict[Channel, list[Message]],
     timeout: float,
-    now: datetime,
+    expires: datetime,
     emit_event: EmitEvent | None,
 ) -> Delivery:
     delivery = Delivery()
@@ -65,7 +70,7 @@ def send_all(
     with _urls_unlogged():
         for channel, queue in queues.items():
             if channel.kind != "prefect":
-                hand_over = partial(send, channel, timeout=timeout, now=now)
+                hand_over = partial(send, channel, timeout=timeout, expires=expires)
                 job = partial(_drain, channel, queue, hand_over, deadline, delivery)
                 # A daemon, so that a channel that hangs cannot keep the process alive.
                 threads[channel] = threading.Thread(target=job, daemon=True)

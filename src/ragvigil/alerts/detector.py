@@ -9,11 +9,12 @@ the clock, so that they sum to one in 30 days however many traces arrive.
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer
+
+from ragvigil.alerts.tally import EMPTY, Rounded, Tally, errors_apart, evidence_of_rise
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -35,7 +36,11 @@ BASELINE_PERIOD = 7 * DAY
 BASELINE_MIN = 20
 BASELINE_KEPT = 200
 """A baseline fades with time, but not below this many witnesses."""
-BASELINE_ERRORS = 2.5
+BASELINE_ERRORS = 2
+FALL_ERRORS = 3.5
+"""A young baseline may be high by luck, so a drop must also be clear in a two-sample test."""
+OUTWEIGHED = 3
+"""A dip that is this many times as long as its baseline, and still not clear, joins it."""
 
 RECOVERY_EVIDENCE = math.log(200)
 PLAIN_RECOVERY_TRACES = 10
@@ -43,49 +48,6 @@ RELAPSE_HOLD = 6 * HOUR
 
 State = Literal["ok", "suspect", "firing", "resolved"]
 Floats = NDArray[np.float64]
-Rounded = Annotated[float, PlainSerializer(lambda number: round(number, 6))]
-
-
-class Tally(NamedTuple):
-    """Sums over a stretch of a series. Evidence counts witnesses; people are told of traces."""
-
-    traces: Rounded = 0
-    total: Rounded = 0
-    witnesses: Rounded = 0
-    witnessed: Rounded = 0
-    squares: Rounded = 0
-    since: int = 0
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.traces
-
-    @property
-    def witness_mean(self) -> float:
-        return self.witnessed / self.witnesses
-
-    @property
-    def error(self) -> float:
-        """The standard error of `witness_mean`, with one imagined witness of greatest spread."""
-        spread = max(self.squares - self.witnessed * self.witness_mean, 0) + 0.25
-        return math.sqrt(spread) / self.witnesses
-
-    def shortfall(self, line: float) -> float:
-        return round(line * self.witnesses - self.witnessed, 5)
-
-    def plus(self, later: "Tally", kept: float = 1) -> "Tally":
-        """Both stretches together, this one weighted by `kept`."""
-        return Tally(
-            self.traces * kept + later.traces,
-            self.total * kept + later.total,
-            self.witnesses * kept + later.witnesses,
-            self.witnessed * kept + later.witnessed,
-            self.squares * kept + later.squares,
-            self.since if self.traces else later.since,
-        )
-
-
-EMPTY = Tally()
 
 
 class Step(NamedTuple):
@@ -184,18 +146,34 @@ class Watch:
         self.plunge = self.plunge.plus(tally)
         if self.plunge.shortfall(line - STEEP) <= 0:
             self.plunge = EMPTY
-        if self.dip.shortfall(line) <= 0:
-            self.baseline = self.baseline.plus(self.dip)
-            self.dip = self.plunge = EMPTY
 
         is_low = round(self.recent.mean, 6) < line
         if test.plain and is_low:
-            self._fire(self.dip if self.dip.traces else self.recent)
-        elif self.dip.witnesses >= MIN_WITNESSES and self._has_won():
-            stretches = [s for s in (self.dip, self.plunge) if s.witnesses >= MIN_WITNESSES]
-            self._fire(max(stretches, key=lambda s: s.shortfall(line) ** 2 / s.witnesses))
+            self._fire(self.dip if self.dip.shortfall(line) > 0 else self.recent)
+        elif self._has_won() and (fall := self._clearest_fall(line, test)):
+            self._fire(fall)
         else:
             self.state = "suspect" if is_low else "ok"
+            if self._baseline_was_luck(test):
+                self.baseline = self.baseline.plus(self.dip)
+                self.dip, self.plunge, self.wealth = EMPTY, EMPTY, []
+            elif self.dip.shortfall(line) <= 0:
+                self.baseline = self.baseline.plus(self.dip)
+                self.dip = self.plunge = EMPTY
+
+    def _clearest_fall(self, line: float, test: Test) -> Tally | None:
+        falls = [
+            fall
+            for fall in (self.dip, self.plunge)
+            if fall.witnesses >= MIN_WITNESSES and fall.shortfall(line) > 0
+            if test.drop is None or errors_apart(self.baseline, fall) >= FALL_ERRORS
+        ]
+        return max(falls, key=lambda fall: fall.shortfall(line) ** 2 / fall.witnesses, default=None)
+
+    def _baseline_was_luck(self, test: Test) -> bool:
+        if test.drop is None or self.dip.witnesses < OUTWEIGHED * self.baseline.witnesses:
+            return False
+        return errors_apart(self.baseline, self.dip) < FALL_ERRORS
 
     def _fire(self, fall: Tally) -> None:
         self.relapsed = bool(self.settled) and self.clock - self.settled < RELAPSE_HOLD
@@ -221,15 +199,8 @@ class Watch:
         if self.mending.witnesses < MIN_WITNESSES:
             return False
         halfway = (self.dip.witness_mean + line) / 2
-        evidence = self.mending.witnesses * _divergence(self.mending.witness_mean, halfway)
-        return evidence >= RECOVERY_EVIDENCE
+        return evidence_of_rise(self.dip, self.mending, halfway) >= RECOVERY_EVIDENCE
 
     def _resolve(self, stretch: Tally) -> None:
         self.state, self.settled, self.recent = "resolved", self.clock, stretch
         self.dip, self.mending, self.wealth = EMPTY, EMPTY, []
-
-
-def _divergence(mean: float, other: float) -> float:
-    """The exponent of Hoeffding's bound on seeing `mean` when the truth is `other`."""
-    p, q = (min(max(value, 1e-9), 1 - 1e-9) for value in (mean, other))
-    return p * math.log(p / q) + (1 - p) * math.log((1 - p) / (1 - q))

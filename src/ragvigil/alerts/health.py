@@ -17,6 +17,7 @@ from ragvigil.alerts.wording import clock_time, duration, plural
 from ragvigil.trace import digest
 
 BACKLOG_RUNS = 4
+USUAL_WAITING = 0.2
 RISE = Test(drop=0.1)
 OVER_A_FIFTH = Test(below=0.8)
 
@@ -132,16 +133,17 @@ class Health:
 
     def _backlog(self, facts: RunFacts) -> Alert:
         subject = _subject("growing backlog", family="run")
-        size = facts.waiting_for_judge + facts.objects_left
+        traces, objects = facts.waiting_for_judge, facts.objects_left
+        # Passing faults leave a few traces waiting after most runs.
+        size = traces + objects if objects or traces > USUAL_WAITING * facts.scored else 0
         if facts.error and not size:
             return self._unchanged(subject)
         sizes = self.memory.backlog = [*self.memory.backlog, size][-BACKLOG_RUNS:]
         if not size:
             return self._clear(subject, "The backlog is cleared.")
-        is_stuck = len(sizes) == BACKLOG_RUNS and min(sizes) > 0 and sizes == sorted(sizes)
-        if not (is_stuck and sizes[-1] > sizes[0]) and subject.alert_id not in self.memory.active:
+        is_growing = len(sizes) == BACKLOG_RUNS and min(sizes) > 0 and size > sizes[0]
+        if not is_growing and subject.alert_id not in self.memory.active:
             return subject
-        traces, objects = facts.waiting_for_judge, facts.objects_left
         summary = (
             f"Scoring is falling behind, with {plural(traces, 'trace')} waiting and "
             f"{plural(objects, 'object')} unread. Raise the judge's budget, or lower `sample`."

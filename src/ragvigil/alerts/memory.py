@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detector import Rounded, Watch
+from ragvigil.alerts.detector import Watch
+from ragvigil.alerts.tally import Rounded
 
 
 @dataclass(slots=True, kw_only=True)

@@ -22,6 +22,7 @@ from ragvigil.alerts.scores import Scores, label_columns, read_scores
 from ragvigil.alerts.witnesses import find_witnesses
 from ragvigil.metrics import metric_names
 from ragvigil.settings import Settings
+from ragvigil.settings.places import output_of
 from ragvigil.store.tables import Tables
 
 INCIDENT_STATES = ("firing", "resolved")
@@ -43,7 +44,7 @@ def review(
     """Test every rule on the scores published since `state` was made. It writes nothing."""
     memory, seconds = load(state), int(now.timestamp())
     memory.reviews += 1
-    memory.output = tables.output
+    memory.output = output_of(settings) if settings.output or settings.source else tables.output
 
     history, present = _test_rules(memory, tables, facts, settings, seconds)
     changes = _changes(memory, history, present)

@@ -28,7 +28,7 @@ class Line:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
     key: str
-    """Changes with anything that would make the evidence gathered so far meaningless."""
+    """Changes with the rule's settings, which makes it a new rule."""
     name: str
     family: str
     """Rules of one family report the same trouble, and share their messages."""
@@ -97,7 +97,7 @@ def _rule(given: RuleSettings, settings: Settings, family: str | None = None) ->
     else:
         segments = (given.segment,) if given.segment else ()
     return Rule(
-        key=digest(name, given.metric, given.below, given.drop, given.test, pass_mark)[:16],
+        key=digest(name, given.model_dump(), pass_mark)[:16],
         name=name,
         family=family or name,
         given=given,

@@ -21,7 +21,7 @@ def send_test_message(settings: Settings, now: datetime) -> tuple[list[str], lis
             "No channel is set. Give `webhook`, `notify` or `alertmanager` in [alerts]."
         )
     queues = {channel: [_message(channel, settings, now)] for channel in channels}
-    delivery = send_all(queues, settings.alerts.timeout, now, None)
+    delivery = send_all(queues, settings.alerts.timeout, now + SHOWN_FOR, None)
     return [channel.name for channel in channels if channel.key in delivery.sent], delivery.problems
 
 
@@ -38,6 +38,5 @@ def _message(channel: Channel, settings: Settings, now: datetime) -> Message:
         summary="This is a test: ragvigil can reach this channel. Nothing is wrong.",
     )
     if channel.kind == "alertmanager":
-        ending = {"endsAt": (now + SHOWN_FOR).isoformat()}
-        return {"id": channel.key, "alerts": [alertmanager_alert(alert, origin, seconds) | ending]}
+        return {"id": channel.key, "alerts": [alertmanager_alert(alert, origin, seconds)]}
     return {"id": channel.key, **compose(Notice("test", [alert]), origin, seconds)}

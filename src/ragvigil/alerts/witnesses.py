@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ragvigil.alerts.detector import DAY, HOUR, Floats, Step, Tally
+from ragvigil.alerts.detector import DAY, HOUR, Floats, Step
 from ragvigil.alerts.scores import Ints, Scores
+from ragvigil.alerts.tally import Tally
 from ragvigil.trace import digest
 
 REMEMBERED_SESSIONS = 1000

@@ -6,19 +6,27 @@ import unicodedata
 from ragvigil.alerts.alert import Alert, moment
 from ragvigil.alerts.detector import DAY, HOUR
 
-_LOOKALIKES = str.maketrans("@<>&*`~|[]\\#{}", "＠‹›＆∗ˋ∼¦［］＼＃｛｝")  # noqa: RUF001
-_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
-_LINK = re.compile(r":(?=//)|(?<=\w)\.(?=[^\W\d_]{2})|:(?=[\w+-]+:)")
+_LOOKALIKES = str.maketrans("@<>&*`~|[]\\{}_#:.", "＠‹›＆∗ˋ∼¦［］＼｛｝ˍ＃꞉․")  # noqa: RUF001
+# Marks that are common inside names and ids are changed only where they would have an effect.
+_ACTIVE = re.compile(
+    r"""
+    [@<>&*`~|\[\]\\{}]
+    | (?<!\w)_+ | _+(?!\w)            # emphasis
+    | (?<!\w)\#                       # a heading or a channel
+    | (?<!\w):(?=[\w+-]+:)            # an emoji
+    | :(?=//) | (?<=\w)\.(?=[^\W\d_]{2})  # a link
+    """,
+    re.VERBOSE,
+)
 
 
-def inert(text: str, longest: int = 80) -> str:
+def inert(text: str, longest: int = 100) -> str:
     """Users' text on one line, with look-alikes for what chat tools and terminals would act on."""
     visible = "".join(" " if unicodedata.category(c)[0] in "CZ" else c for c in text[: longest * 4])
     line = " ".join(visible.split())
     if len(line) > longest:
         line = line[: longest - 1] + "…"
-    line = _EMPHASIS.sub("ˍ", line.translate(_LOOKALIKES))
-    return _LINK.sub(lambda found: "․" if found[0] == "." else "꞉", line)  # noqa: RUF001
+    return _ACTIVE.sub(lambda found: found[0].translate(_LOOKALIKES), line)
 
 
 def plural(count: float, noun: str) -> str:

@@ -1,0 +1,204 @@
+"""How soon alerts come, how often they are false, and whether they name the right segment.
+
+Targets: `backtest` on seeded hours of 50 scores of 0 or 1, under a line at 0.85, over several
+seeds. A fall lasts a day and follows three healthy ones; its delay runs to the end of the hour in
+which the alert fires.
+
+Beside threshold-and-hold (fire when each of the last h hourly means is under the line): both see
+the same scores. In each kind of traffic, h is the shortest hold that, in a year spent exactly on
+the line, raises no more alerts than the sequential test did (or one, if that raised none); and then
+the shortest that keeps within the test's budget of 12. With a daily rhythm, traffic swings between
+5 and 95 traces an hour. Real scores are the local judge's faithfulness on MTRAG answers, drawn with
+replacement: the healthy mean is theirs, the line is 0.05 lower, and a fall mixes in enough of the
+same answers, scored against another conversation's passages, to take 0.2 off the mean.
+
+Diagnosis: one tenant's mean falls from 0.95, and hourly reviews run under the default rules. The
+first message must name that tenant; no message counts as a miss.
+"""
+
+import gzip
+import json
+from collections.abc import Callable, Iterator
+from itertools import chain, count
+
+import numpy as np
+import pyarrow as pa
+
+import ragvigil
+from benchmarks.report import print_table, verdict
+from ragvigil.alerts.backtesting import backtest
+from ragvigil.alerts.detector import HOUR, Test, Watch
+from ragvigil.alerts.scores import gather, label_columns
+from ragvigil.alerts.series import follow
+from ragvigil.alerts.witnesses import hourly_steps
+from tests.alerts.simulation import (
+    START,
+    TENANT,
+    Monitor,
+    flips,
+    named_segment,
+    planted_regression,
+    settings_with,
+)
+from tests.support import SHARED
+
+LINE = 0.85
+YEAR = 360 * 24
+BUDGET = 12
+FALLS = 60
+CYCLE = [0.05] * 72 + [-0.15] * 24
+"""The true mean in each hour, less the line."""
+SEEDS = range(5)
+EPOCH = int(START.timestamp())
+
+Draw = Callable[[np.random.Generator, float, int], np.ndarray]
+"""The scores of one hour, given how far their mean is from the line, and the hour's number."""
+
+
+def backtest_alerts(means: list[float], seed: int) -> list[int]:
+    """The hours at whose end `backtest` fires."""
+    values = flips(np.random.default_rng(seed), np.repeat(means, 50), 50 * len(means))
+    times = pa.array(EPOCH + np.arange(len(values)) * HOUR // 50, pa.timestamp("s", "UTC"))
+    piece = pa.record_batch({"timestamp": times, "faithfulness": values})
+    scores = gather([piece], ["faithfulness"], label_columns(["faithfulness"], []))
+    changes = backtest(scores, settings_with({"metric": "faithfulness", "below": LINE}))
+    return [(alert.time - EPOCH) // HOUR - 1 for alert in changes if alert.state == "firing"]
+
+
+def delays(alerts: list[int]) -> list[int]:
+    """For each fall that was caught while it lasted, the hours until its first alert."""
+    caught = {hour // 96: hour % 96 - 71 for hour in reversed(alerts) if hour % 96 >= 72}
+    return list(caught.values())
+
+
+def targets() -> Iterator[list[object]]:
+    healthy = [len(backtest_alerts([0.9] * (YEAR // 2), seed)) for seed in SEEDS]
+    yield ["0.90 for 180 days", f"{max(healthy)} alerts", "none", verdict(max(healthy) == 0)]
+
+    on_line = [len(backtest_alerts([LINE] * YEAR, seed)) for seed in SEEDS]
+    result = f"{min(on_line)} to {max(on_line)} alerts"
+    yield ["0.85 for 360 days", result, "at most 12", verdict(max(on_line) <= BUDGET)]
+
+    runs = [backtest_alerts([LINE + gap for gap in CYCLE] * FALLS, seed) for seed in SEEDS]
+    hours, falls = list(chain(*map(delays, runs))), FALLS * len(SEEDS)
+    alerts = sum(map(len, runs))
+    result = f"{alerts} alerts for {falls} falls, {len(hours)} caught, in {np.mean(hours):.1f} h"
+    met = alerts == len(hours) == falls and np.mean(hours) <= 3.5
+    yield ["0.90, then 0.70 for a day", result, "one each, within 3.5 h", verdict(met)]
+
+
+def simulate(draw: Draw, line: float, gaps: list[float]) -> tuple[list[int], np.ndarray]:
+    """The hours in which the sequential test fires, and each hour's mean."""
+    rng, watch, test = np.random.default_rng(0), Watch(), Test(below=line, budget=0.5)
+    alerts, means = [], []
+    for hour, gap in enumerate(gaps):
+        values = draw(rng, gap, hour)
+        means.append(values.mean())
+        steps = hourly_steps(np.full(len(values), EPOCH + hour * HOUR), values)
+        alerts += [hour for _ in follow(watch, steps, test) if watch.state == "firing"]
+    return alerts, np.array(means)
+
+
+def threshold_and_hold(means: np.ndarray, line: float, hold: int) -> list[int]:
+    alerts, streak = [], 0
+    for hour, mean in enumerate(means):
+        streak = streak + 1 if round(mean, 9) < line else 0
+        if streak == hold:
+            alerts.append(hour)
+    return alerts
+
+
+def compare(traffic: str, draw: Draw, line: float = LINE) -> list[object]:
+    false_alarms, on_line = simulate(draw, line, [0] * YEAR)
+    alerts, means = simulate(draw, line, CYCLE * FALLS)
+    row = [traffic, outcome(alerts, false_alarms)]
+    for allowed in (max(len(false_alarms), 1), BUDGET):
+        hold = next(h for h in count(1) if len(threshold_and_hold(on_line, line, h)) <= allowed)
+        held = (threshold_and_hold(hours, line, hold) for hours in (means, on_line))
+        row.append(f"{outcome(*held)}; hold {hold} h")
+    return row
+
+
+def outcome(alerts: list[int], false_alarms: list[int]) -> str:
+    hours = delays(alerts)
+    return f"**{np.mean(hours):.1f} h**; {len(hours)} caught; {len(false_alarms)} false"
+
+
+def steady(per_hour: int) -> Draw:
+    return lambda rng, gap, hour: flips(rng, LINE + gap, per_hour)
+
+
+def daily_rhythm(rng: np.random.Generator, gap: float, hour: int) -> np.ndarray:
+    # Each fall begins seven hours later in the day than the one before.
+    time_of_day = (hour + 7 * (hour // 96)) % 24
+    return flips(rng, LINE + gap, round(50 - 45 * np.cos(2 * np.pi * time_of_day / 24)))
+
+
+def real_scores() -> tuple[Draw, float]:
+    with gzip.open(SHARED / "labelled" / "mtrag_human.jsonl.gz", "rt") as lines:
+        rows = [row for row in map(json.loads, lines) if row["retrieved_contexts"]][::3]
+
+    def judged(sources: list[dict]) -> np.ndarray:
+        records = [
+            {key: row[key] for key in ("user_input", "response")}
+            | {"retrieved_contexts": source["retrieved_contexts"]}
+            for row, source in zip(rows, sources, strict=True)
+        ]
+        scores = ragvigil.evaluate(records, metrics=["faithfulness"]).to_pandas()["faithfulness"]
+        return scores.dropna().to_numpy(float)
+
+    half = len(rows) // 2
+    good, bad = judged(rows), judged(rows[half:] + rows[:half])
+    line = good.mean() - 0.05
+
+    def draw(rng: np.random.Generator, gap: float, hour: int) -> np.ndarray:
+        bad_share = (good.mean() - line - gap) / (good.mean() - bad.mean())
+        return np.where(rng.random(50) < bad_share, rng.choice(bad, 50), rng.choice(good, 50))
+
+    return draw, line
+
+
+def comparisons() -> Iterator[list[object]]:
+    for per_hour in (5, 50, 5000):
+        yield compare(f"{per_hour:,} an hour", steady(per_hour))
+    yield compare("A daily rhythm", daily_rhythm)
+    if (SHARED / "labelled").exists():
+        draw, line = real_scores()
+        yield compare(f"Real scores, 50 an hour, line {line:.2f}", draw, line)
+
+
+def diagnosis(regression: str, trials: int = 40, **planted: object) -> list[object]:
+    named = 0
+    for seed in range(trials):
+        hours, culprit = planted_regression(np.random.default_rng(seed), hours=(36, 24), **planted)
+        monitor = Monitor(settings_with(segments=[TENANT, "model"]))
+        messages = monitor.run(list(chain(*hours[:36])))
+        for rows in hours[36:]:
+            if not messages:
+                messages = monitor.run(rows)
+        named += bool(messages) and named_segment(messages[0]) == culprit
+    return [regression, f"{named} of {trials}", "9 in 10", verdict(named >= 0.9 * trials)]
+
+
+def main() -> None:
+    print_table(
+        f"Alerts: backtest, {len(SEEDS)} seeds", ["True mean", "Result", "Target", ""], targets()
+    )
+    print_table(
+        f"Alerts: mean delay; falls caught, of {FALLS}; false alarms in a year on the line",
+        ["Traffic", "Sequential test", "Hold, as few false alarms", "Hold, the same budget"],
+        comparisons(),
+    )
+    long_tail = 1 / np.arange(1, 21)
+    planted = [
+        diagnosis("1 of 4 tenants to 0.35, 5 traces an hour", per_hour=5, shares=[0.25] * 4),
+        diagnosis("1 of 4 tenants to 0.70, 50 an hour", to=0.7),
+        diagnosis(
+            "1 of 20 to 0.50, 200 an hour", per_hour=200, to=0.5, shares=long_tail / long_tail.sum()
+        ),
+    ]
+    print_table("Alerts: the segment named", ["Regression", "Right", "Target", ""], planted)
+
+
+if __name__ == "__main__":
+    main()
