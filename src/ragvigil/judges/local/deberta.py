@@ -1,0 +1,102 @@
+"""The support model's graph: DeBERTa-v3-xsmall with the shipped tuning folded into its weights."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ragvigil.judges.local.graphs import WIDTH, Graph, Weights
+
+LAYERS = 12
+HEADS = 6
+MAX_TOKENS = 512
+MARKED_LAYER = 3
+"""The first tuned layer. The marks of word matching are added to its input."""
+ATTENTION_SCALE = (3 * WIDTH // HEADS) ** -0.5
+_BUCKETS = 256
+
+
+def position_rows(distances: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The row of the relative embeddings for each distance: exact when near, then logarithmic."""
+    near = _BUCKETS // 2
+    size = np.abs(distances).clip(near)
+    far = np.ceil(np.log(size / near) / np.log((MAX_TOKENS - 1) / near) * (near - 1)) + near
+    buckets = np.where(np.abs(distances) <= near, distances, np.sign(distances) * far)
+    return (buckets.astype(np.int64) + _BUCKETS).clip(0, 2 * _BUCKETS - 1)
+
+
+def with_tuning(weights: Weights, tuning: Weights) -> dict[str, NDArray[Any]]:
+    """Tuning holds whole tensors, and pairs `.up` and `.down` whose product is a change."""
+    tuned = {name.removeprefix("deberta."): value for name, value in weights.items()}
+    for name, value in tuning.items():
+        if name.endswith(".up"):
+            module = name.removesuffix(".up")
+            change = value.astype(np.float32) @ tuning[f"{module}.down"].astype(np.float32)
+            tuned[f"{module}.weight"] = tuned[f"{module}.weight"] + change
+        elif not name.endswith(".down"):
+            tuned[name] = value
+    return tuned
+
+
+def support_graph(weights: Weights) -> bytes:
+    """Gives the logits of "supported" and "not" for the pair, and of "not" for each token."""
+    graph = Graph(weights, 1e-7)
+    attention = _Attention(graph)
+    x = graph.norm(graph.lookup("embeddings.word_embeddings", "ids"), "embeddings.LayerNorm")
+    for index in range(LAYERS):
+        if index == MARKED_LAYER:
+            x = graph.op("Add", x, graph.lookup("marks", "kinds"))
+        layer = f"encoder.layer.{index}"
+        x = graph.rest_of_layer(x, attention.attend(x, f"{layer}.attention.self"), layer)
+    pooled = graph.fused("Gelu", graph.exact_linear(graph.first_token(x), "pooler.dense"))
+    return graph.model(
+        {"pair": graph.exact_linear(pooled, "classifier"), "words": graph.exact_linear(x, "tagger")}
+    )
+
+
+class _Attention:
+    """Disentangled attention that touches only the 2n distances of an n-token sequence.
+
+    The position projections do not depend on the input, so they are computed here, once.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        table = graph.tensor("encoder.rel_embeddings.weight")
+        table = (table - table.mean(-1, keepdims=True)) / np.sqrt(
+            table.var(-1, keepdims=True) + 1e-7
+        )
+        scale, bias = (graph.tensor(f"encoder.LayerNorm.{part}") for part in ("weight", "bias"))
+        self._positions = table * scale + bias
+
+        op = graph.op
+        self._n = n = op("Shape", "ids", start=1)
+        self._first, self._last = op("Sub", [MAX_TOKENS], n), op("Add", [MAX_TOKENS], n)
+        row = op("Sub", op("Add", n, n), [1])
+        self._skew_end = op("Add", op("Mul", n, row), n)
+        self._skew_shape = op("Concat", [1, HEADS], n, row, axis=0)
+
+    def attend(self, x: str, name: str) -> str:
+        graph = self._graph
+        query, key, value = (
+            graph.linear(x, f"{name}.{part}_proj") for part in ("query", "key", "value")
+        )
+        offsets = np.arange(-MAX_TOKENS, MAX_TOKENS)
+        to_position = self._by_offset(query, f"{name}.key_proj", -offsets)
+        from_position = self._by_offset(key, f"{name}.query_proj", offsets)
+        bias = graph.op("Add", to_position, graph.op("Transpose", from_position, perm=[0, 1, 3, 2]))
+        inputs = (query, key, value, "", "", bias)
+        return graph.fused("MultiHeadAttention", *inputs, num_heads=HEADS, scale=ATTENTION_SCALE)
+
+    def _by_offset(self, content: str, projection: str, distances: NDArray[np.int64]) -> str:
+        """Element (i, j) is token i against the projected position for the offset j - i."""
+        graph, op = self._graph, self._graph.op
+        weight, bias = graph.tensor(f"{projection}.weight"), graph.tensor(f"{projection}.bias")
+        table = (self._positions @ weight.T + bias)[position_rows(distances)] * ATTENTION_SCALE
+        table = table.reshape(len(distances), HEADS, -1).transpose(1, 2, 0).astype(np.float32)
+        window = op("Slice", table, self._first, self._last, [2])
+        heads = op("Transpose", op("Reshape", content, [-1, HEADS, WIDTH // HEADS]), perm=[1, 0, 2])
+        # Reading rows of 2n as rows of 2n - 1 shifts each one place further than the last.
+        flat = op("Reshape", op("MatMul", heads, window), [HEADS, -1])
+        shifted = op("Reshape", op("Slice", flat, self._n, self._skew_end, [1]), self._skew_shape)
+        return op("Slice", shifted, [0], self._n, [3])
