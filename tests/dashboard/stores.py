@@ -1,12 +1,14 @@
 """Stores with known contents, written as a run writes them."""
 
 import random
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
 import orjson
 
-from ragvigil.dashboard import publish
+from ragvigil.dashboard import publish, serving
+from ragvigil.dashboard.files import read
 from ragvigil.judgement import Judgement
 from ragvigil.judges.evidence import Claim, Claims
 from ragvigil.settings import Settings
@@ -133,3 +135,15 @@ def _conversation(chance, number, time):
         ),
         judgement(None, "context_recall", status="skipped", reason="It has no reference."),
     ]
+
+
+def content(store):
+    """The data that the published page holds."""
+    html = read(store.output, "dashboard.html")
+    return orjson.loads(html.split(b'type="application/json">')[1].split(b"</script>")[0])
+
+
+@contextmanager
+def served(output, **dashboard):
+    with serving(Settings(dashboard={"port": 0} | dashboard), str(output)) as url:
+        yield url

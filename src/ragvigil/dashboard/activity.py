@@ -92,7 +92,7 @@ def present_alerts(alerts: pa.Table) -> list[dict[str, Any]]:
 
 
 def alerting_values(alerts: pa.Table) -> list[tuple[str, str]]:
-    """The segment and value of each alert that is firing or suspect, or that its diagnosis names."""
+    """The segment and value of each firing or suspect alert, and those that it blames."""
     present = [row for row in present_alerts(alerts) if row["state"] in {"firing", "suspect"}]
     places = [*(row["diagnosis"] or row for row in present), *present]
     pairs = [(place.get("segment"), place.get("segment_value")) for place in places]

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.dashboard.trends import SERIES, segment_column
+from ragvigil.store.lookups import is_in
 from ragvigil.store.tables import Tables
 
 Row = dict[str, Any]
@@ -23,7 +25,7 @@ def examples(
     tables: Tables, chosen: list[Row], segments: Sequence[str], shown_before: list[Row]
 ) -> list[Row]:
     """An example for each chosen row. The tables are read only for those not shown before."""
-    known = {_identity(example): example for example in shown_before}
+    known = {_identity(example): example for example in shown_before if example["whole"]}
     missing = [row for row in chosen if _identity(row) not in known]
     known |= {_identity(example): example for example in _read(tables, missing, segments)}
     return list(_within_size([known[_identity(row)] for row in chosen]))
@@ -47,13 +49,9 @@ def _read(tables: Tables, rows: list[Row], segments: Sequence[str]) -> Iterator[
     if not rows:
         return
     batches = sorted({row["batch"] for row in rows})
-    where = (
-        (pc.field("batch") >= batches[0])
-        & pc.field("batch").isin(batches)
-        & pc.field("trace_key").isin([row["trace_key"] for row in rows])
-    )
-    traces = tables.read("scores", ["trace_key", *_TEXTS], where).to_pylist()
-    judgements = tables.read("judgements", ["trace_key", "metric", "evidence"], where).to_pylist()
+    where = pc.field("batch").isin(batches) & is_in("trace_key", [row["trace_key"] for row in rows])
+    traces = _rows(tables.scan("scores", ["trace_key", *_TEXTS], where))
+    judgements = _rows(tables.scan("judgements", ["trace_key", "metric", "evidence"], where))
     trace_of = {trace["trace_key"]: trace for trace in traces}
     evidence_of = {_identity(judgement): judgement["evidence"] for judgement in judgements}
     for row in rows:
@@ -62,8 +60,15 @@ def _read(tables: Tables, rows: list[Row], segments: Sequence[str]) -> Iterator[
         yield {
             **{name: row[name] for name in ("trace_key", "timestamp", "hour", "score", *SERIES)},
             "segments": [cut(row[segment_column(name)]) for name in segments],
+            # An overlapping run may have added a batch to `scores`, and not yet to `judgements`.
+            "whole": _identity(row) in evidence_of,
             **_text(row["metric"], trace, evidence),
         }
+
+
+def _rows(pieces: Iterator[pa.RecordBatch]) -> Iterator[Row]:
+    for piece in pieces:
+        yield from piece.to_pylist()
 
 
 def _text(metric: str, trace: Row, evidence: Row) -> Row:

@@ -61,5 +61,5 @@ def _bound(settings: DashboardSettings) -> socket.socket:
                 f"Port {port} on {host} is in use. Stop what uses it, or set `dashboard.port`."
             ) from None
         raise UsageError(
-            f"Cannot listen on {host}:{port} ({error}). Check `dashboard.host` and `dashboard.port`."
+            f"Cannot listen on {host}:{port} ({error}). Check `dashboard.host` and its `port`."
         ) from None

@@ -25,7 +25,7 @@ function isSelected(example, view) {
 
 /** Scores of different series do not compare, so each series gives its worst in turn. */
 function inTurns(examples) {
-  const urgency = (example) => (alertOn(example)?.state === "firing" ? 2 : 0) + (example.claims.length ? 1 : 0);
+  const urgency = (example) => (isFiring(example) ? 2 : 0) + (example.claims.length ? 1 : 0);
   const taken = new Map();
   const turns = examples
     .toSorted((a, b) => a.score - b.score || hourOf(b.timestamp) - hourOf(a.timestamp))

@@ -23,8 +23,9 @@ function pointsOf(track, view, step) {
 }
 
 function drawTrend(canvas, { view, step, points, lines, marks }) {
-  const floor = Math.min(...points.map((point) => point.lower), ...lines);
-  const lowest = Math.max(0, Math.floor((floor - 0.02) * 10) / 10);
+  // The wide interval of a thin point runs off the chart, rather than flatten all the others.
+  const typicalLower = points.map((point) => point.lower).sort((a, b) => a - b)[points.length >> 2];
+  const floor = Math.min(typicalLower, ...points.map((point) => point.mean), ...lines);
   return new Chart(canvas, {
     type: "line",
     data: { datasets: trendDatasets(points, step) },
@@ -36,7 +37,7 @@ function drawTrend(canvas, { view, step, points, lines, marks }) {
       layout: { padding: { top: 10 } },
       interaction: { mode: "index", intersect: false },
       plugins: { legend: { display: false }, tooltip: trendTooltip(points, marks) },
-      scales: { x: timeAxis(view), y: scoreAxis(lowest) },
+      scales: { x: timeAxis(view), y: scoreAxis(floor) },
     },
   });
 }
@@ -45,11 +46,12 @@ function trendDatasets(points, step) {
   const along = (name) => points.map((point) => ({ x: point.x, y: point[name] }));
   const isAlone = ({ dataIndex: at }) =>
     !(points[at]?.x - points[at - 1]?.x <= step) && !(points[at + 1]?.x - points[at]?.x <= step);
-  const shared = { spanGaps: step, clip: 6, pointRadius: 0, pointHoverRadius: 0, borderWidth: 0 };
+  const shared = { spanGaps: step, clip: 0, pointRadius: 0, pointHoverRadius: 0, borderWidth: 0 };
   const mean = {
     borderColor: colour("accent"),
     backgroundColor: colour("accent"),
     borderWidth: 2,
+    clip: 6,
     borderJoinStyle: "round",
     pointRadius: (context) => (isAlone(context) ? 3 : 0),
     pointHoverRadius: 4,
@@ -80,13 +82,14 @@ function timeAxis({ from, to }) {
   };
 }
 
-function scoreAxis(min) {
+function scoreAxis(floor) {
+  const stepSize = floor < 0.55 ? 0.2 : 0.1;
   return {
-    min,
+    min: Math.max(0, Math.floor((floor - 0.02) / stepSize) * stepSize),
     max: 1,
     grid: { color: colour("rule"), drawTicks: false },
     border: { display: false },
-    ticks: { callback: score, color: colour("muted"), maxTicksLimit: 6, padding: 8 },
+    ticks: { callback: score, color: colour("muted"), stepSize, padding: 8 },
   };
 }
 

@@ -21,7 +21,7 @@ function option(value, label, isChosen) {
 }
 
 function metricSelect(view) {
-  const choose = ({ target }) => changeView({ metric: target.value });
+  const choose = ({ target }) => changeView({ metric: target.value || null });
   return el(
     "select",
     { id: "metric", "aria-label": "Metric", onchange: choose },
@@ -37,7 +37,7 @@ function segmentSelect(view) {
   return el(
     "select",
     { id: "segment", "aria-label": "Segment", onchange: choose },
-    option(JSON.stringify({ segment: "" }), "All traffic"),
+    option(JSON.stringify({ segment: null, value: null }), "All traffic"),
     data.segments.flatMap((segment) => valuesOf(segment).map((value) => optionFor(segment, value))),
   );
 }

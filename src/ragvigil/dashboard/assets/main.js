@@ -1,10 +1,16 @@
 // Drawing the page, and again when the filters, the theme or the time change.
 
+const MINUTE = 60e3;
+const IDLE_BEFORE_RELOAD = 10 * MINUTE;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+let lastUse = Date.now();
 
 function draw() {
   const view = readView();
   const focused = document.activeElement?.id;
+  const dark = view.theme ? view.theme === "dark" : prefersDark.matches;
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  fill("theme", dark ? "Light theme" : "Dark theme");
   drawNotices();
   drawHealth();
   drawFilters(view);
@@ -15,30 +21,28 @@ function draw() {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  fill("theme", dark ? "Light theme" : "Dark theme");
-  draw();
+function switchTheme() {
+  changeView({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
 }
 
-/** A page that is left open must not go on saying "healthy" once it is overdue. */
+/** A page that is left open must not go on saying "healthy". A served one fetches the next. */
 function watchTheClock() {
   const wasStale = isStale();
   setTimeout(() => {
-    if (isStale() === wasStale) drawNotices();
+    if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD) location.reload();
+    else if (isStale() === wasStale) drawNotices();
     else draw();
     watchTheClock();
-  }, 60e3);
+  }, MINUTE);
 }
 
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 Chart.defaults.font.size = 11;
 fill("title", data.title);
 fill("footer", `ragvigil ${data.version} · built ${moment(data.built)} · all times are UTC`);
-document
-  .getElementById("theme")
-  .addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+document.getElementById("theme").addEventListener("click", switchTheme);
+prefersDark.addEventListener("change", draw);
 addEventListener("hashchange", draw);
-setTheme(prefersDark.matches);
+for (const use of ["pointermove", "keydown", "scroll"]) addEventListener(use, () => (lastUse = Date.now()));
+draw();
 watchTheClock();

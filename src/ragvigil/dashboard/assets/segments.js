@@ -8,7 +8,7 @@ function drawSegments(view) {
     return fill("segments", heading("Segments", hint));
   }
   const cutShort = data.segments_since !== null && data.segments_since > view.from;
-  const note = "Means with their 95% intervals, weakest first. Choose a value to filter by it.";
+  const note = "Means and 95% intervals, weakest first. The tick is all traffic.";
   fill(
     "segments",
     heading("Segments", cutShort ? `${note} Only from ${day(data.segments_since * HOUR)} on.` : note),
@@ -27,10 +27,11 @@ function segmentCard(segment, series, view) {
   const gap = (row) => Math.min(...row.found.map((found, at) => (found ? found.upper - overall[at].mean : 1)));
   rows.sort((a, b) => gap(a) - gap(b));
   const [shown, more] = folded(`segment-${segment}`, rows, 6);
+  const floors = series.map((_, at) => Math.min(0.9, ...rows.map((row) => row.found[at]?.lower ?? 1)));
   const cells = ({ value, found }) => [
     valueButton(segment, value, view),
     number(Math.max(...found.map((each) => each?.count ?? 0))),
-    ...found.map((each, at) => rangeCell(each, overall[at], alertOn(series[at], segment, value))),
+    ...found.map((each, at) => rangeCell(each, overall[at], floors[at], alertOn(series[at], segment, value))),
   ];
   const headers = [segment, "Traces", ...series.map((each) => seriesLabel(each, series))];
   return el("div.card.flush.segment", table(`Scores by ${segment}`, headers, shown.map(cells)), more);
@@ -43,15 +44,16 @@ function seriesLabel(series, among) {
 
 function valueButton(segment, value, view) {
   const chosen = view.segment === segment && view.value === value;
-  const choose = () => changeView(chosen ? { segment: "" } : { segment, value });
+  const choose = () => changeView(chosen ? { segment: null, value: null } : { segment, value });
   const attributes = { id: `value-${segment}-${value}`, title: value, "aria-pressed": chosen, onclick: choose };
   return el("button.link", attributes, value);
 }
 
-function rangeCell(found, overall, alert) {
+/** A mean and its interval on a track from `floor` to 1, with a tick at the mean of all traffic. */
+function rangeCell(found, overall, floor, alert) {
   if (!found) return el("span.muted", "–");
-  const along = (share) => `${share * 100}%`;
-  const tone = alert ? TONES[alert.state] : found.upper < overall.mean ? "warn" : "plain";
+  const along = (value) => Math.max(0, (value - floor) / (1 - floor)) * 100;
+  const tone = alert ? TONES[alert.state] : found.upper < overall.lower ? "warn" : "plain";
   const words = `${score(found.lower)} to ${score(found.upper)} on ${counted(found.count, "trace")}`;
   const label = alert ? `${words}; ${alert.state}` : words;
   return el(
@@ -61,8 +63,9 @@ function rangeCell(found, overall, alert) {
     el(
       "span.track",
       { role: "img", "aria-label": label },
-      el("i.reach", { style: { left: along(found.lower), width: along(found.upper - found.lower) } }),
-      el("i.dot", { style: { left: along(found.mean) } }),
+      el("i.reach", { style: { left: `${along(found.lower)}%`, right: `${100 - along(found.upper)}%` } }),
+      el("i.tick", { style: { left: `${along(overall.mean)}%` } }),
+      el("i.dot", { style: { left: `${along(found.mean)}%` } }),
     ),
   );
 }

@@ -42,16 +42,25 @@ function valuesOf(segment) {
 /** The filters in the address. One that names nothing on this page is ignored. */
 function readView() {
   const asked = new URLSearchParams(location.hash.slice(1));
-  const fitting = data.newest_hour - oldestHour < 3 * DAY ? "3d" : "7d";
-  const period = PERIODS.has(asked.get("period")) ? asked.get("period") : fitting;
+  const period = PERIODS.has(asked.get("period")) ? asked.get("period") : fittingPeriod();
   const isPlace = asked.get("segment") && valuesOf(asked.get("segment")).includes(asked.get("value"));
   return {
     period,
+    theme: ["light", "dark"].includes(asked.get("theme")) ? asked.get("theme") : "",
     metric: allMetrics.includes(asked.get("metric")) ? asked.get("metric") : "",
     segment: isPlace ? asked.get("segment") : "",
     value: isPlace ? asked.get("value") : null,
     ...spanOf(PERIODS.get(period).hours),
   };
+}
+
+/** A period that shows a firing alert with what came before it; else a week, or all there is. */
+function fittingPeriod() {
+  const falls = data.alerts.filter((alert) => alert.state === "firing" && alert.kind !== "health");
+  const start = Math.min(...falls.map((alert) => hourOf(alert.since ?? alert.time)));
+  const wanted = falls.length ? 3 * (data.newest_hour - start) : 7 * DAY;
+  const hours = Math.min(wanted, data.newest_hour + 1 - oldestHour);
+  return [...PERIODS.keys()].find((period) => PERIODS.get(period).hours >= hours);
 }
 
 /** The hours up to the newest score, from the start of a stored bucket, and that bucket's width. */
@@ -62,18 +71,28 @@ function spanOf(hours) {
 }
 
 function changeView(changes) {
-  const { period, metric, segment, value } = { ...readView(), ...changes };
-  const filters = { period, ...(metric && { metric }), ...(segment && { segment, value }) };
-  location.hash = new URLSearchParams(filters).toString();
+  const asked = new URLSearchParams(location.hash.slice(1));
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === null) asked.delete(name);
+    else asked.set(name, value);
+  }
+  // An empty fragment would scroll to the top.
+  location.hash = asked.toString() || "all";
 }
 
 function isOfMetric(view, item) {
   return !view.metric || item.metric === view.metric;
 }
 
-/** The series that have scores in the period. */
+/** The series that have scores in the period, those with a firing alert first. */
 function seriesIn(view) {
-  return allSeries.filter((series) => isOfMetric(view, series) && summary(series, view));
+  return allSeries
+    .filter((series) => isOfMetric(view, series) && summary(series, view))
+    .sort((a, b) => isFiring(b) - isFiring(a));
+}
+
+function isFiring(series) {
+  return alertOn(series)?.state === "firing";
 }
 
 /** The mean and its 95% interval. The formula is that of ragvigil.statistics.mean_interval. */

@@ -44,7 +44,7 @@ function trendCard(series, view) {
 }
 
 function meanFigure({ mean, lower, upper }) {
-  return el("div.figure", el("p.mean", score(mean)), el("p.interval.muted.small", `${score(lower)} to ${score(upper)}`));
+  return el("div.figure", el("p.mean", score(mean)), el("p.muted.small", `period mean, ${score(lower)} to ${score(upper)}`));
 }
 
 function marksOn(series, view) {

@@ -1,0 +1,45 @@
+rule_files: [../../deployments/monitoring/rules.yml]
+tests:
+  - name: a healthy monitor
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ragvigil"}', values: 1x420}
+      - {series: ragvigil_last_success_timestamp_seconds, values: 1+60x420}
+      - {series: ragvigil_overdue_timestamp_seconds, values: 10800+60x420}
+    promql_expr_test:
+      - {expr: "count_over_time(ALERTS[7h])", eval_time: 7h, exp_samples: []}
+
+  - name: the server dies
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ragvigil"}', values: 1x10 0x20}
+    promql_expr_test:
+      - &unreachable
+        expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{alertname="RagvigilUnreachable"}', value: 1}]
+
+  - name: the target is gone
+    interval: 1m
+    promql_expr_test: [*unreachable]
+
+  - name: the server lives, and the runs stop
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ragvigil"}', values: 1x200}
+      - {series: ragvigil_overdue_timestamp_seconds, values: 10800x200}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 179m, exp_samples: []}
+      - expr: *firing
+        eval_time: 190m
+        exp_samples: [{labels: '{alertname="RagvigilStalled"}', value: 1}]
+
+  - name: no run ever succeeds
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ragvigil"}', values: 1x420}
+      - {series: ragvigil_last_success_timestamp_seconds, values: 0x420}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 7h
+        exp_samples: [{labels: '{alertname="RagvigilNeverSucceeded"}', value: 1}]
