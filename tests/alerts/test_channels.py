@@ -192,6 +192,16 @@ def test_alertmanager_holds_an_alert_through_a_restart_until_it_resolves(tmp_pat
         assert held() == []
 
 
+def test_alertmanager_soon_forgets_the_alarm_of_a_run_that_kept_no_state(hooks):
+    hook = hooks()
+    monitor = Monitor(settings_with(webhook=None, alertmanager=hook.url))
+    leases = []
+    for _ in range(2):
+        run(monitor, error="The bucket cannot be reached.")
+        leases.append(datetime.fromisoformat(hook.received[-1][0]["endsAt"]) - monitor.now)
+    assert leases == [timedelta(hours=3), timedelta(days=8)]
+
+
 def test_the_test_command_reports_each_channel(hooks, tmp_path):
     up, down, config = hooks(), hooks(), tmp_path / "ragvigil.toml"
     down.answer = lambda: 404

@@ -114,6 +114,14 @@ def test_a_drop_fires_far_above_the_threshold_and_in_a_week_becomes_the_baseline
     assert "now its baseline" in message["text"]
 
 
+def test_a_baseline_that_was_high_by_luck_is_corrected_without_an_alert():
+    monitor = Monitor(settings_with(DROP))
+    monitor.run(traces([1] * 20))
+    assert monitor.run(traces([1, 1, 1, 0] * 200, hour=1, hours=100)) == []
+    assert monitor.active == []
+    assert statuses(monitor.run(traces([1, 0, 0] * 50, hour=101))) == ["firing"]
+
+
 def test_lack_of_data_brings_reminders_and_no_recovery():
     monitor = Monitor(settings_with(BELOW))
     monitor.run(traces(BAD))
