@@ -1,1 +1,5 @@
-"""A judge against people's labels."""
+"""A judge against people's labels of faithfulness."""
+
+from ragvigil.calibration.sheet import labelling_sheet
+
+__all__ = ["labelling_sheet"]

@@ -54,10 +54,10 @@ class Scorer:
 
     def estimate(self, traces: Sequence[Trace]) -> Usage:
         """What scoring these traces would take. Makes no request; stored replies cost nothing."""
-        if not self.needs_llm:
-            return self._priced(Usage())
-        work = [_llm_jobs(plan(trace, self._settings)) for trace in traces]
-        return self._priced(self._llm.estimate([_task(jobs) for jobs in work if jobs]))
+        tasks = [
+            _task(jobs) for trace in traces if (jobs := _llm_jobs(plan(trace, self._settings)))
+        ]
+        return self._priced(self._llm.estimate(tasks) if tasks else Usage())
 
     def score(
         self, traces: Sequence[Trace], on_progress: Callable[[int], None] | None = None

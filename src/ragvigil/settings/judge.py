@@ -14,6 +14,7 @@ from ragvigil.settings.section import Section
 from ragvigil.trace import Trace
 
 LOCAL = "local"
+MOST_REQUESTS_WITHOUT_CAP = 10_000
 RAG_METRICS = (*DEFAULT_METRICS, "context_relevance")
 BUILT_IN_METRICS = (*RAG_METRICS, "goal_accuracy")
 
@@ -32,7 +33,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 class JudgeSettings(Section):
     model: Text = LOCAL
     """The local judge ("local"), or a model of an OpenAI-compatible server."""
-    models: dict[str, Text] = {}
+    models: dict[str, Text] = Field(default_factory=dict)
     """Another model, or "local", for single metrics, by the metric's name."""
     base_url: str | None = None
     """The server's address, up to /v1. The key comes from OPENAI_API_KEY, and may be absent."""
@@ -42,7 +43,7 @@ class JudgeSettings(Section):
     """The server of `embedding_model`, if it is not the one at `base_url`."""
     prompts: Literal["ragas", "compact"] = "ragas"
     """Ragas's own prompts, or one compact request for each trace."""
-    parameters: dict[str, JsonValue] = {}
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields for each chat request, such as `reasoning_effort`."""
     max_workers: int = Field(default=16, ge=1, le=1024)
     """The most requests in flight."""
@@ -97,9 +98,9 @@ class ScoringSettings(Section):
 
     metrics: list[str] | None = Field(default=None, min_length=1)
     """The metrics to score. By default, each of the four that the trace's fields allow."""
-    criteria: dict[str, Text] = {}
+    criteria: dict[str, Text] = Field(default_factory=dict)
     """Metrics of your own: a name, and a sentence that is true of a good answer."""
-    conversation_criteria: dict[str, Text] = {}
+    conversation_criteria: dict[str, Text] = Field(default_factory=dict)
     """The same, for whole conversations."""
     score_threshold: float = Field(default=0.5, ge=0, le=1)
     """A trace has passed when every metric that applies is at or above this."""

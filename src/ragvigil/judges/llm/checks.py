@@ -10,7 +10,7 @@ _SAME_STATEMENT = 60
 
 
 def paired_verdicts(statements: list[str], reply: StatementVerdicts) -> list[StatementVerdict]:
-    """The verdict of each statement. Models reorder and reword them, and also repeat or drop one."""
+    """The verdict of each statement. Models reorder, reword, repeat and drop them."""
     if len(reply.statements) != len(statements):
         raise BadReply(f"had {len(reply.statements)} verdicts for {len(statements)} claims")
     paired: dict[int, StatementVerdict] = {}

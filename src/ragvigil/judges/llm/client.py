@@ -12,6 +12,7 @@ from ragvigil.judges.llm.transport import Request, Transport, reported_tokens
 from ragvigil.settings.judge import JudgeSettings
 
 _FEWEST_REPLY_TOKENS = 256
+_MOST_CHARACTERS_PER_TOKEN = 6
 _PROBE = Chat(model="", prompt="Reply with OK.", schema={}, reply_tokens=16)
 _TOO_LONG = "The trace is too long for the judge's model. Use one with a larger context."
 
@@ -132,10 +133,10 @@ def _completion(choice: object) -> Completion:
 
 
 def _check_whole_prompt_was_read(chat: Chat, payload: dict[str, Any]) -> None:
-    """Ollama cuts a prompt to its context without a word. The count of tokens gives it away."""
+    """Ollama silently cuts a prompt to its context, or to half. The token count gives it away."""
     tokens = reported_tokens(payload, "prompt_tokens")
-    fills_a_context = any(abs(tokens - 2**power) <= 8 for power in range(11, 19))
-    if fills_a_context and len(chat.prompt) > 5 * tokens:
+    fills_a_context = any(abs(tokens - 2**power) <= 4 for power in range(10, 19))
+    if fills_a_context and len(chat.prompt) > _MOST_CHARACTERS_PER_TOKEN * tokens:
         raise TooLong(
             f"The server cut the prompt to {tokens:,} tokens. Give the model a larger context "
             "(in Ollama, OLLAMA_CONTEXT_LENGTH)."

@@ -23,8 +23,8 @@ from ragvigil.judges.evidence import (
 from ragvigil.judges.llm.asking import Asker, Question
 from ragvigil.judges.llm.faults import BadReply, TooLong
 from ragvigil.judges.llm.replies import Binary, Rating, Text
-from ragvigil.judges.llm.text import REFUSAL, recent_turns
-from ragvigil.judges.local.sentences import sentence_spans
+from ragvigil.judges.llm.text import REFUSAL, likely_question, recent_turns
+from ragvigil.judges.local import sentence_spans
 from ragvigil.trace import Trace
 
 MOST_CHARACTERS = 60_000
@@ -141,7 +141,7 @@ class CompactRequest:
         return _numbered([self._texts[key][start:end] for start, end in self._spans[key]])
 
     def _guess(self) -> dict[str, Any]:
-        question = self._trace.user_input[:200]
+        question = likely_question(self._trace)
         guess: dict[str, Any] = {"standalone_question": question, "questions": [question] * 3}
         guess |= {"refusal": 0, "relevance": 2}
         guess[self._precision_key] = [{"context": n, "useful": 1} for n in _numbers(self._contexts)]
@@ -196,7 +196,7 @@ def _form(keys: tuple[str, ...]) -> tuple[str, type[BaseModel]]:
 
 
 def _spans(text: str) -> list[tuple[int, int]]:
-    return (list(sentence_spans(text)) or [(0, len(text))]) if text else []
+    return (sentence_spans(text) or [(0, len(text))]) if text else []
 
 
 def _numbers(items: list[Any]) -> list[int]:

@@ -18,7 +18,7 @@ from ragvigil.judges.llm import checks, replies
 from ragvigil.judges.llm.asking import Asker, Question
 from ragvigil.judges.llm.evidence import ContextRatings, Goal, Verdict
 from ragvigil.judges.llm.faults import Failed, together
-from ragvigil.judges.llm.text import REFUSAL, recent_turns, sentences
+from ragvigil.judges.llm.text import REFUSAL, likely_question, recent_turns, sentences
 from ragvigil.ragas_adapter import prompts
 from ragvigil.ragas_adapter.samples import multi_turn
 from ragvigil.settings.judge import LOCAL, ScoringSettings
@@ -110,7 +110,7 @@ class Recipes:
             model=model,
             prompt=prompts.FITTING_QUESTION(response=self._trace.response),
             shape=replies.FittingQuestion,
-            guess={"question": self._trace.user_input[:200], "noncommittal": 0},
+            guess={"question": likely_question(self._trace), "noncommittal": 0},
             check=checks.has_question,
             samples=_QUESTIONS,
         )

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from ragvigil.judges.evidence import Claims, Skip
-from ragvigil.judges.local.passages import nearest_passages
-from ragvigil.judges.local.sentences import sentence_spans
+from ragvigil.judges.local import nearest_passages, sentence_spans
 from ragvigil.trace import Trace
 
 REFUSAL = Skip(reason="The answer is a refusal, which makes no claims.")
@@ -13,6 +12,11 @@ _RECENT_MESSAGES = 10
 
 def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def likely_question(trace: Trace) -> str:
+    """For estimates: as long as the judge's own question, and as particular to the answer."""
+    return trace.response[:80]
 
 
 def recent_turns(trace: Trace) -> list[dict[str, str]]:
