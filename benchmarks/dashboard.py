@@ -33,6 +33,7 @@ from tests.dashboard.stores import METRICS, NOW, Store, run
 
 SEGMENTS = ["model", "metadata.tenant"]
 HISTORY = timedelta(days=90)
+TRACES_IN_HOUR = 50
 TRACES_IN_BATCH = 500
 TRACES_IN_FILE = 5000
 DRAWN = """() => new Promise((done) =>
@@ -101,11 +102,11 @@ class Traffic:
         return (self.random.binomial(3, 0.88, size) / 3).round(6)
 
 
-def fill(output, traffic, count):
+def fill(output, traffic, count, history):
     store = Store(output, segments=SEGMENTS).add(runs=[run(scored=count)])
     for first in range(0, count, TRACES_IN_FILE):
         numbers = np.arange(first, min(first + TRACES_IN_FILE, count))
-        times = NOW.timestamp() - HISTORY.total_seconds() * (1 - numbers / count)
+        times = NOW.timestamp() - history.total_seconds() * (1 - numbers / count)
         traffic.append(store, numbers, times)
     for name in ("scores", "judgements"):
         store.tables.open(name).create_checkpoint()
@@ -137,13 +138,29 @@ def seconds_to_open(path):
     return statistics.median(times)
 
 
-def measure(output, count):
-    traffic = Traffic()
-    store = fill(output, traffic, count)
+def add_hour(store, traffic, first, count, hour=0):
+    numbers = np.arange(count) + first + (hour + 1) * TRACES_IN_BATCH
+    traffic.append(store, numbers, NOW.timestamp() + 3600 * (hour + np.linspace(0, 1, count)))
+
+
+def hourly_cost(traffic, hours):
+    """The median CPU seconds of a build with one more hour, after this many."""
+    with tempfile.TemporaryDirectory() as output:
+        count = hours * TRACES_IN_HOUR
+        store = fill(output, traffic, count, timedelta(hours=hours))
+        build(output)
+        times = []
+        for hour in range(5):
+            add_hour(store, traffic, count, TRACES_IN_HOUR, hour)
+            times.append(build(output)[1])
+    return statistics.median(times)
+
+
+def measure(output, traffic, count):
+    store = fill(output, traffic, count, HISTORY)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         first, megabytes = process.submit(build_with_peak, output).result()
-    numbers = np.arange(count, count + TRACES_IN_BATCH) + TRACES_IN_BATCH
-    traffic.append(store, numbers, NOW.timestamp() + np.linspace(0, 3600, len(numbers)))
+    add_hour(store, traffic, count, TRACES_IN_BATCH)
 
     def timed(times):
         return f"{times[0]:.2f} s ({times[1]:.2f} s CPU)"
@@ -164,9 +181,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", type=int, default=1_000_000)
     count = parser.parse_args().traces
+    traffic = Traffic()
     with tempfile.TemporaryDirectory() as output:
-        rows = list(measure(output, count))
+        rows = list(measure(output, traffic, count))
     print_table(f"The dashboard, with {count:,} traces", ["", "Measured", "Target", ""], rows)
+    rows = [(f"{hours:,}", f"{hourly_cost(traffic, hours):.3f} s") for hours in (100, 8760)]
+    title = f"One hourly build, at {TRACES_IN_HOUR} traces an hour"
+    print_table(title, ["Hours of history", "CPU"], rows)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ def test_the_first_screen_says_what_since_when_and_where(visit, bot):
     expect(verdict).to_contain_text("Since 4 Mar, 00:05 UTC, in model = small.")
     expect(page.locator("#notices")).to_be_empty()
     expect(page.locator(".trend").first).to_contain_text("Firing")
+    expect(page.locator(".blamed")).to_have_text("model = small")
 
     page.get_by_role("button", name="Show", exact=True).click()
     expect(page.locator(".trend")).to_have_count(1)

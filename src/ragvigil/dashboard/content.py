@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ragvigil import __version__
 from ragvigil.alerts import lines
+from ragvigil.alerts.rules import rules_of
 from ragvigil.alerts.segments import OTHER
 from ragvigil.dashboard import activity, shortlist, tallies, trends
 from ragvigil.dashboard.examples import Row, cut, examples
@@ -43,6 +44,7 @@ def page_content(
         "threshold": settings.score_threshold,
         "retention_days": settings.retention_days,
         "lines": lines(settings),
+        "rules_of_mean": [rule.name for rule in rules_of(settings) if rule.pass_mark is None],
         "segments": segments,
         "segments_since": segments_since,
         "other": OTHER,

@@ -15,6 +15,8 @@ Sample = tuple[str, dict[str, str], float]
 """A name that exposition.py describes, its labels and its value."""
 
 _STATES = ("ok", "suspect", "firing", "resolved")
+# A sum of floats shifts with its order, and Prometheus takes any fall in a counter for a reset.
+_DECIMALS = 6
 _PLACE = [*trends.SERIES, "segment", "segment_value"]
 
 
@@ -53,7 +55,7 @@ def _score_totals(rollup: Rollup) -> Iterator[Sample]:
     all_traffic = rollup.trends.filter(pc.equal(rollup.trends["segment"], trends.ALL_TRAFFIC))
     for labels, (count, total) in _sums(all_traffic, trends.SERIES, ["count", "total"]):
         yield "scores_total", labels, count
-        yield "score_points_total", labels, total
+        yield "score_points_total", labels, round(total, _DECIMALS)
     for labels, (count,) in _sums(rollup.unscored, ["metric", "status"], ["count"]):
         yield "unscored_total", labels, count
 
@@ -78,7 +80,7 @@ def _work(work: pa.Table) -> Iterator[Sample]:
     yield "judge_requests_total", {}, total["requests"]
     yield "judge_tokens_total", {"kind": "prompt"}, total["prompt_tokens"]
     yield "judge_tokens_total", {"kind": "completion"}, total["completion_tokens"]
-    yield "judge_cost_total", {}, total["cost"]
+    yield "judge_cost_total", {}, round(total["cost"], _DECIMALS)
 
 
 def _liveness(rollup: Rollup, settings: Settings) -> Iterator[Sample]:

@@ -12,7 +12,7 @@ import orjson
 from ragvigil.errors import UsageError
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("theme", "layout", "parts", "answers")
+_STYLES = ("theme", "layout", "controls", "health", "trends", "tables", "answers")
 _SCRIPTS = (
     *("dom", "format", "selection", "charts"),
     *("health", "trends", "segments", "answers", "operations", "filters", "main"),

@@ -40,8 +40,16 @@ function emptyNote(text) {
 
 /** A table that scrolls sideways, by keyboard too, where it does not fit. */
 function table(label, headers, rows) {
-  const head = el("tr", headers.map((header) => el("th", { scope: "col" }, header)));
-  const body = rows.map((cells) => el("tr", cells.map((cell) => el("td", cell))));
+  const head = el(
+    "tr",
+    headers.map((header) => el("th", { scope: "col" }, header)),
+  );
+  const body = rows.map((cells) =>
+    el(
+      "tr",
+      cells.map((cell) => el("td", cell)),
+    ),
+  );
   const region = { tabindex: 0, role: "region", "aria-label": label };
   return el("div.scroll", region, el("table", el("thead", head), el("tbody", body)));
 }
@@ -49,13 +57,17 @@ function table(label, headers, rows) {
 const unfolded = new Set();
 
 /** The items to show of a long list, and a button for the rest if there are any. */
-function folded(name, items, count) {
+function folded(name, items, count, noun = "") {
   const open = unfolded.has(name);
   const toggle = () => {
     if (!unfolded.delete(name)) unfolded.add(name);
     draw();
   };
   const attributes = { id: `fold-${name}`, "aria-expanded": open, onclick: toggle };
-  const button = el("button.more", attributes, open ? "Show fewer" : `Show all ${items.length}`);
+  const button = el(
+    "button.more",
+    attributes,
+    open ? "Show fewer" : `Show all ${items.length} ${noun}`,
+  );
   return [open ? items : items.slice(0, count), items.length > count && button];
 }

@@ -4,7 +4,11 @@ function drawFilters(view) {
   if (!allSeries.length) return fill("filters");
   fill(
     "filters",
-    el("div.periods", { role: "group", "aria-label": "Period" }, [...PERIODS].map((each) => periodButton(each, view))),
+    el(
+      "div.periods",
+      { role: "group", "aria-label": "Period" },
+      [...PERIODS].map((each) => periodButton(each, view)),
+    ),
     metricSelect(view),
     data.segments.length > 0 && segmentSelect(view),
     el("p.muted.small", `${moment(view.from * HOUR)} to ${moment(view.to * HOUR)} UTC`),
@@ -13,7 +17,11 @@ function drawFilters(view) {
 
 function periodButton([period, { label }], view) {
   const choose = () => changeView({ period });
-  return el("button", { id: `period-${period}`, "aria-pressed": period === view.period, onclick: choose }, label);
+  return el(
+    "button",
+    { id: `period-${period}`, "aria-pressed": period === view.period, onclick: choose },
+    label,
+  );
 }
 
 function option(value, label, isChosen) {
@@ -33,7 +41,11 @@ function metricSelect(view) {
 function segmentSelect(view) {
   const choose = ({ target }) => changeView(JSON.parse(target.value));
   const optionFor = (segment, value) =>
-    option(JSON.stringify({ segment, value }), place(segment, value), segment === view.segment && value === view.value);
+    option(
+      JSON.stringify({ segment, value }),
+      place(segment, value),
+      segment === view.segment && value === view.value,
+    );
   return el(
     "select",
     { id: "segment", "aria-label": "Segment", onchange: choose },

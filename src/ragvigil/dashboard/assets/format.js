@@ -49,6 +49,17 @@ function titled(name) {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
+/** A series' variant, less the metric's own name: "without reference". */
+function variantOf({ metric, variant }) {
+  return (variant?.startsWith(metric) ? variant.slice(metric.length) : (variant ?? ""))
+    .replaceAll("_", " ")
+    .trim();
+}
+
+function joined(...parts) {
+  return parts.filter(Boolean).join(" · ");
+}
+
 function place(segment, value) {
   return segment ? `${segment} = ${value}` : "all traffic";
 }

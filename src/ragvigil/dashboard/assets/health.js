@@ -25,12 +25,23 @@ function drawNotices() {
 
 function drawHealth() {
   const { tone, title, detail } = verdict();
-  const [shown, more] = folded("alerts", incidents(), 3);
+  const open = incidents();
+  const firing = open.filter(([alert]) => alert.state === "firing");
+  const [shown, more] = folded(
+    "alerts",
+    open,
+    Math.min(firing.length || open.length, 3),
+    "open alerts",
+  );
   document.title = `${title} · ${data.title}`;
   document.getElementById("health").dataset.tone = tone;
   fill(
     "health",
-    el("div.verdict", el("span.lamp", { "aria-hidden": true }), el("div", el("h2", title), el("p", detail))),
+    el(
+      "div.verdict",
+      el("span.lamp", { "aria-hidden": true }),
+      el("div", el("h2", title), el("p", detail)),
+    ),
     shown.length > 0 && el("ul.incidents", shown.map(incidentItem)),
     more,
   );
@@ -38,9 +49,14 @@ function drawHealth() {
 
 function verdict() {
   const firing = data.alerts.filter((alert) => alert.state === "firing");
-  if (firing.length) return { tone: "bad", title: troubleTitle(firing), detail: sinceAndWhere(firing) };
+  if (firing.length)
+    return { tone: "bad", title: troubleTitle(firing), detail: sinceAndWhere(firing) };
   if (!allSeries.length) {
-    return { tone: "idle", title: "No scores yet", detail: "They appear once a run has scored a trace." };
+    return {
+      tone: "idle",
+      title: "No scores yet",
+      detail: "They appear once a run has scored a trace.",
+    };
   }
   if (isStale() || data.runs[0]?.status === "failed") {
     const detail = "No alert was firing at the last run, but the monitor is not up to date.";
@@ -56,7 +72,9 @@ function verdict() {
 }
 
 function troubleTitle(firing) {
-  const metrics = distinct(firing.filter((alert) => alert.kind !== "health").map((alert) => alert.metric));
+  const metrics = distinct(
+    firing.filter((alert) => alert.kind !== "health").map((alert) => alert.metric),
+  );
   if (metrics.length === 0) return "The monitor needs attention";
   if (metrics.length > 2) return `${metrics.length} metrics are failing`;
   return `${titled(metrics.join(" and "))} ${metrics.length === 1 ? "is" : "are"} failing`;
@@ -90,19 +108,22 @@ function incidents() {
 
 function incidentItem([alert, ...others], index) {
   const { segment, segment_value: value } = spotOf(alert);
-  const label = alert.state === "firing" && alert.severity === "critical" ? "critical" : alert.state;
+  const label =
+    alert.state === "firing" && alert.severity === "critical" ? "critical" : alert.state;
   const show = () => {
     changeView({ metric: alert.metric, segment, value });
     document.getElementById("filters").scrollIntoView();
   };
-  const related = others.map((other) => `${other.rule} on ${place(other.segment, other.segment_value)} (${other.state})`);
+  const related = others.map(
+    (other) => `${other.rule} on ${place(other.segment, other.segment_value)} (${other.state})`,
+  );
   return el(
     "li",
     badge(TONES[alert.state], titled(label)),
     el(
       "div",
-      el("p", alert.summary ?? alert.rule),
-      alert.diagnosis?.text && el("p.muted", alert.diagnosis.text),
+      el("p", alert.summary || alert.rule),
+      el("p.muted", `${alert.diagnosis?.text ?? ""} As of ${moment(alert.time)}.`),
       related.length > 0 && el("p.muted.small", `Also: ${related.join("; ")}.`),
     ),
     alert.kind !== "health" && el("button", { id: `incident-${index}`, onclick: show }, "Show"),

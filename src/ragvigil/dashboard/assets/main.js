@@ -29,7 +29,8 @@ function switchTheme() {
 function watchTheClock() {
   const wasStale = isStale();
   setTimeout(() => {
-    if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD) location.reload();
+    if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD)
+      location.reload();
     else if (isStale() === wasStale) drawNotices();
     else draw();
     watchTheClock();
@@ -43,6 +44,7 @@ fill("footer", `ragvigil ${data.version} · built ${moment(data.built)} · all t
 document.getElementById("theme").addEventListener("click", switchTheme);
 prefersDark.addEventListener("change", draw);
 addEventListener("hashchange", draw);
-for (const use of ["pointermove", "keydown", "scroll"]) addEventListener(use, () => (lastUse = Date.now()));
+for (const use of ["pointermove", "keydown", "scroll"])
+  addEventListener(use, () => (lastUse = Date.now()));
 draw();
 watchTheClock();

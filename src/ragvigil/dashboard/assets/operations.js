@@ -9,13 +9,21 @@ function drawOperations(view) {
   fill(
     "operations",
     heading("The monitor", "For all traffic."),
-    el("div.cards.thirds", coverageCard(view), intakeCard(total, quarantined), spendCard(total, work)),
+    el(
+      "div.cards.thirds",
+      coverageCard(view),
+      intakeCard(total, quarantined),
+      spendCard(total, work),
+    ),
     runsCard(),
   );
 }
 
 function facts(pairs) {
-  return el("dl.facts", pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return el(
+    "dl.facts",
+    pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
 }
 
 /** Pairs of reason and count, commonest first. */
@@ -26,21 +34,29 @@ function reasons(buckets) {
 }
 
 function reasonList(pairs) {
-  const item = ([reason, count]) => el("li", el("span", reason ?? "No reason given"), el("span", number(count)));
+  const item = ([reason, count]) =>
+    el("li", el("span", reason ?? "No reason given"), el("span", number(count)));
   return el("ul.reasons.muted.small", pairs.map(item));
 }
 
 function coverageCard(view) {
   const metrics = allMetrics.filter((metric) => isOfMetric(view, { metric }));
   const rows = metrics.map((metric) => coverageRow(metric, view)).filter(Boolean);
-  return el("article.card", { id: "coverage" }, el("h3", "Coverage"), rows.length ? rows : emptyNote("No traces."));
+  return el(
+    "article.card",
+    { id: "coverage" },
+    el("h3", "Coverage"),
+    rows.length ? rows : emptyNote("No traces."),
+  );
 }
 
 function coverageRow(metric, view) {
   const ofMetric = (item) => item.metric === metric;
   const unscored = data.unscored.filter((bucket) => ofMetric(bucket) && bucket.hour >= view.from);
   const scored = sum(allSeries.filter(ofMetric).map((series) => summary(series, view)?.count));
-  const failed = sum(unscored.filter((bucket) => bucket.status === "failed").map((bucket) => bucket.count));
+  const failed = sum(
+    unscored.filter((bucket) => bucket.status === "failed").map((bucket) => bucket.count),
+  );
   const all = scored + sum(unscored.map((bucket) => bucket.count));
   if (!all) return null;
   const part = (tone, count) => el(`i.${tone}`, { style: { width: `${(count / all) * 100}%` } });
@@ -82,7 +98,12 @@ function spendCard(total, work) {
     ["Replies reused", number(total("cached_replies"))],
   ]);
   const asked = total("requests") + total("cached_replies") > 0;
-  return el("article.card", { id: "spend" }, el("h3", "Spend"), asked ? spend : emptyNote("No LLM was asked in this period."));
+  return el(
+    "article.card",
+    { id: "spend" },
+    el("h3", "Spend"),
+    asked ? spend : emptyNote("No LLM was asked in this period."),
+  );
 }
 
 function runsCard() {
@@ -97,5 +118,10 @@ function runsCard() {
     ...counts.map((name) => number(run[name])),
   ];
   const headers = ["Latest runs", "Result", "Mode", "Took", ...counts.map(titled)];
-  return el("div.card.flush", { id: "runs" }, table("Latest runs", headers, shown.map(cells)), more);
+  return el(
+    "div.card.flush",
+    { id: "runs" },
+    table("Latest runs", headers, shown.map(cells)),
+    more,
+  );
 }

@@ -43,7 +43,8 @@ function valuesOf(segment) {
 function readView() {
   const asked = new URLSearchParams(location.hash.slice(1));
   const period = PERIODS.has(asked.get("period")) ? asked.get("period") : fittingPeriod();
-  const isPlace = asked.get("segment") && valuesOf(asked.get("segment")).includes(asked.get("value"));
+  const isPlace =
+    asked.get("segment") && valuesOf(asked.get("segment")).includes(asked.get("value"));
   return {
     period,
     theme: ["light", "dark"].includes(asked.get("theme")) ? asked.get("theme") : "",

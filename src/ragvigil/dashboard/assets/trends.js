@@ -14,7 +14,18 @@ function drawTrends(view) {
     el("span.key.resolved", "resolved"),
   );
   const none = allSeries.length > 0 && emptyNote("No scores match these filters.");
-  fill("trends", cards.length ? [el("div.cards", cards.map((card) => card.node)), legend] : none);
+  fill(
+    "trends",
+    cards.length
+      ? [
+          el(
+            "div.cards",
+            cards.map((card) => card.node),
+          ),
+          legend,
+        ]
+      : none,
+  );
   drawnCharts = cards.filter((card) => card.plot).map((card) => card.plot());
 }
 
@@ -25,26 +36,53 @@ function trendCard(series, view) {
   const name = el(
     "div",
     el("h3", titled(series.metric), alert && badge(TONES[alert.state], titled(alert.state))),
-    el("p.muted.small", `${series.variant} · ${series.judge}`),
+    el("p.muted.small", joined(variantOf(series), series.judge)),
   );
   if (!found) {
-    return { node: el("article.card.trend", el("header", name), emptyNote("No scores in this segment.")) };
+    return {
+      node: el("article.card.trend", el("header", name), emptyNote("No scores in this segment.")),
+    };
   }
   const step = stepFor(view, found.count);
   const points = pointsOf(track, view, step);
   const canvas = el("canvas", { role: "img", "aria-label": trendInWords(series, points) });
-  const trend = { view, step, points, lines: linesFor(series.metric, view.segment), marks: marksOn(series, view) };
+  const blamed = view.segment ? null : blamedTrack(series, alert);
+  const trend = {
+    view,
+    step,
+    points,
+    blamedPoints: blamed ? pointsOf(blamed, view, step) : [],
+    lines: distinct([...linesFor(series.metric, view.segment), ...breachedLine(alert)]),
+    marks: marksOn(series, view),
+  };
   const node = el(
     "article.card.trend",
     el("header", name, meanFigure(found)),
     el("div.plot", canvas),
+    blamed && el("p.key.blamed.muted.small", place(blamed.segment, blamed.value)),
     pointsTable(series, points, found),
   );
   return { node, plot: () => drawTrend(canvas, trend) };
 }
 
+/** The part of the traffic that a firing alert points at, to draw beside all traffic. */
+function blamedTrack(series, alert) {
+  const spot = alert?.state === "firing" && spotOf(alert);
+  return spot?.segment ? trackOf(series, spot.segment, spot.segment_value) : null;
+}
+
+/** A drop rule's line moves with its baseline, so only an alert knows where it stood. */
+function breachedLine(alert) {
+  const isOfMean = alert?.state === "firing" && data.rules_of_mean.includes(alert.rule);
+  return isOfMean && alert.line !== null ? [alert.line] : [];
+}
+
 function meanFigure({ mean, lower, upper }) {
-  return el("div.figure", el("p.mean", score(mean)), el("p.muted.small", `period mean, ${score(lower)} to ${score(upper)}`));
+  return el(
+    "div.figure",
+    el("p.mean", score(mean)),
+    el("p.muted.small", `period mean, ${score(lower)} to ${score(upper)}`),
+  );
 }
 
 function marksOn(series, view) {
@@ -74,8 +112,14 @@ function pointsTable(series, points, { count, low }) {
   ];
   const addTable = ({ target }) => {
     if (target.children.length > 1) return;
-    target.append(table(titled(series.metric), ["From", "Mean", "95% interval", "Traces"], points.map(row)));
+    target.append(
+      table(titled(series.metric), ["From", "Mean", "95% interval", "Traces"], points.map(row)),
+    );
   };
   const passing = `${percent(1 - low / count)} at or above ${data.threshold}`;
-  return el("details.points", { ontoggle: addTable }, el("summary.muted.small", `${counted(count, "trace")} · ${passing}`));
+  return el(
+    "details.points",
+    { ontoggle: addTable },
+    el("summary.muted.small", `${counted(count, "trace")} · ${passing}`),
+  );
 }
