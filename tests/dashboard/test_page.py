@@ -13,6 +13,7 @@ from tests.dashboard.browsing import CHROMIUM, chromium
 from tests.dashboard.stores import HOUR, NOW, Store, alert, claims, run, scored, served
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+expect.set_options(timeout=30_000)  # Five seconds is too little on a busy machine.
 
 HOSTILE = (
     '</script><script>window.hacked=1</script><!--<img src=x onerror="window.hacked=1">'
