@@ -1,12 +1,13 @@
 """A statement beside its evidence: what the support model reads."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
 from ragvigil.judges.local.passages import Contexts, Passage
-from ragvigil.judges.local.statements import Statement
+from ragvigil.judges.local.statements import Statement, read_answer
 from ragvigil.judges.local.words import FUNCTION_TERMS, terms, word_terms
 
 _SHORTEST_QUOTE = 4
@@ -54,6 +55,12 @@ class Check:
     @property
     def marks(self) -> list[Mark]:
         return [mark for _, mark in self.hypothesis if mark != Mark.LEAD]
+
+
+def checks_of(answer: str, question: str, contexts: Sequence[str]) -> list[Check]:
+    statements = read_answer(answer, question).statements
+    index = Contexts(contexts if statements else [])
+    return [make_check(statement, index, question) for statement in statements]
 
 
 def make_check(statement: Statement, contexts: Contexts, question: str) -> Check:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ragvigil.judges.local.graphs import WIDTH, Graph, Weights
+from ragvigil.judges.local.graphs import Graph, Weights
 
+WIDTH = 384
 LAYERS = 12
 HEADS = 6
 MAX_TOKENS = 512

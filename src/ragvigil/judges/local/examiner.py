@@ -2,29 +2,19 @@
 
 from collections.abc import Sequence
 
-from ragvigil.judges.evidence import (
-    Claims,
-    ContextRating,
-    ContextVerdict,
-    ContextVerdicts,
-    Evidence,
-    Relevancy,
-    Skip,
-)
-from ragvigil.judges.local import support
-from ragvigil.judges.local.checks import make_check
-from ragvigil.judges.local.encoder import load
-from ragvigil.judges.local.heads import fitted_head, probability
+from ragvigil.judges.evidence import Claims, Evidence, Relevancy, Skip
+from ragvigil.judges.local import relevancy, retrieval, support
+from ragvigil.judges.local.checks import checks_of
 from ragvigil.judges.local.language import foreign_language
-from ragvigil.judges.local.models import RANKER, SUPPORT
-from ragvigil.judges.local.passages import Contexts
-from ragvigil.judges.local.questions import readings_of
-from ragvigil.judges.local.ranking import rank
-from ragvigil.judges.local.relevancy import Exchange, relevancy_features
+from ragvigil.judges.local.questions import question_of
+from ragvigil.judges.local.retrieval import Retrieval
 from ragvigil.judges.local.statements import read_answer
 from ragvigil.trace import Trace
 
 Findings = Sequence[Evidence | Skip]
+
+_TRACES_AT_ONCE = 128
+"""Enough to keep the cores busy, and few enough to bound the memory."""
 
 
 class Examiner:
@@ -33,65 +23,90 @@ class Examiner:
         self._threshold = claim_threshold
 
     def examine(self, metric: str, traces: Sequence[Trace]) -> Findings:
-        skips = [_language_skip(trace) for trace in traces]
-        findings = iter(getattr(self, metric)([t for t, s in zip(traces, skips) if not s]))
+        find = {
+            "faithfulness": self._faithfulness,
+            "context_recall": self._context_recall,
+            "context_precision": self._context_precision,
+            "context_relevance": self._context_relevance,
+            "answer_relevancy": self._answer_relevancy,
+        }[metric]
+        skips = [_language_skip(trace, metric) for trace in traces]
+        known = [trace for trace, skip in zip(traces, skips, strict=True) if skip is None]
+        findings = (
+            finding
+            for start in range(0, len(known), _TRACES_AT_ONCE)
+            for finding in find(known[start : start + _TRACES_AT_ONCE])
+        )
         return [skip or next(findings) for skip in skips]
 
-    def faithfulness(self, traces: Sequence[Trace]) -> Findings:
+    def _faithfulness(self, traces: Sequence[Trace]) -> Findings:
         return self._claims(traces, [trace.response for trace in traces], "answer")
 
-    def context_recall(self, traces: Sequence[Trace]) -> Findings:
+    def _context_recall(self, traces: Sequence[Trace]) -> Findings:
         return self._claims(traces, [trace.reference or "" for trace in traces], "reference")
 
     def _claims(self, traces: Sequence[Trace], texts: list[str], noun: str) -> Findings:
-        answers = []
-        for trace, text in zip(traces, texts, strict=True):
-            question, contexts = readings_of(trace)[-1], Contexts(trace.retrieved_contexts or [])
-            statements = read_answer(text, question).statements
-            answers.append([make_check(each, contexts, question) for each in statements])
-        readings = support.read(answers, load(SUPPORT, self._models_dir))
+        answers = [
+            checks_of(text, question_of(trace).in_full, trace.retrieved_contexts or [])
+            for trace, text in zip(traces, texts, strict=True)
+        ]
+        readings = support.read(answers, self._models_dir)
         return [
             Claims(claims=support.claims(checks, read, self._threshold))
             if checks
-            else Skip(reason=f"the {noun} makes no claims")
-            for checks, read in zip(answers, readings, strict=True)
+            else _no_claims(text, noun)
+            for text, checks, read in zip(texts, answers, readings, strict=True)
         ]
 
-    def answer_relevancy(self, traces: Sequence[Trace]) -> Findings:
-        exchanges = [Exchange(readings_of(trace), trace.response) for trace in traces]
-        rows = relevancy_features(exchanges, load(RANKER, self._models_dir))
+    def _context_precision(self, traces: Sequence[Trace]) -> Findings:
+        return retrieval.verdicts([_retrieval(trace) for trace in traces], self._models_dir)
+
+    def _context_relevance(self, traces: Sequence[Trace]) -> Findings:
+        return retrieval.ratings([_retrieval(trace) for trace in traces], self._models_dir)
+
+    def _answer_relevancy(self, traces: Sequence[Trace]) -> Findings:
+        answers = [read_answer(trace.response, "") for trace in traces]
+        exchanges = [
+            relevancy.exchange(question_of(trace), trace.response, answer)
+            for trace, answer in zip(traces, answers, strict=True)
+            if not answer.is_refusal
+        ]
+        found = iter(relevancy.similarities(exchanges, self._models_dir))
         return [
-            Relevancy(
-                similarity=probability(max(map(fitted_head("relevancy").logit, row))),
-                refusal=read_answer(trace.response, "").is_refusal,
-            )
-            for trace, row in zip(traces, rows, strict=True)
-        ]
-
-    def _ranked(self, traces: Sequence[Trace]) -> list[list[float]]:
-        pairs = [(readings_of(t)[-1], c) for t in traces for c in t.retrieved_contexts or []]
-        logits = iter(rank(pairs, load(RANKER, self._models_dir)))
-        return [[next(logits) for _ in trace.retrieved_contexts or []] for trace in traces]
-
-    def context_precision(self, traces: Sequence[Trace]) -> Findings:
-        return [
-            ContextVerdicts(
-                contexts=[ContextVerdict(useful=x > 0, strength=probability(x)) for x in logits]
-            )
-            for logits in self._ranked(traces)
-        ]
-
-    def context_relevance(self, traces: Sequence[Trace]) -> Findings:
-        best = [max(logits, default=-20) for logits in self._ranked(traces)]
-        return [
-            ContextRating(rating=2 if x > 4 else 1 if x > 0 else 0, strength=probability(x))
-            for x in best
+            Relevancy(similarity=0.0 if each.is_refusal else next(found), refusal=each.is_refusal)
+            for each in answers
         ]
 
 
-def _language_skip(trace: Trace) -> Skip | None:
-    language = foreign_language(f"{trace.response} {trace.user_input}")
-    if language is None:
-        return None
-    reason = f"the local judge knows only English, and this is in another language ({language})"
-    return Skip(reason=reason, applies=True)
+def _retrieval(trace: Trace) -> Retrieval:
+    answer = trace.reference or trace.response
+    return Retrieval(question_of(trace), trace.retrieved_contexts or [], answer)
+
+
+def _no_claims(text: str, noun: str) -> Skip:
+    if read_answer(text, "").is_refusal:
+        return Skip(reason=f"The {noun} is a refusal, which makes no claims.")
+    return Skip(reason=f"The {noun} makes no claims.")
+
+
+def _language_skip(trace: Trace, metric: str) -> Skip | None:
+    """Only the texts that the metric reads count. One English context is enough to go on."""
+    reads_reference = metric in ("context_recall", "context_precision") and trace.reference
+    answer = trace.reference if reads_reference else trace.response
+    texts = {
+        "question": [trace.user_input],
+        "reference" if reads_reference else "answer": [answer or ""],
+        "retrieved text": [text for text in trace.retrieved_contexts or [] if text.strip()],
+    }
+    if metric == "answer_relevancy":
+        del texts["retrieved text"]
+    elif metric == "context_relevance":
+        del texts["answer"]
+    elif metric != "context_precision":
+        del texts["question"]
+    for name, parts in texts.items():
+        if parts and all(map(foreign_language, parts)):
+            language = foreign_language(parts[0])
+            reason = f"The local judge knows only English; the {name} is in another language ({language})."
+            return Skip(reason=reason, applies=True)
+    return None

@@ -14,7 +14,6 @@ from onnx import TensorProto, helper, numpy_helper
 
 Weights = Mapping[str, NDArray[Any]]
 
-WIDTH = 384
 # Seven bits: without VNNI, x86 sums two products in 16 bits, which full int8 weights overflow.
 _WEIGHT_LIMIT = 63
 
@@ -95,17 +94,28 @@ class Graph:
 
 def ranker_graph(weights: Weights) -> bytes:
     graph = Graph({name.removeprefix("bert."): value for name, value in weights.items()}, 1e-12)
-    first = graph.first_token(_minilm(graph))
-    pooled = graph.op("Tanh", graph.exact_linear(first, "pooler.dense"))
+    pooled = graph.op("Tanh", graph.exact_linear(graph.first_token(_bert(graph)), "pooler.dense"))
     return graph.model({"logit": graph.exact_linear(pooled, "classifier")})
+
+
+def answering_graph(weights: Weights) -> bytes:
+    """RoBERTa is BERT with one kind of token, and positions that start at 2."""
+    tensors = {name.removeprefix("roberta."): value for name, value in weights.items()}
+    places, kinds = (f"embeddings.{part}_embeddings.weight" for part in ("position", "token_type"))
+    tensors[places], tensors[kinds] = tensors[places][2:], tensors[kinds].repeat(2, axis=0)
+    graph = Graph(tensors, 1e-5)
+    first = graph.first_token(_bert(graph))
+    pooled = graph.op("Tanh", graph.exact_linear(first, "classifier.dense"))
+    return graph.model({"logit": graph.exact_linear(pooled, "classifier.out_proj")})
 
 
 def embedder_graph(weights: Weights) -> bytes:
     graph = Graph(weights, 1e-12)
-    return graph.model({"vector": graph.op("ReduceMean", _minilm(graph), axes=[1], keepdims=0)})
+    return graph.model({"vector": graph.op("ReduceMean", _bert(graph), axes=[1], keepdims=0)})
 
 
-def _minilm(graph: Graph) -> str:
+def _bert(graph: Graph) -> str:
+    """Six layers of twelve heads, as all three of the small models have."""
     length = graph.op("Shape", "ids", start=1)
     places = graph.op("Slice", graph.tensor("embeddings.position_embeddings.weight"), [0], length)
     x = graph.op("Add", graph.lookup("embeddings.word_embeddings", "ids"), places)

@@ -41,7 +41,10 @@ RANKER = Model(
 EMBEDDER = Model(
     "embedder", "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 )
-MODELS = (SUPPORT, RANKER, EMBEDDER)
+ANSWERING = Model(
+    "answering", "cross-encoder/qnli-distilroberta-base", "7dd04ee0a6040c06fb381ad7edcb8585f4d937fd"
+)
+MODELS = (SUPPORT, RANKER, ANSWERING, EMBEDDER)
 
 
 @cache
@@ -122,4 +125,8 @@ def _graph_builder(model: Model) -> Callable[[dict[str, Any]], bytes]:
         return lambda base: deberta.support_graph(deberta.with_tuning(base, untuned))
     if model == SUPPORT:
         return lambda base: deberta.support_graph(deberta.with_tuning(base, load_file(TUNING)))
-    return graphs.ranker_graph if model == RANKER else graphs.embedder_graph
+    return {
+        RANKER: graphs.ranker_graph,
+        ANSWERING: graphs.answering_graph,
+        EMBEDDER: graphs.embedder_graph,
+    }[model]

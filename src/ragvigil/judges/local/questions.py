@@ -1,6 +1,8 @@
-"""The question as it would be put with no conversation before it."""
+"""A question, with the earlier ones that it needs: "and on Sundays?" means little alone."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ragvigil.judges.local.words import content_terms
 from ragvigil.trace import Trace
@@ -13,14 +15,30 @@ _REFERS_BACK = re.compile(
 _EARLIER_TURNS = 2
 
 
-def readings_of(trace: Trace) -> list[str]:
-    """The question alone and, if it may be a follow-up, after the questions that it builds on."""
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    earlier: str = ""
+    """The questions that it may build on, oldest first."""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.earlier} {self.text}".strip()
+
+
+def question_of(trace: Trace) -> Question:
     asked = [message.content for message in trace.history if message.role == "user"]
-    turns = [trace.user_input]
-    while asked and len(turns) <= _EARLIER_TURNS and _is_follow_up(turns[0]):
-        turns.insert(0, asked.pop())
-    return [trace.user_input, " ".join(turns)] if len(turns) > 1 else turns
+    return following(asked, trace.user_input)
 
 
-def _is_follow_up(question: str) -> bool:
+def following(asked: Sequence[str], text: str) -> Question:
+    earlier: list[str] = []
+    for before in reversed(asked[-_EARLIER_TURNS:]):
+        if not _may_follow_up(earlier[0] if earlier else text):
+            break
+        earlier.insert(0, before)
+    return Question(text, " ".join(earlier))
+
+
+def _may_follow_up(question: str) -> bool:
     return len(content_terms(question)) <= 3 or bool(_REFERS_BACK.search(question))

@@ -5,68 +5,82 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ragvigil.judges.local import remarks
-from ragvigil.judges.local.encoder import Encoder
-from ragvigil.judges.local.heads import Features
-from ragvigil.judges.local.ranking import rank
-from ragvigil.judges.local.statements import FRAGMENT_WORDS
+from ragvigil.judges.local.heads import Features, fitted_head, probability
+from ragvigil.judges.local.questions import Question
+from ragvigil.judges.local.ranking import excerpt, fit_features
+from ragvigil.judges.local.statements import Answer
 from ragvigil.judges.local.words import content_terms, terms
 
-_TIME = (
-    r"\d|\b(?:noon|midnight|morning|evening|night\w*|to(?:day|morrow)|yesterday|now|never|always|daily"
-    r"|(?:hour|day|week|month|year)\w*|\w+days?|before|after|once|immediat\w*|spring|summer|autumn|winter"
-    r"|januari|februari|march|april|june|juli|august|septemb|octob|novemb|decemb|forev)\b"
-)
-_AMOUNT = r"\d|\b(?:free|none|noth|unlimit|half|dozen|hundr|thousand|million)\b"
+_EXCERPT_WORDS = 60
+_BARE_WORDS = 4
+
 _ASKS_YES_OR_NO = re.compile(
     r"(?:^|[.?!,] )(?:is|are|was|were|do|does|did|can|could|will|would|should|may|has|have|am)\b",
     re.IGNORECASE,
 )
-_SAYS_YES_OR_NO = re.compile(
-    r"\W*(?:yes|no|not|nope|yep|never|only|sure|of course)\b", re.IGNORECASE
+_SAYS_YES_OR_NO = re.compile(r"\W*(?:yes|no|not|nope|yep|never|only)\b", re.IGNORECASE)
+_ASKS_TIME = re.compile(
+    r"\bwhen\b|\b(?:what|which) (?:time|day|date|year)|\bhow (?:long|often|soon)", re.IGNORECASE
 )
-_KINDS = [
-    (re.compile(r"\bwhen\b|\bwhat (?:time|day|date|year)|\bhow (?:long|often|soon)", re.I), _TIME),
-    (re.compile(r"\bhow (?:many|much|old|tall|high|far|big)|\b(?:price|cost|fee)", re.I), _AMOUNT),
-]
+_TIME_TERM = re.compile(
+    r"\d|\b(?:noon|midnight|morn|even|night|today|tomorrow|yesterday|now|never|alway|daili|hour"
+    r"|\w*day|week|month|year|befor|after|onc|immedi|spring|summer|autumn|winter|januari|februari"
+    r"|march|april|june|juli|august|septemb|octob|novemb|decemb|forev)\b"
+)
+_ASKS_NAME = re.compile(r"^\W*(?:who|whom|where)\b", re.IGNORECASE)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|tall|high|far|big)\b", re.IGNORECASE)
+_AMOUNT_TERM = re.compile(r"\d|\b(?:free|none|noth|unlimit|half|dozen|hundr|thousand|million)\b")
 
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    questions: list[str]
-    """The readings of one question. The answer gets the benefit of the best."""
-    answer: str
+    question: Question
+    gist: str
+    """The part of the answer that bears most on the question."""
+
+    @property
+    def head(self) -> str:
+        """A bare answer ("At seven.") shares no word with its question, and has a head of its own."""
+        is_short = len(self.gist.split()) <= _BARE_WORDS
+        echoes = set(content_terms(self.gist)) & set(content_terms(self.question.text))
+        return "bare_relevancy" if is_short and not echoes else "relevancy"
 
 
-def relevancy_features(exchanges: Sequence[Exchange], ranker: Encoder) -> list[list[Features]]:
-    pairs = [(question, each.answer) for each in exchanges for question in each.questions]
-    logits = iter(rank(pairs, ranker))
+def exchange(question: Question, text: str, answer: Answer) -> Exchange:
+    statements = [statement.text for statement in answer.statements]
+    said = "\n".join(statement[:1].upper() + statement[1:] for statement in statements)
+    gist = excerpt(said or text, question.text, _EXCERPT_WORDS)
+    verdict = _SAYS_YES_OR_NO.match(text)
+    if verdict and not _SAYS_YES_OR_NO.match(gist):
+        gist = f"{verdict[0]}. {gist}"
+    return Exchange(question, gist)
+
+
+def similarities(exchanges: Sequence[Exchange], models_dir: str | None) -> list[float]:
     return [
-        [_features(question, each.answer, next(logits)) for question in each.questions]
-        for each in exchanges
+        probability(fitted_head(each.head).logit(row))
+        for each, row in zip(exchanges, features(exchanges, models_dir), strict=True)
     ]
 
 
-def _features(question: str, answer: str, logit: float) -> Features:
-    asked, said = set(content_terms(question)), set(content_terms(answer))
-    is_bare = len(answer.split()) <= FRAGMENT_WORDS and len(said & asked) <= len(said) / 3
-    fit = _gives_the_kind_asked(question, answer)
-    return {
-        # A bare answer shares no words with its question, so the ranker cannot judge it.
-        "ranker": 0.0 if is_bare else logit,
-        "coverage": 0.0 if is_bare else len(asked & said) / max(len(asked), 1),
-        "bare": float(is_bare),
-        "right_kind": float(fit is True),
-        "wrong_kind": float(fit is False),
-    }
+def features(exchanges: Sequence[Exchange], models_dir: str | None) -> list[Features]:
+    rows = fit_features([(each.question, each.gist) for each in exchanges], models_dir)
+    kinds = [_gives_the_kind_asked(each.question.text, each.gist) for each in exchanges]
+    return [
+        row | {"right_kind": float(kind is True), "wrong_kind": float(kind is False)}
+        for row, kind in zip(rows, kinds, strict=True)
+    ]
 
 
 def _gives_the_kind_asked(question: str, answer: str) -> bool | None:
-    """Whether a question for a time, an amount or a yes or no gets one. None for other questions."""
+    """Whether a question for a time, amount, name or yes or no gets one. None for other questions."""
     if _ASKS_YES_OR_NO.search(question) and _SAYS_YES_OR_NO.match(answer):
         return True
     if remarks.YES_OR_NO.match(answer):
         return False
-    for asks, gives in _KINDS:
+    if _ASKS_NAME.search(question) and len(answer.split()) <= _BARE_WORDS:
+        return not re.search(r"\d", " ".join(terms(answer)))
+    for asks, gives in ((_ASKS_TIME, _TIME_TERM), (_ASKS_AMOUNT, _AMOUNT_TERM)):
         if asks.search(question):
-            return bool(re.search(gives, " ".join(terms(answer))))
+            return bool(gives.search(" ".join(terms(answer))))
     return None

@@ -8,8 +8,9 @@ import numpy as np
 
 from ragvigil.judges.evidence import Claim
 from ragvigil.judges.local.checks import Check, Mark, quotes
-from ragvigil.judges.local.encoder import Encoder
+from ragvigil.judges.local.encoder import load
 from ragvigil.judges.local.heads import Features, fitted_head, probability
+from ragvigil.judges.local.models import SUPPORT
 from ragvigil.judges.local.statements import Statement
 from ragvigil.judges.local.words import content_terms, is_number, word_terms
 
@@ -22,8 +23,9 @@ class Reading:
     word_doubts: list[float]
 
 
-def read(answers: Sequence[Sequence[Check]], encoder: Encoder) -> list[list[Reading | None]]:
+def read(answers: Sequence[Sequence[Check]], models_dir: str | None) -> list[list[Reading | None]]:
     """A reading of each check, or None where word matching settles it."""
+    encoder = load(SUPPORT, models_dir)
     pairs = [
         encoder.tokenizer.marked_pair(check.premise, check.hypothesis)
         for checks in answers
@@ -106,5 +108,5 @@ def _claim(check: Check, clause: slice, support: float, threshold: float) -> Cla
         support=support,
         context=nearest.context if nearest else None,
         passage=nearest.text if nearest else None,
-        reason=None if check.evidence else "nothing was retrieved",
+        reason=None if check.evidence else "Nothing was retrieved.",
     )

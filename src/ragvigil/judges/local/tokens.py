@@ -12,6 +12,7 @@ from ragvigil.judges.local.checks import Mark, MarkedWords
 
 MAX_TOKENS = 512
 _HYPOTHESIS_TOKENS = 300
+_LONGEST_WORD = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,9 @@ class Tokenizer:
         loaded: Any = tokenizers.Tokenizer.from_file(str(path))
         # From tokenizers 1.0 on, only a compiled tokenizer encodes.
         self._encoder = loaded.compile() if hasattr(loaded, "compile") else loaded
-        self._start, self._end = map(self._encoder.token_to_id, ("[CLS]", "[SEP]"))
+        self._is_roberta = self._encoder.token_to_id("[CLS]") is None
+        specials = ("<s>", "</s>") if self._is_roberta else ("[CLS]", "[SEP]")
+        self._start, self._end = map(self._encoder.token_to_id, specials)
         self._word = lru_cache(maxsize=100_000)(self._encode)
 
     def _encode(self, word: str) -> tuple[int, ...]:
@@ -36,14 +39,18 @@ class Tokenizer:
         return tuple(each for each in ids if each not in (self._start, self._end))
 
     def ids(self, text: str) -> list[int]:
-        return [each for word in text.split() for each in self._word(word[:200])]
+        words = [word[:_LONGEST_WORD] for word in text.split()]
+        if self._is_roberta:  # It spells the space as part of the word that follows.
+            words[1:] = [f" {word}" for word in words[1:]]
+        return [each for word in words for each in self._word(word)]
 
     def single(self, ids: list[int]) -> Tokens:
         return Tokens((self._start, *ids, self._end), (0,) * (len(ids) + 2))
 
     def pair(self, first: list[int], second: list[int]) -> Tokens:
-        ids = (self._start, *first, self._end, *second, self._end)
-        return Tokens(ids, (0,) * (len(first) + 2) + (1,) * (len(second) + 1))
+        opening = (self._start, *first, *[self._end] * (2 if self._is_roberta else 1))
+        closing = (*second, self._end)
+        return Tokens(opening + closing, (0,) * len(opening) + (1,) * len(closing))
 
     def marked_pair(
         self, premise: MarkedWords, hypothesis: MarkedWords
