@@ -7,11 +7,11 @@ from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.containers.streams import Broken
 from ragvigil.sources.dialects import otlp
 from ragvigil.sources.envelopes import records_in
-from ragvigil.sources.flat import Layout
+from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.objects import container_in, open_object
 from ragvigil.sources.proposal import fields_seen
-from ragvigil.sources.reader import Shapes
+from ragvigil.sources.shapes import Shapes
 from ragvigil.storage import SourceObject
 
 _RECORDS_LOOKED_AT = 20
@@ -36,7 +36,7 @@ def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
     try:
         with open_object(obj) as stream, container_in(stream, obj.uri) as container:
             description.container = container.format
-            for _, record in islice(records_in(container.entries, shapes.fits), _RECORDS_LOOKED_AT):
+            for _, record in islice(records_in(container.entries, shapes), _RECORDS_LOOKED_AT):
                 if isinstance(record, Broken):
                     continue
                 reading = shapes.reading_of(record) if isinstance(record, dict) else otlp

@@ -1,34 +1,30 @@
 """Records out of whatever holds them: arrays, outer objects, columns and log envelopes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ragvigil.sources.containers.streams import Broken, Entry
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.paths import Record
+from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import decoded, raw_text
-
-Fits = Callable[[Record], bool]
-"""Whether a record is one that can be read as it is."""
 
 _MAX_DEPTH = 4
 _ITEMS_TRIED = 5
-_NOT_A_RECORD = (
-    "The record is not an object with named fields. Write one JSON object for each trace."
-)
+_NOT_A_RECORD = "The record is not an object with named fields. Write one object for each trace."
 
 
-def records_in(entries: Iterable[Entry], fits: Fits) -> Iterator[Entry]:
+def records_in(entries: Iterable[Entry], shapes: Shapes) -> Iterator[Entry]:
     """Each record, or a `Broken`, at its line, or else counted on from the one before."""
     position = 0
     for line, value in entries:
-        if type(value) is dict and fits(value) and not _is_columns(value):
-            found: Iterable[Any] = (value,)
-        elif isinstance(value, dict | list | str):
-            found = _opened(value, fits, 0)
-            found = map(as_record, [value] if found is None else found)
+        if type(value) is dict and shapes.may_be_record(value):
+            found = _rows_of(value) if _is_columns(value) else [value]
+        elif hasattr(value, "resource_spans"):
+            found = [value]
         else:
-            found = (value,) if hasattr(value, "resource_spans") else (as_record(value),)
+            inside = _opened(value, shapes, 0)
+            found = list(map(as_record, [value] if inside is None else inside))
         for record in found:
             position = line if line > position else position + 1
             yield position, record
@@ -38,52 +34,49 @@ def as_record(value: Any) -> Record | Broken:
     return value if isinstance(value, dict | Broken) else Broken(_NOT_A_RECORD, raw_text(value))
 
 
-def _opened(value: Any, fits: Fits, depth: int) -> list[Any] | None:
-    """The records inside a value, or None if it holds none that fit."""
+def _opened(value: Any, shapes: Shapes, depth: int) -> list[Any] | None:
+    """The records in a value, or None if it holds none."""
     value = decoded(value)
     if depth > _MAX_DEPTH:
         return None
-    if isinstance(value, list):
-        if any(_opened(item, fits, depth + 1) for item in value[:_ITEMS_TRIED]):
-            return [record for item in value for record in _opened(item, fits, depth + 1) or [item]]
-        return value if depth == 0 and all(isinstance(item, dict) for item in value) else None
-    if not isinstance(value, dict):
+    if isinstance(value, dict):
+        if shapes.is_record(value):
+            return _rows_of(value) if _is_columns(value) else [value]
+        return _opened_object(value, shapes, depth)
+    if not isinstance(value, list):
         return None
-    if fits(value):
-        return _rows_of_columns(value) if _is_columns(value) else [value]
-    if value.get("messageType") == "CONTROL_MESSAGE":
+    if depth == 0 and all(isinstance(item, dict) for item in value[:1]):
+        tried = True  # An outer array holds records, whether or not they can be read.
+    else:
+        tried = any(_opened(item, shapes, depth + 1) for item in value[:_ITEMS_TRIED])
+    if not tried:
+        return None
+    return [record for item in value for record in _opened(item, shapes, depth + 1) or [item]]
+
+
+def _opened_object(holder: Record, shapes: Shapes, depth: int) -> list[Any] | None:
+    if holder.get("messageType") == "CONTROL_MESSAGE":
         return []  # CloudWatch checks that it can write.
-    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        names = list(map(str, value["columns"]))
+    if isinstance(holder.get("columns"), list) and isinstance(holder.get("data"), list):
+        names = list(map(str, holder["columns"]))
         return [
             dict(zip(names, row, strict=False)) if isinstance(row, list) else row
-            for row in value["data"]
+            for row in holder["data"]
         ]
-    if len(value) > 1 and all(isinstance(item, dict) and fits(item) for item in value.values()):
-        return list(value.values())
-    # The longest, since a schema or a list of failures may lie beside the records.
+    if holder and all(
+        isinstance(item, dict) and shapes.is_record(item) for item in holder.values()
+    ):
+        return list(holder.values())
     inner = [
-        _opened(item, fits, depth + 1) for item in value.values() if _may_hold_records(item, value)
+        _opened(item, shapes, depth + 1)
+        for key, item in holder.items()
+        # One record beside other fields is not taken out, since it would lose its id and time.
+        if isinstance(item, list)
+        or key == "message"
+        or (isinstance(item, dict) and not shapes.is_record(item))
     ]
+    # The longest, since a few examples or failures may be listed beside the records.
     return max(filter(None, inner), key=len, default=None)
-
-
-def _may_hold_records(item: Any, holder: Record) -> bool:
-    """A record inside an object is taken only from an envelope, since it would lose its siblings."""
-    if isinstance(item, dict):
-        return (
-            len(holder) == 1
-            or (any(
-                isinstance(inner, list) and inner and isinstance(inner[0], dict)
-                for inner in item.values()
-            )
-            and not _is_record(item))
-        )
-    return isinstance(item, list) or (isinstance(item, str) and item is holder.get("message"))
-
-
-def _is_record(value: Record) -> bool:
-    return bool(usual_fields(value).keys() & {"user_input", "response", "messages"})
 
 
 def _is_columns(record: Record) -> bool:
@@ -95,13 +88,13 @@ def _is_columns(record: Record) -> bool:
     if not question or len(record) < 2 or len(set(map(len, record.values()))) != 1:
         return False
     cells = record[question[0]]
-    if isinstance(cells, dict):
-        return all(
-            isinstance(column, dict) and column.keys() == cells.keys() for column in record.values()
-        ) and all(map(str.isdigit, cells))
-    return all(isinstance(cell, str | None) for cell in cells)
+    if isinstance(cells, list):
+        return all(isinstance(cell, str | None) for cell in cells)
+    return all(map(str.isdigit, cells)) and all(
+        list(column) == list(cells) for column in record.values()
+    )
 
 
-def _rows_of_columns(table: Record) -> list[Record]:
+def _rows_of(table: Record) -> list[Any]:
     columns = [column.values() if isinstance(column, dict) else column for column in table.values()]
     return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from ragvigil.errors import UsageError
-from ragvigil.sources.flat import reference_in
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.objects import decode_records
 from ragvigil.sources.paths import Record
 from ragvigil.sources.proposal import fields_seen
 from ragvigil.sources.values.documents import contexts_in_cell
+from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import is_missing, label
 from ragvigil.storage import locate, storage_errors
 from ragvigil.trace import Rejected, Trace
@@ -56,7 +56,7 @@ class GoldenSet:
         return cls(known)
 
     def apply(self, trace: Trace) -> Trace:
-        """Give the trace its question's reference, unless it has its own. It is changed in place."""
+        """Give the trace, in place, its question's reference, unless it has its own."""
         known = self._known.get(_normal(trace.user_input))
         if known and not trace.reference and (known.reference or not trace.reference_contexts):
             trace.reference = known.reference

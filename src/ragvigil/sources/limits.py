@@ -4,12 +4,14 @@ MIB = 1 << 20
 
 MAX_RECORD_BYTES = 32 * MIB
 MAX_NESTING = 250
-MAX_EXPANSION = 500
+MAX_EXPANSION = 1_000
 """How many times its stored size an object may unpack to, once past `FREE_EXPANSION_BYTES`."""
-FREE_EXPANSION_BYTES = 64 * MIB
+FREE_EXPANSION_BYTES = 128 * MIB
 MAX_MESSAGE_BYTES = 128 * MIB
 """One OTLP protobuf message, which holds a batch of spans."""
 MAX_WORKBOOK_BYTES = 256 * MIB
+MAX_SKIPPED_BYTES = 128 * MIB
+"""How far the next record is looked for."""
 MAX_SHEET_CELLS = 20_000_000
 MAX_MESSAGES = 2_000
 MAX_SPANS = 20_000

@@ -14,7 +14,8 @@ from ragvigil.sources.containers.streams import Broken, Watched, buffered
 from ragvigil.sources.envelopes import as_record, records_in
 from ragvigil.sources.limits import MIB, BadContent
 from ragvigil.sources.paths import Record
-from ragvigil.sources.reader import Item, Reader, Shapes
+from ragvigil.sources.reader import Item, Reader
+from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import plain
 from ragvigil.storage import S3, SourceObject, locate
 from ragvigil.trace import Rejected
@@ -23,7 +24,7 @@ _ONE_REQUEST_BYTES = 16 * MIB
 
 
 def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -> Iterator[Item]:
-    """Stream an object's traces and spans. Bad content is `Rejected`; faults of storage are raised."""
+    """Stream an object's items. Bad content is `Rejected`; a fault of storage is raised."""
     try:
         with open_object(obj) as stream, container_in(stream, obj.uri) as container:
             yield from Reader(obj.uri, settings, obj.modified, now).read_all(container.entries)
@@ -51,7 +52,7 @@ def decode_records(
     shapes = Shapes((settings or SourceSettings()).fields)
     try:
         with container_in(stream, name) as container:
-            for position, record in records_in(container.entries, shapes.fits):
+            for position, record in records_in(container.entries, shapes):
                 if isinstance(record, Broken):
                     yield record.rejected(name, position)
                 elif isinstance(record, dict):
@@ -79,7 +80,7 @@ class _LocalFile(io.FileIO):
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
         if not data and self.seekable() and os.fstat(self.fileno()).st_size < self.tell():
-            raise OSError(errno.ESTALE, "the file was rewritten while it was read")
+            raise FileNotFoundError(errno.ENOENT, "the file was replaced while it was read")
         return data
 
 

@@ -2,52 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
 from ragvigil.settings.sources import FieldSettings, SourceSettings
 from ragvigil.sources.containers.streams import Broken, Entry
-from ragvigil.sources.dialects import Dialect, dialect_of, otlp
+from ragvigil.sources.dialects import Dialect, otlp
 from ragvigil.sources.envelopes import records_in
-from ragvigil.sources.flat import FlatReader, Layout, reference_in
+from ragvigil.sources.flat import FlatReader
+from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import MAX_BAD_IN_A_ROW, BadContent
-from ragvigil.sources.names import usual_fields
 from ragvigil.sources.paths import Record, finder
+from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.values.documents import documents_in
+from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Ignored, Rejected, Trace
 
 Item = Trace | Span | Rejected | Ignored
 
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
-
-
-@lru_cache(maxsize=1024)
-def _reading(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
-    layout = Layout(keys, fields)
-    # A flat record may have a tracing tool's columns beside its own.
-    is_flat = {"user_input", "retrieved_contexts"} <= usual_fields(keys).keys()
-    return layout if is_flat else dialect_of(frozenset(keys)) or layout
-
-
-class Shapes:
-    """Tells how a record is to be read. Most records have the keys of the one before."""
-
-    def __init__(self, fields: FieldSettings) -> None:
-        self._fields = fields
-        self._keys: tuple[str, ...] = ()
-        self._reading = _reading((), fields)
-
-    def reading_of(self, record: Record) -> Dialect | Layout:
-        keys = tuple(record)
-        if keys != self._keys:
-            self._keys, self._reading = keys, _reading(keys, self._fields)
-        return self._reading
-
-    def fits(self, record: Record) -> bool:
-        reading = self.reading_of(record)
-        return not isinstance(reading, Layout) or reading.finds_content(record)
 
 
 class Reader:
@@ -64,7 +38,7 @@ class Reader:
 
     def read_all(self, entries: Iterable[Entry]) -> Iterator[Item]:
         bad_in_a_row = 0
-        for position, record in records_in(entries, self._shapes.fits):
+        for position, record in records_in(entries, self._shapes):
             items = self.read(record, position)
             yield from items
             bad_in_a_row = bad_in_a_row + 1 if items and type(items[0]) is Rejected else 0
@@ -100,13 +74,13 @@ class Reader:
 def _spans(dialect: Dialect, record: Record, source: str, fields: FieldSettings) -> list[Span]:
     try:
         spans = list(dialect.spans(record, source))
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
         # The dialects trust the shapes that their tools write, which keeps them short and quick.
         raise BadContent(
             f"The record looks like {dialect.NAME}'s, but a field is missing or of the wrong type. "
             "Export it again, unchanged."
         ) from None
-    if len(spans) == 1:
+    if len(spans) == 1 and fields.model_fields_set:
         _apply_mapping(spans[0], record, fields)
     return spans
 

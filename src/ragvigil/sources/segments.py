@@ -6,7 +6,7 @@ from ragvigil.sources.paths import Record, finder
 from ragvigil.sources.values.plain import label
 from ragvigil.trace import Trace
 
-_TRACE_FIELDS = frozenset({"model", "session_id", "user_id", "error", "source"})
+_TRACE_FIELDS = frozenset({"model", "session_id", "user_id", "error"})
 _MAX_LENGTH = 200
 
 

@@ -27,9 +27,17 @@ def validate(
 
 def check_expectations(settings: SourceSettings) -> None:
     """Raise a UsageError for a wrong entry of `expectations`, before anything is read."""
-    if settings.expectations:
-        trial = Trace(trace_id="trial", timestamp=datetime.now(UTC), user_input="?", response=".")
-        validate([trial], settings)
+    if not settings.expectations:
+        return
+    from ragvigil.validation.suite import check_on
+
+    trace = Trace(
+        trace_id="a", timestamp=datetime.now(UTC), user_input="a", response="a", error=False
+    )
+    trace.reference = trace.session_id = trace.user_id = trace.model = "a"
+    trace.latency_ms = trace.input_tokens = trace.output_tokens = 1
+    trace.segments = dict.fromkeys(settings.segments, "a")
+    check_on(trace, settings)
 
 
 def _rejected(trace: Trace, reason: str) -> Rejected:

@@ -74,7 +74,7 @@ RULES = (
         "context_length",
         low=0,
         high=10_000_000,
-        too_high="The contexts are longer than {} characters. Record only what the model was given.",
+        too_high="The contexts are longer than {} characters. Record only what the model saw.",
     ),
 )
 

@@ -4,11 +4,15 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from itertools import zip_longest
 from typing import Any
 
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.core.expect_column_values_to_be_between import (
+    ExpectColumnValuesToBeBetween,
+)
 from great_expectations.expectations.expectation import (
     ColumnMapExpectation,
     ColumnPairMapExpectation,
@@ -25,37 +29,41 @@ from ragvigil.validation.rules import COLUMNS, RULES
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
 
 _ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
+_COMPARES_ROWS = re.compile("Unique$|creasing|ZScores")
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 _NUMBERS = ("latency_ms", "input_tokens", "output_tokens")
 
 
 def failures(traces: Sequence[Trace], settings: SourceSettings) -> dict[int, str]:
     """The reason for each trace that fails the suite, by its index."""
-    own = own_expectations(settings)
     built_in = [
-        gx.expectations.ExpectColumnValuesToBeBetween(
-            column=rule.column, min_value=rule.low, max_value=rule.high
-        )
+        ExpectColumnValuesToBeBetween(column=rule.column, min_value=rule.low, max_value=rule.high)
         for rule in RULES
     ]
-    expectations = [*built_in, *own]
-    names = {name for expectation in expectations for name in _columns_of(expectation)}
-    if any(expectation.row_condition for expectation in own):
-        names |= {*COLUMNS, *settings.segments}
-    frame = pd.DataFrame({name: _column(name, traces, settings) for name in names})
+    expectations = [*built_in, *own_expectations(settings)]
+    frame = _frame(traces, expectations, settings)
 
     reasons: dict[int, str] = {}
-    for number, rows in sorted(_failing_rows(frame, expectations).items()):
-        for row in rows:
-            if row not in reasons:
-                is_rule = number < len(RULES)
-                reasons[row] = (
-                    RULES[number].reason(traces[row]) if is_rule else _reason(expectations[number])
-                )
+    results = _failing_rows(frame, expectations)
+    for expectation, rule, rows in zip_longest(expectations, RULES, results):
+        for row in _failing_by_type(frame, expectation) if rows is None else rows:
+            reasons.setdefault(row, rule.reason(traces[row]) if rule else _reason(expectation))
     return reasons
 
 
-def _failing_rows(frame: pd.DataFrame, expectations: list[Any]) -> dict[int, list[int]]:
+def check_on(trace: Trace, settings: SourceSettings) -> None:
+    """Some wrong arguments show only when an expectation meets a value."""
+    expectations = own_expectations(settings)
+    results = _failing_rows(_frame([trace], expectations, settings), expectations)
+    if None in results:
+        raise UsageError(
+            f"Expectation {results.index(None) + 1} cannot be checked. "
+            "Mend its arguments, so that they fit the column's type."
+        )
+
+
+def _failing_rows(frame: pd.DataFrame, expectations: list[Any]) -> list[list[int] | None]:
+    """For each expectation, the rows that fail it, or None if it could not be checked."""
     # A context that threads share gives wrong counts, so each call has its own.
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -65,28 +73,43 @@ def _failing_rows(frame: pd.DataFrame, expectations: list[Any]) -> dict[int, lis
         expectation.meta = {"number": number}
     suite = gx.ExpectationSuite(name="traces", expectations=expectations)
 
-    rows = {}
+    rows: list[list[int] | None] = [[] for _ in expectations]
     for result in batch.validate(suite, result_format="COMPLETE").results:
-        number = result.expectation_config.meta["number"]
-        if "unexpected_index_list" not in result.result and not result.success:
-            raise UsageError(
-                f"Expectation {number - len(RULES) + 1} cannot be checked on the traces. "
-                "Make its arguments fit the column's type."
+        if result.expectation_config and not result.success:
+            rows[result.expectation_config.meta["number"]] = result.result.get(
+                "unexpected_index_list"
             )
-        if not result.success:
-            rows[number] = result.result["unexpected_index_list"]
     return rows
 
 
-def _column(name: str, traces: Sequence[Trace], settings: SourceSettings) -> Any:
-    values = list(map(_getter(name, settings), traces))
+def _failing_by_type(frame: pd.DataFrame, expectation: Any) -> list[int]:
+    """A word among numbers stops a comparison. It must fail its own row, and not the batch."""
+    types = frame[_columns_of(expectation)].map(lambda value: type(value).__name__)
+    failing: list[int] = []
+    for _, group in frame.groupby([types[name] for name in types]):
+        [rows] = _failing_rows(group.infer_objects(), [expectation])
+        failing += list(group.index) if rows is None else rows
+    return failing
+
+
+def _frame(
+    traces: Sequence[Trace], expectations: list[Any], settings: SourceSettings
+) -> pd.DataFrame:
+    names = {name for expectation in expectations for name in _columns_of(expectation)}
+    if any(expectation.row_condition for expectation in expectations):
+        names |= {*COLUMNS, *settings.segments}
+    return pd.DataFrame({name: _column(name, traces) for name in names})
+
+
+def _column(name: str, traces: Sequence[Trace]) -> Any:
+    values = list(map(_getter(name), traces))
     return pd.Series(values, dtype=float) if name in _NUMBERS else values
 
 
-def _getter(name: str, settings: SourceSettings) -> Callable[[Trace], Any]:
+def _getter(name: str) -> Callable[[Trace], Any]:
     if name in COLUMNS:
         return COLUMNS[name]
-    if name in settings.segments:
+    if not name.startswith("metadata."):
         return lambda trace: trace.segments.get(name)
     find = finder(name.removeprefix("metadata."))
     return lambda trace: find(trace.metadata)
@@ -145,8 +168,8 @@ def _kind(name: str) -> Any:
     if kind is None:
         nearest = get_close_matches(name, kinds, n=1) or ["expect_column_values_to_not_be_null"]
         raise ValueError(f"its `type` is missing or unknown. Did you mean {nearest[0]}?")
-    if not issubclass(kind, _ROW_BY_ROW):
+    if not issubclass(kind, _ROW_BY_ROW) or _COMPARES_ROWS.search(kind.__name__):
         raise ValueError(
-            f"{name} judges a whole table, not a trace. Use an expect_column_values_* type."
+            f"{name} judges a whole table, not a trace. Use one that tests each value alone."
         )
     return kind

@@ -17,7 +17,7 @@ from ragvigil.sources.limits import NOT_UTF8, BadContent
 
 _BOM = b"\xef\xbb\xbf"
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-_JSON_START = re.compile(rb'\s*(\{|\[\s*[\[{\]"]|\[\s*$)')
+_JSON_START = re.compile(rb'\s*(\{|"\{\\"|\[\s*[\[{\]"]|\[\s*$)')
 _JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.\w+)?$", re.IGNORECASE)
 _MAX_LAYERS = 3  # Firehose gzips what CloudWatch has gzipped.
 
@@ -29,7 +29,7 @@ class Container:
 
 
 def open_container(stream: io.BufferedReader, name: str) -> Container:
-    layers = []
+    layers: list[str] = []
     stored = stream
     while compression := _compression(head_of(stream)):
         if len(layers) == _MAX_LAYERS:

@@ -1,5 +1,6 @@
 """Parquet files and workbooks."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
@@ -8,10 +9,17 @@ from typing import IO, Any
 
 from ragvigil.sources.containers.rows import ROWS_ABOVE_HEADER, header_score, is_blank, records_of
 from ragvigil.sources.containers.streams import Broken, Entry, check_expansion
-from ragvigil.sources.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MIB, BadContent
+from ragvigil.sources.limits import (
+    MAX_RECORD_BYTES,
+    MAX_SHEET_CELLS,
+    MAX_WORKBOOK_BYTES,
+    MIB,
+    TOO_LARGE,
+    BadContent,
+)
 from ragvigil.sources.values.plain import checked
 
-_BATCH_BYTES = 8 * MIB
+_BATCH_BYTES = 512 * MIB
 _CELL_NAME = re.compile(rb'\sr="([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -20,24 +28,29 @@ def parquet_rows(stream: IO[bytes]) -> Iterator[Entry]:
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(stream, buffer_size=_BATCH_BYTES, pre_buffer=False)
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        check_expansion(stream.seek(0, 2), sum(group.total_byte_size for group in groups))
-        widest = max(
-            (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0
-        )
+        file = pq.ParquetFile(stream, buffer_size=8 * MIB, pre_buffer=False)
         # Vectors are most of the bytes of some exports, and no trace needs them.
         wanted = [field for field in file.schema_arrow if not _is_vector(field)]
         schema = pa.schema([field.with_type(_readable(field.type)) for field in wanted])
-        batch_size = min(256, 1 + _BATCH_BYTES // (widest + 1))
+        size = _batch_size(file.metadata, stored=stream.seek(0, io.SEEK_END))
         position = 0
-        for batch in file.iter_batches(batch_size, columns=schema.names, use_threads=False):
+        for batch in file.iter_batches(size, columns=schema.names, use_threads=False):
+            if batch.nbytes > MAX_RECORD_BYTES * batch.num_rows:
+                raise BadContent(TOO_LARGE)
             rows = batch.select(schema.names).cast(schema, safe=False)
             for row in rows.to_pylist(maps_as_pydicts="lossy"):
                 position += 1
                 yield position, checked(row)
     except (pa.ArrowException, OSError, ValueError, OverflowError):
         raise BadContent("The Parquet file is damaged or cut short. Write it again.") from None
+
+
+def _batch_size(metadata: Any, stored: int) -> int:
+    """Few enough rows that memory stays bounded even if each repeats its group's longest value."""
+    sizes = [metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)]
+    check_expansion(stored, sum(sizes))
+    longest = min(max(sizes, default=0), MAX_RECORD_BYTES)
+    return min(256, _BATCH_BYTES // max(longest, 1))
 
 
 def _is_vector(field: Any) -> bool:
@@ -52,18 +65,22 @@ def _readable(kind: Any) -> Any:
 
 
 def workbook_rows(stream: IO[bytes]) -> Iterator[Entry]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
 
     try:
         _check_size(stream)
         stream.seek(0)
         workbook = CalamineWorkbook.from_filelike(stream)
         sheets = [
-            workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
         ]
-    except (CalamineError, zipfile.BadZipFile):
+    except BadContent:
+        raise
+    except Exception:  # zipfile and calamine have many kinds.
         raise BadContent(
             "The object is a zip archive or a damaged workbook. Unpack it, or save it again."
         ) from None

@@ -14,6 +14,7 @@ import orjson
 from ragvigil.sources.containers.streams import Broken, Entry
 from ragvigil.sources.limits import (
     MAX_RECORD_BYTES,
+    MAX_SKIPPED_BYTES,
     MIB,
     NOT_UTF8,
     TOO_DEEP,
@@ -28,6 +29,7 @@ _FIRST_KEY = re.compile(r'\{\s*("[^"\\\n]{1,80}")')
 _LIST_OF_RECORDS = re.compile(
     r'"(results|data|records|rows|items|samples|traces|runs|spans|testCases|resourceSpans)"\s*:\s*\['
 )
+_AFTER_LIST = re.compile(rf"{_LIST_OF_RECORDS.pattern}|(?<=[\n}}])\{{")
 _MAX_BLANK_LINES = 1000
 
 
@@ -44,7 +46,8 @@ def values(stream: io.BufferedReader) -> Iterator[Entry]:
         except ValueError:
             if line.isspace() and (blanks := blanks + 1) < _MAX_BLANK_LINES:
                 continue
-            if len(line) == MAX_RECORD_BYTES or line.isspace() or not (is_lines or _is_whole(line)):
+            goes_on = line.strip() in (b"", b"{", b"[") or not (is_lines or _is_whole(line))
+            if goes_on or len(line) == MAX_RECORD_BYTES:
                 rest = iter(partial(stream.read, MIB), b"")
                 yield from enumerate(_Scanner(chain([line], rest)), max(line_number, position + 1))
                 return
@@ -72,6 +75,7 @@ class _Scanner:
         self._chunks = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
         self._text = ""
         self._at = 0
+        self._since_value = 0
 
     def __iter__(self) -> Iterator[Any]:
         in_array = in_wrapper = False
@@ -80,20 +84,21 @@ class _Scanner:
                 in_array = not in_array
                 self._at += 1
                 if in_wrapper:
-                    in_array = in_wrapper = self._skip_to(_LIST_OF_RECORDS, past=True)
+                    self._skip_to(_AFTER_LIST)
+                    in_array = in_wrapper = self._enter_wrapper(within=100)
                 continue
             value = self._value()
             is_too_large = isinstance(value, Broken) and value.reason == TOO_LARGE
-            if is_too_large and not in_array and self._enter_wrapper():
+            if is_too_large and not in_array and self._enter_wrapper(within=MIB):
                 in_array = in_wrapper = True
                 continue
             if is_too_large:
                 self._skip_record()
             yield value
 
-    def _enter_wrapper(self) -> bool:
+    def _enter_wrapper(self, *, within: int) -> bool:
         """An outer object that is too large to decode whole is read one record at a time."""
-        found = _LIST_OF_RECORDS.search(self._text, self._at, self._at + MIB)
+        found = _LIST_OF_RECORDS.search(self._text, self._at, self._at + within)
         if found:
             self._at = found.end()
         return bool(found)
@@ -114,6 +119,12 @@ class _Scanner:
             if size >= min(len(held), MAX_RECORD_BYTES - len(held)):
                 break
         self._text, self._at = "".join(parts), 0
+        self._since_value += size
+        if self._since_value > MAX_SKIPPED_BYTES:
+            raise BadContent(
+                f"No record was found in {MAX_SKIPPED_BYTES // MIB} MiB, so the rest was not read. "
+                "Write the object again."
+            )
         return size > 0
 
     def _value(self) -> Any:
@@ -135,7 +146,7 @@ class _Scanner:
     def _accepted(self, value: Any, end: int) -> Any:
         if not isinstance(value, dict | list):
             return _not_json(self._skip_record())
-        text, self._at = self._text[self._at : end], end
+        text, self._at, self._since_value = self._text[self._at : end], end, 0
         try:
             text.encode()
             return checked(value)
@@ -146,19 +157,18 @@ class _Scanner:
 
     def _skip_record(self) -> str:
         """Move to the next record: a brace that starts a line, or opens as this record does."""
-        starts = [r"(?<=\n)\{", r'(?<=\})\{"']
+        starts = [r"(?<=\n\{)", r'(?<=\}\{)"']
         if key := _FIRST_KEY.match(self._text, self._at):
-            starts.append(r"(?<![:\[])(?<!: )\{\s{0,200}" + re.escape(key[1]))
+            starts.append(r"(?<![:\[]\{)(?<!: \{)\s{0,200}" + re.escape(key[1]))
         text, start = self._text, self._at
         self._at += 1
-        self._skip_to(re.compile("|".join(starts)), past=False)
+        self._skip_to(re.compile(rf"\{{(?:{'|'.join(starts)})"))
         return text[start : self._at if self._text is text else start + MIB].rstrip()
 
-    def _skip_to(self, pattern: re.Pattern[str], *, past: bool) -> bool:
+    def _skip_to(self, pattern: re.Pattern[str]) -> None:
         while not (found := pattern.search(self._text, self._at)):
             self._at = max(self._at, len(self._text) - 512)  # A match may straddle two chunks.
             if not self._read_more():
                 self._at = len(self._text)
-                return False
-        self._at = found.end() if past else found.start()
-        return True
+                return
+        self._at = found.start()

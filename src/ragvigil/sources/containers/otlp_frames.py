@@ -26,9 +26,7 @@ def framed_messages(stream: io.BufferedReader) -> Iterator[Entry]:
         position += 1
         length = int.from_bytes(prefix)
         if not 0 < length <= MAX_MESSAGE_BYTES or len(frame := stream.read(length)) < length:
-            raise BadContent(
-                f"OTLP message {position} is cut short or damaged. Write the file again."
-            )
+            raise BadContent("An OTLP message is cut short or damaged. Write the file again.")
         try:
             messages = _messages_in(frame)
         except BadContent as error:

@@ -1,5 +1,6 @@
 """Rows of cells to records, as people lay tables out: with a title, gaps and repeated headers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -10,23 +11,31 @@ from ragvigil.sources.names import usual_fields
 from ragvigil.sources.values.plain import raw_text
 
 ROWS_ABOVE_HEADER = 30
+_NAME = re.compile(r"\s*[^\W\d][\w .()/:%#-]{0,100}(?<!\.)\s*")
 Row = Sequence[Any]
 
 
 def header_score(row: Row) -> tuple[int, int]:
     """How many usual names a row has, if several, and how many of its cells could be names."""
-    names = [cell for cell in row if isinstance(cell, str) and 0 < len(cell.strip()) <= 100]
-    known = len(usual_fields(names))
-    return known if known > 1 else 0, len(names)
+    names = [cell for cell in row if isinstance(cell, str) and _NAME.fullmatch(cell)]
+    known = usual_fields(names)
+    # One usual name may be chance, unless it is the one column that a conversation needs.
+    is_telling = len(known) > 1 or (len(names) == 1 and "messages" in known)
+    return len(known) if is_telling else 0, len(names)
 
 
 def records_of(rows: Iterator[Entry]) -> Iterator[Entry]:
     top = list(islice(rows, ROWS_ABOVE_HEADER))
-    scores = [(-1, 0) if isinstance(row, Broken) else header_score(row) for _, row in top]
-    if not top or max(scores)[0] < 0:
-        yield from chain(top, rows)
+    header_at = _header_in([() if isinstance(row, Broken) else row for _, row in top])
+    if header_at is None or not header_score(top[header_at][1])[0]:
+        if top and isinstance(top[0][1], Broken):
+            raise BadContent(top[0][1].reason)  # That was probably the header.
+        if top and header_at == len(top) - 1:
+            raise BadContent(
+                "The text is neither JSON nor a table with rows. Move it out of the source."
+            )
+    if header_at is None:
         return
-    header_at = scores.index(max(scores))
     header = top[header_at][1]
     names = _names(header)
     for position, row in chain(top[header_at + 1 :], rows):
@@ -42,6 +51,23 @@ def records_of(rows: Iterator[Entry]) -> Iterator[Entry]:
             )
             record.pop("", None)
             yield position, record
+
+
+def _header_in(rows: list[Row]) -> int | None:
+    """The row with the most usual names. Failing that, the first that is about as wide as any."""
+    if not any(rows):
+        return None
+    scores = list(map(header_score, rows))
+    if max(scores)[0]:
+        return scores.index(max(scores))
+    widths = [sum(cell != "" for cell in row) for row in rows]
+    wide = [
+        index
+        for index, width in enumerate(widths)
+        if width >= max(max(widths) - 1, min(max(widths), 2))
+    ]
+    # A title may be that wide too, but has more in it than names.
+    return next((index for index in wide[:3] if scores[index][1] == widths[index]), wide[0])
 
 
 def _names(header: Row) -> list[str]:

@@ -19,7 +19,8 @@ def csv_rows(stream: io.BufferedReader) -> Iterator[Entry]:
     lines = _lines(stream)
     top = list(islice(lines, ROWS_ABOVE_HEADER))
     separator = max(_SEPARATORS, key=lambda separator: _fit(top, separator))
-    yield from records_of(_rows(chain(top, lines), separator))
+    header = max(top, key=lambda line: _score(line, separator), default="")
+    yield from records_of(_rows(chain(top, lines), separator, is_spaced=f"{separator} " in header))
 
 
 def _lines(stream: io.BufferedReader) -> Iterator[str]:
@@ -30,15 +31,19 @@ def _lines(stream: io.BufferedReader) -> Iterator[str]:
         yield line
 
 
+def _score(line: str, separator: str) -> tuple[int, int]:
+    return header_score(line[:10_000].replace('"', "").split(separator))
+
+
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
-    """The most usual names in a line; failing that, the most names in the first that has several."""
-    scores = [header_score(line[:10_000].replace('"', "").split(separator)) for line in lines]
+    """The most usual names in a line, then the most names in the first line with several."""
+    scores = [_score(line, separator) for line in lines]
     known = max((score[0] for score in scores), default=0)
     first = next((index for index, score in enumerate(scores) if score[1] > 1), None)
     return known, 0 if first is None else scores[first][1] - 2 * first
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Entry]:
+def _rows(lines: Iterable[str], separator: str, *, is_spaced: bool) -> Iterator[Entry]:
     taken: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -46,7 +51,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Entry]:
             taken.append(line)
             yield line
 
-    reader = csv.reader(remembered(), delimiter=separator, strict=True, skipinitialspace=True)
+    reader = csv.reader(remembered(), delimiter=separator, strict=True, skipinitialspace=is_spaced)
     blanks = 0
     while blanks < _MAX_BLANK_ROWS:
         taken.clear()

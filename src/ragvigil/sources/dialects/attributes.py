@@ -14,7 +14,7 @@ from ragvigil.sources.values.plain import count, decoded, label, object_in
 
 Attributes = dict[str, Any]
 
-KINDS: dict[str, Kind] = {
+_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "chat_model", "generation", "completion"), "model"),
     **dict.fromkeys(("text_completion", "generate_content"), "model"),
     **dict.fromkeys(("retriever", "retrieval", "retrieve"), "retriever"),
@@ -63,6 +63,7 @@ _NAMES = {
     ),
     "user_id": ("user.id", "enduser.id", "traceloop.association.properties.user_id"),
     "shown_id": ("mlflow.traceRequestId",),
+    "name": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name"),
     "usage": ("mlflow.chat.tokenUsage",),
     "metadata": ("metadata",),
     "documents": ("reranker.output_documents", "retrieval.documents"),
@@ -71,6 +72,10 @@ _NAMES = {
 }
 _FIELD_AND_RANK = {
     name: (field, rank) for field, names in _NAMES.items() for rank, name in enumerate(names)
+}
+_DETAILS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("model", "session_id", "user_id", "shown_id"), label),
+    **dict.fromkeys(("input_tokens", "output_tokens"), count),
 }
 
 # Lists are flattened into one attribute for each item and key.
@@ -89,20 +94,18 @@ _NOT_METADATA = re.compile(
     r"|langfuse|langsmith|telemetry|process|exception|db|ai|session|otel|code|thread|net|network)\."
     r"|url\.|http\.(url|target|re\w+\.header)"
 )
-_MAX_METADATA_LENGTH = 200
 
 
 class _Plan:
     """Which attribute goes where. Spans repeat their keys, so this is worked out once."""
 
     def __init__(self, keys: tuple[str, ...]) -> None:
-        known = sorted(
-            (key for key in keys if key in _FIELD_AND_RANK), key=_FIELD_AND_RANK.__getitem__
-        )
-        self.fields = {_FIELD_AND_RANK[key][0]: key for key in reversed(known)}
-        self.lists: dict[str, list[dict[str, str]]] = {}
-        items: dict[tuple[str, int], dict[str, str]] = {}
+        known = sorted(filter(_FIELD_AND_RANK.__contains__, keys), key=_FIELD_AND_RANK.__getitem__)
+        self.key_of = {_FIELD_AND_RANK[key][0]: key for key in reversed(known)}
+        self.details = [(name, key) for name, key in self.key_of.items() if name in _DETAILS]
+        self.is_mlflow = any(key.startswith("mlflow.") for key in keys)
         self.metadata: dict[str, str] = {}
+        items: dict[tuple[str, int], dict[str, str]] = {}
         for key in keys:
             if found := _LIST_ITEM.fullmatch(key):
                 field = next(name for name in ("documents", "prompt", "completion") if found[name])
@@ -112,76 +115,82 @@ class _Plan:
                 self.metadata[key[prefix.end() :]] = key
             elif key not in _FIELD_AND_RANK and not _NOT_METADATA.match(key):
                 self.metadata[key] = key
+        self.lists: dict[str, list[dict[str, str]]] = {}
         for (field, _), item in sorted(items.items()):
             self.lists.setdefault(field, []).append(item)
-        self.is_mlflow = any(key.startswith("mlflow.") for key in keys)
+        self.has_messages = not {"prompt", "completion"}.isdisjoint([*self.key_of, *self.lists])
+
+    def messages(self, field: str, attributes: Attributes, role: str) -> list[Any] | None:
+        if field in self.lists:
+            return [
+                {"role": role} | {part: attributes[key] for part, key in item.items()}
+                for item in self.lists[field]
+            ]
+        messages = decoded(attributes.get(self.key_of.get(field, "")))
+        return messages if isinstance(messages, list) else None
+
+    def documents(self, attributes: Attributes) -> list[str] | None:
+        if "documents" in self.lists:
+            texts = [
+                attributes[item["content"]] for item in self.lists["documents"] if "content" in item
+            ]
+            return documents_in(texts)
+        return documents_in(attributes[self.key_of["documents"]])
 
 
 _plan = lru_cache(maxsize=512)(_Plan)
 
 
 def kind_of(name: Any) -> Kind:
-    return KINDS.get(name.strip('"').lower(), "step") if isinstance(name, str) else "step"
+    return _KINDS.get(name.strip('"').lower(), "step") if type(name) is str else "step"
 
 
 def describe(span: Span, attributes: Attributes) -> Span:
     """Fill a span in from its attributes."""
     plan = _plan(tuple(attributes))
-    found = {field: attributes[key] for field, key in plan.fields.items()}
-    span.kind = kind_of(found["kind"]) if "kind" in found else span.kind or "step"
+    key_of = plan.key_of
     if span.name.startswith("vector_db_retrieve"):
         span.kind = "retriever"
-    if span.kind == "other":
-        return span
-    for field, items in plan.lists.items():
-        found[field] = [{part: attributes[key] for part, key in item.items()} for item in items]
-    if span.kind == "step" and "kind" not in found and "prompt" in found:
-        span.kind = "model"
-
-    span.input = decoded(found.get("prompt")) or found.get("input")
-    span.output = found.get("output")
-    if "completion" in found:
-        span.output = _with_roles(decoded(found["completion"])) or span.output
-    if "documents" in found:
-        span.documents = documents_in(found["documents"])
-    for field in found.keys() & _DETAILS:
-        value = found[field]
-        setattr(span, field, _DETAILS[field](decoded(value) if plan.is_mlflow else value))
-    if "usage" in found:
-        usage = object_in(found["usage"])
-        span.input_tokens = count(usage.get("input_tokens"))
-        span.output_tokens = count(usage.get("output_tokens"))
-    if plan.metadata or "metadata" in found:
-        own = {name: attributes[key] for name, key in plan.metadata.items()}
-        if plan.is_mlflow:
-            own = {name: decoded(value) for name, value in own.items()}
-        span.metadata = (span.metadata or {}) | short(own | object_in(found.get("metadata")))
+    elif "kind" in key_of:
+        span.kind = kind_of(attributes[key_of["kind"]])
+    elif span.kind is None:
+        span.kind = "model" if plan.has_messages else "step"
+    if span.kind != "other":
+        _add_content(span, plan, attributes)
+        _add_details(span, plan, attributes)
     return span
 
 
-def _with_roles(messages: Any) -> Any:
-    if not isinstance(messages, list):
-        return None
-    return [
-        {"role": "assistant", **item} if isinstance(item, dict) and "content" in item else item
-        for item in messages
-    ]
+def _add_content(span: Span, plan: _Plan, attributes: Attributes) -> None:
+    key_of = plan.key_of
+    span.input = attributes.get(key_of.get("input", ""))
+    span.output = attributes.get(key_of.get("output", ""))
+    if plan.has_messages:
+        span.input = plan.messages("prompt", attributes, "user") or span.input
+        span.output = plan.messages("completion", attributes, "assistant") or span.output
+    if "documents" in key_of or "documents" in plan.lists:
+        span.documents = plan.documents(attributes)
+        if span.documents is not None:
+            span.output = None
 
 
-def short(metadata: Attributes) -> Attributes:
-    """Without long texts, which are content rather than something to group by."""
-    return {
-        key: value
-        for key, value in metadata.items()
-        if value is not None and (type(value) is not str or len(value) <= _MAX_METADATA_LENGTH)
-    }
+def _add_details(span: Span, plan: _Plan, attributes: Attributes) -> None:
+    key_of = plan.key_of
+    for name, key in plan.details:
+        value = decoded(attributes[key]) if plan.is_mlflow else attributes[key]
+        setattr(span, name, _DETAILS[name](value))
+    if "name" in key_of and span.kind == "tool":
+        span.name = label(attributes[key_of["name"]]) or span.name
+    if "usage" in key_of:
+        usage = object_in(attributes[key_of["usage"]])
+        span.input_tokens = count(usage.get("input_tokens"))
+        span.output_tokens = count(usage.get("output_tokens"))
+    if plan.metadata:
+        own = {name: attributes[key] for name, key in plan.metadata.items()}
+        span.metadata = (span.metadata or {}) | own
+    if "metadata" in key_of:
+        span.metadata = (span.metadata or {}) | object_in(attributes[key_of["metadata"]])
 
 
 def resource_metadata(attributes: Attributes) -> Attributes:
-    return short({name: attributes[key] for name, key in _plan(tuple(attributes)).metadata.items()})
-
-
-_DETAILS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("model", "session_id", "user_id", "shown_id"), label),
-    **dict.fromkeys(("input_tokens", "output_tokens"), count),
-}
+    return {name: attributes[key] for name, key in _plan(tuple(attributes)).metadata.items()}

@@ -20,12 +20,11 @@ def required(value: Any) -> str:
 
 
 @lru_cache(maxsize=1024)
-def hex_id(value: str | None) -> str | None:
-    """An OpenTelemetry id in lower-case hex. All zeros is no id."""
-    if not value:
-        return None
-    if found := _HEX.fullmatch(value):
-        value = found[1].lower()
-    elif _BASE64.fullmatch(value):
-        value = base64.urlsafe_b64decode(value).hex()
-    return value if value.strip("0") or len(value) < 16 else None
+def hex_id(value: Any) -> str | None:
+    """An OpenTelemetry id in lower-case hex. All zeros is no id, and any other kind is kept."""
+    if type(value) is str and (found := _HEX.fullmatch(value)):
+        return found[1].lower() if found[1].strip("0") else None
+    text = label(value)
+    if text and _BASE64.fullmatch(text):
+        return hex_id(base64.urlsafe_b64decode(text).hex())
+    return text

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from datetime import datetime
 from functools import lru_cache
 
-from ragvigil.sources.dialects.attributes import kind_of, short
+from ragvigil.sources.dialects.attributes import kind_of
 from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span
@@ -22,6 +22,8 @@ READS = {
 _TRACE_ROW = "(trace)"
 _WINDOW_END = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)-(\d\d)[^/]*$")
 _TRACE_KEYS = frozenset({"projectid", "bookmarked", "htmlpath", "public", "release"})
+_COPIES = ("attributes", "resourceAttributes", "scope")
+_DAY = 86_400
 _SEGMENTS = ("environment", "release", "version", "tags")
 
 
@@ -34,17 +36,17 @@ def fits(keys: Set[str]) -> bool:
 
 
 def spans(record: Record, source: str) -> Iterator[Span]:
-    window_end = _window_end(source)
     row = _row(record.get("trace") or record)
-    if "starttime" in row and "traceid" in row:
-        yield _observation(row, window_end, has_trace_row=_is_legacy(record))
-        return
-    yield _trace(row, window_end)
+    is_observation = "starttime" in row and "traceid" in row
+    span = _observation(row, has_trace_row=_is_legacy(record)) if is_observation else _trace(row)
+    if "project_id" in record and span.start:
+        # A scheduled export's name is the end of its window, unless the file has been renamed.
+        named = _time_in_name(source) or 0
+        span.window_end = named if named >= span.start else span.start + _DAY
+    yield span
     for observation in decoded(record.get("observations") or row.get("observations")) or ():
         if isinstance(observation, dict):  # The API's list of traces holds only their ids.
-            yield _observation(
-                {"traceid": row.get("id")} | _row(observation), None, has_trace_row=True
-            )
+            yield _observation({"traceid": span.trace_id} | _row(observation), has_trace_row=True)
 
 
 def _row(record: Record) -> Record:
@@ -64,21 +66,25 @@ def _is_legacy(observation: Record) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _window_end(source: str) -> float | None:
+def _time_in_name(source: str) -> float | None:
     found = _WINDOW_END.search(source)
     try:
-        return found and datetime.fromisoformat("{}T{}:{}:{}Z".format(*found.groups())).timestamp()
+        return (
+            datetime.fromisoformat("{}T{}:{}:{}Z".format(*found.groups())).timestamp()
+            if found
+            else None
+        )
     except ValueError:
         return None
 
 
-def _trace(row: Record, window_end: float | None) -> Span:
+def _trace(row: Record) -> Span:
     span = Span(required(row.get("id")), _TRACE_ROW, None, label(row.get("name")) or "", "summary")
     span.start = seconds_in(row.get("timestamp"))
-    return _with_content(span, row, window_end)
+    return _with_content(span, row)
 
 
-def _observation(row: Record, window_end: float | None, *, has_trace_row: bool) -> Span:
+def _observation(row: Record, *, has_trace_row: bool) -> Span:
     span = Span(
         required(row.get("traceid")),
         required(row.get("id")),
@@ -90,7 +96,6 @@ def _observation(row: Record, window_end: float | None, *, has_trace_row: bool) 
         row.get("level") == "ERROR",
     )
     if span.kind == "other":
-        span.window_end = window_end
         return span
     if span.kind == "model":
         usage = object_in(row.get("usagedetails")) or object_in(row.get("usage"))
@@ -99,21 +104,16 @@ def _observation(row: Record, window_end: float | None, *, has_trace_row: bool) 
             count(usage.get("input")),
             count(usage.get("output")),
         )
-    return _with_content(span, row, window_end)
+    return _with_content(span, row)
 
 
-def _with_content(span: Span, row: Record, window_end: float | None) -> Span:
+def _with_content(span: Span, row: Record) -> Span:
     span.input, span.output = row.get("input"), row.get("output")
     span.session_id, span.user_id = label(row.get("sessionid")), label(row.get("userid"))
-    span.window_end = window_end
-    metadata = object_in(row.get("metadata"))
-    span.metadata = {key: decoded(row[key]) for key in _SEGMENTS if row.get(key)}
-    if metadata:
-        span.metadata |= short(
-            {key: decoded(value) for key, value in metadata.items() if key not in _OWN}
-        )
+    span.metadata = {key: row[key] for key in _SEGMENTS if row.get(key)}
+    span.metadata |= object_in(row.get("metadata"))
+    # Langfuse keeps a copy of the whole OpenTelemetry span there.
+    attributes, *_ = (span.metadata.pop(key, None) for key in _COPIES)
+    if span.kind == "tool":
+        span.name = label(object_in(attributes).get("ai.toolCall.name")) or span.name
     return span
-
-
-_OWN = ("attributes", "resourceAttributes", "scope")
-"""Langfuse's copy of the whole OpenTelemetry span."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 
-from ragvigil.sources.dialects.attributes import kind_of, short
+from ragvigil.sources.dialects.attributes import kind_of
 from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span
@@ -63,10 +63,8 @@ def _run(run: Record, parent: Span | None) -> Span:
     metadata = object_in(
         object_in(_payload(run.get("extra"))).get("metadata") or run.get("metadata")
     )
-    conversation = metadata.get("session_id") or metadata.get("thread_id")
-    span.session_id = label(conversation or metadata.get("conversation_id"))
-    span.user_id = label(metadata.get("user_id"))
-    span.metadata = short(metadata | {"tags": decoded(run.get("tags")) or None})
+    tags = decoded(run.get("tags")) if span.parent_id is None else None
+    span.metadata = metadata | {"tags": tags} if tags else metadata
     if span.kind in ("model", None):
         usage = object_in(metadata.get("usage_metadata"))
         span.model = label(metadata.get("ls_model_name"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from typing import Any
 
-from ragvigil.sources.dialects.attributes import describe, short
+from ragvigil.sources.dialects.attributes import describe
 from ragvigil.sources.dialects.ids import hex_id, required
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
@@ -45,9 +45,9 @@ def spans(record: Record, source: str) -> Iterator[Span]:
 def _span(item: Record) -> Span:
     ids = item.get("context") or item
     span = Span(
-        required(hex_id(label(ids.get("trace_id")))).removeprefix("tr-"),
-        required(hex_id(label(ids.get("span_id")))),
-        hex_id(label(item.get("parent_span_id") or item.get("parent_id"))),
+        required(hex_id(ids.get("trace_id"))).removeprefix("tr-"),
+        required(hex_id(ids.get("span_id"))),
+        hex_id(item.get("parent_span_id") or item.get("parent_id")),
         label(item.get("name")) or "",
         None,
         seconds_in(item.get("start_time_unix_nano") or item.get("start_time")),
@@ -63,7 +63,7 @@ def _add_info(root: Span, info: Record) -> None:
     root.user_id = label(given.get("mlflow.trace.user")) or root.user_id
     given = given | object_in(info.get("tags"))
     own = {key: value for key, value in given.items() if not key.startswith("mlflow.")}
-    root.metadata = (root.metadata or {}) | short(own)
+    root.metadata = (root.metadata or {}) | own
     for assessment in structure_in(info.get("assessments")) or ():
         if _is_reference(assessment):
             root.reference = label(object_in(assessment.get("expectation")).get("value"))

@@ -1,6 +1,7 @@
 """Phoenix: one row for each span. The OpenTelemetry SDK's console exporter writes the same."""
 
 from collections.abc import Iterator, Set
+from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.dialects.attributes import Attributes, describe, kind_of, resource_metadata
@@ -20,7 +21,7 @@ READS = {
 
 _PREFIX = "attributes."
 _WHOLE = ("input.value", "output.value", "metadata")
-_LISTS = ("llm.input_messages", "llm.output_messages")
+_PRINTED_IN_CSV = ("llm.input_messages", "llm.output_messages", "metadata")
 
 
 def fits(keys: Set[str]) -> bool:
@@ -31,15 +32,15 @@ def fits(keys: Set[str]) -> bool:
 
 
 def spans(record: Record, source: str) -> Iterator[Span]:
-    ids = object_in(structure_in(record.get("context"))) or record
+    ids = object_in(structure_in(record["context"])) if "context" in record else record
     status = record.get("status_code") or object_in(record.get("status")).get("status_code")
-    resource = object_in(record.get("resource")).get("attributes")
+    resource = object_in(record["resource"]).get("attributes") if "resource" in record else None
     span = Span(
-        required(hex_id(label(record.get("context.trace_id") or ids.get("trace_id")))),
-        required(hex_id(label(record.get("context.span_id") or ids.get("span_id")))),
-        hex_id(label(record.get("parent_id") or record.get("parent_span_id"))),
+        required(hex_id(record.get("context.trace_id") or ids.get("trace_id"))),
+        required(hex_id(record.get("context.span_id") or ids.get("span_id"))),
+        hex_id(record.get("parent_id") or record.get("parent_span_id")),
         label(record.get("name")) or "",
-        kind_of(record.get("span_kind")),
+        kind_of(record["span_kind"]) if record.get("span_kind") else None,
         seconds_in(record.get("start_time")),
         seconds_in(record.get("end_time")),
         status == "ERROR",
@@ -49,21 +50,21 @@ def spans(record: Record, source: str) -> Iterator[Span]:
 
 
 def _attributes(record: Record) -> Attributes:
-    attributes: Attributes = {}
     if "attributes" in record:
-        _flatten(object_in(structure_in(record["attributes"])), "", attributes)
+        nested = object_in(structure_in(record["attributes"]))
     else:
-        columns = {
-            key[len(_PREFIX) :]: value
-            for key, value in record.items()
-            if value is not None and key.startswith(_PREFIX)
-        }
-        _flatten(columns, "", attributes)
-    # In CSV, lists and objects are printed.
-    for key in (*_LISTS, "metadata"):
-        if isinstance(attributes.get(key), str):
+        nested = {name: record[key] for name, key in _columns(tuple(record))}
+    attributes: Attributes = {}
+    _flatten(nested, "", attributes)
+    for key in _PRINTED_IN_CSV:
+        if key in attributes:
             attributes[key] = structure_in(attributes[key])
     return attributes
+
+
+@lru_cache(maxsize=256)
+def _columns(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(key.removeprefix(_PREFIX), key) for key in keys if key.startswith(_PREFIX)]
 
 
 def _flatten(nested: dict[str, Any], prefix: str, flat: Attributes) -> None:

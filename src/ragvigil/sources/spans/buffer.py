@@ -24,6 +24,7 @@ from ragvigil.trace import Ignored, Rejected, Trace
 _CLOCK_SKEW = 300
 _MAX_REMEMBERED = 250_000
 _MAX_SET_ASIDE = 5_000
+_MAX_FRESH_SPANS = 50_000
 _FIELDS = [field.name for field in fields(Span)]
 _values_of = attrgetter(*_FIELDS)
 
@@ -77,6 +78,7 @@ class SpanBuffer:
         self._set_aside: dict[str, _Waiting] = {}
         # Hashes of the ids of released traces, oldest first.
         self._released: dict[int, None] = {}
+        self._fresh_spans = 0
         if state:
             self._load(state)
 
@@ -101,7 +103,15 @@ class SpanBuffer:
             began = span.start - _CLOCK_SKEW
             waiting.began = began if waiting.began == -math.inf else min(began, waiting.began)
         waiting.is_unfinished = False
+        self._fresh_spans += 1
+        if self._fresh_spans == _MAX_FRESH_SPANS:
+            self._pack()
         return opens
+
+    def _pack(self) -> None:
+        for waiting in self._waiting.values():
+            waiting.pack()
+        self._fresh_spans = 0
 
     def _open(self, span: Span) -> _Waiting | None:
         earlier = self._set_aside.get(span.trace_id)
@@ -131,7 +141,7 @@ class SpanBuffer:
                     yield self._close(trace_id, assembly, may_reopen=not is_overdue)
                     continue
                 waiting.is_unfinished = True
-            waiting.pack()
+        self._pack()
         yield from self._make_room(now)
         self._forget(expired if unread is None else -math.inf)
 

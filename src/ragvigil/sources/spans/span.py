@@ -1,16 +1,10 @@
 """The one span type that every dialect becomes."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Kind = Literal["summary", "step", "tool", "retriever", "reranker", "model", "other"]
 """`summary` is a tool's own record of the whole trace. `other` has no content that matters."""
-
-_SEARCH_NAME = re.compile(
-    r"retriev|search|rerank|vector|knowledge|lookup|similar|(?<![a-z])(rag|kb|docs|documents|contexts?|chunks)(?![a-z])",
-    re.IGNORECASE,
-)
 
 
 @dataclass(slots=True)
@@ -49,8 +43,3 @@ class Span:
     position: int = 0
     arrived: float = 0
     """When its object was written."""
-
-    @property
-    def may_be_a_search(self) -> bool:
-        """Many applications retrieve in a plain step or a tool, which only its name gives away."""
-        return self.kind in ("step", "tool") and bool(_SEARCH_NAME.search(self.name))

@@ -19,6 +19,11 @@ class Tree:
         self.spans = sorted(self.by_id.values(), key=_start_order)
         self.summary = next((span for span in self.spans if span.kind == "summary"), None)
         self.roots = [span for span in self.spans if span.parent_id is None]
+        self.top = self.summary or (self.roots or self.spans)[0]
+
+    @property
+    def ended(self) -> float:
+        return max(span.end or span.start or 0 for span in self.spans)
 
     @property
     def is_whole(self) -> bool:

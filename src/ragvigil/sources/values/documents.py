@@ -1,13 +1,14 @@
 """The texts of retrieved documents, from whatever holds them."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.values.plain import decoded, folded, is_missing
 from ragvigil.sources.values.reprs import NotARepr, parse_repr, structure_in
 
-LIST_KEYS = (
+_LIST_KEYS = (
     *("retrieved_contexts", "contexts", "retrieval_context", "retrieved_context"),
     *("source_documents", "source_nodes", "retrieved_documents", "retrieved_docs"),
     *("retrieved_chunks", "documents", "docs", "chunks", "passages", "context"),
@@ -21,15 +22,16 @@ _TEXT_KEYS = (
 )
 _HOLDS_TEXT_INSIDE = {"source", "metadata"}
 _RESULT_KEYS = (
-    *LIST_KEYS,
+    *_LIST_KEYS,
     *("results", "retrievalResults", "matches", "hits", "nodes", "points", "artifact"),
     *("output", "outputs", "result", "data"),
 )
 _RANKS = {folded(key): rank for rank, key in enumerate((*_TEXT_KEYS, *_RESULT_KEYS))}
 _MAX_DEPTH = 12
+_MARKED = ("page_content=", "deepeval_source=", "Document(")
 
 _LIST_START = re.compile(
-    r"""\s*(array\(\s*)?[\[(]\s*(u?['"]|\{\s*['"]|<\w|[\w.]+\(|None\b|nan\b|[\])]$)"""
+    r"""(array\(\s*)?[\[(]\s*[\[(]?(u?['"]|\{\s*['"]|<\w|[\w.]+\(|None\b|nan\b|[\])]$)"""
 )
 _PRINTED_DOCUMENT = re.compile(r"page_content=(['\"])(.*?)\1(?: metadata=\{.*)?", re.DOTALL)
 _DEEPEVAL_SOURCE = re.compile(r"deepeval_source=.*?,deepeval_context=")
@@ -38,20 +40,14 @@ _OBJECT_ADDRESS = re.compile(r"<[\w.]+(\(| object at )")
 
 def contexts_in_cell(value: Any, *, joined: bool = False) -> list[str] | None:
     """The contexts field of a flat record. `joined` is DeepEval's CSV form, with `|` between."""
-    if type(value) is list:
-        for item in value:
-            if type(item) is not str or not item[:1].isalnum() or item.startswith(_MARKED):
-                break
-        else:
-            return value
+    if type(value) is list and (texts := _plain_texts(value)) is not None:
+        return texts
+    if is_missing(value) or value == "None":
+        return None
     if isinstance(value, str):
-        if is_missing(value) or value == "None":
-            return None
         value = _parsed_cell(value)
         if joined and isinstance(value, str):
             value = value.split("|")
-    if value is None:
-        return None
     texts = documents_in(value) if not isinstance(value, str) else _plain_text(value)
     if texts is None:
         raise BadContent(
@@ -61,7 +57,24 @@ def contexts_in_cell(value: Any, *, joined: bool = False) -> list[str] | None:
     return texts
 
 
-_MARKED = ("page_content=", "deepeval_source=", "Document(")
+def documents_beside(result: Any) -> list[str] | None:
+    """The documents in a result such as `{"answer": ..., "source_documents": [...]}`."""
+    if isinstance(result, dict):
+        for key in _LIST_KEYS:
+            if (texts := documents_in(result.get(key))) is not None:
+                return texts
+    return None
+
+
+def _plain_texts(items: list[Any]) -> list[str] | None:
+    """The quick way, for the usual list: of texts, or of LangChain's documents."""
+    texts = []
+    for item in items:
+        text = item.get("page_content") if type(item) is dict else item
+        if type(text) is not str or not text[:1].isalnum() or text.startswith(_MARKED):
+            return None
+        texts.append(text)
+    return texts
 
 
 def _parsed_cell(cell: str) -> Any:
@@ -105,6 +118,8 @@ def documents_in(value: Any, depth: int = 0) -> list[str] | None:
         return _texts_of_object(value, depth)
     if not isinstance(value, list):
         return None
+    if (plain_texts := _plain_texts(value)) is not None:
+        return plain_texts
     found = [_texts_of_item(item, depth + 1) for item in value if item is not None]
     if found and all(texts is None for texts in found):
         return None
@@ -123,8 +138,7 @@ def _texts_of_item(item: Any, depth: int) -> list[str] | None:
 
 
 def _texts_of_object(document: dict[str, Any], depth: int) -> list[str] | None:
-    known = [key for key in document if folded(key) in _RANKS]
-    for key in sorted(known, key=lambda key: _RANKS[folded(key)]):
+    for key in _keys_to_try(tuple(document)):
         value = document[key]
         if not isinstance(value, str):
             texts = documents_in(value, depth + 1)
@@ -136,8 +150,16 @@ def _texts_of_object(document: dict[str, Any], depth: int) -> list[str] | None:
         else:
             texts = [value] if value.strip() else []
         if texts is not None:
-            return texts
+            # One document may come as several blocks of text.
+            return ["\n".join(texts)] if texts and document.get("type") == "document" else texts
     return None
+
+
+@lru_cache(maxsize=256)
+def _keys_to_try(keys: tuple[str, ...]) -> list[str]:
+    return sorted(
+        (key for key in keys if folded(key) in _RANKS), key=lambda key: _RANKS[folded(key)]
+    )
 
 
 def _plain_text(text: str) -> list[str] | None:

@@ -12,6 +12,8 @@ import orjson
 from ragvigil.sources.limits import MAX_NESTING, MAX_RAW_CHARACTERS, TOO_DEEP, BadContent
 
 _NULL_WORDS = frozenset({"", "nan", "nat", "null", "<na>", "#n/a", "\\n"})
+_LONGEST_NULL_WORD = 4
+_OPENERS = frozenset('{["')
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -24,7 +26,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value if value.bit_length() < 64 else f"{value:d}"
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if depth > MAX_NESTING:
+    if depth >= MAX_NESTING:
         raise BadContent(TOO_DEEP)
     if isinstance(value, Mapping):
         return {_valid_unicode(str(key)): plain(item, depth + 1) for key, item in value.items()}
@@ -57,7 +59,7 @@ def _valid_unicode(text: str) -> str:
 def checked(value: Any) -> Any:
     """A decoded value that can be written again. Writing it is the quickest way to find out."""
     try:
-        orjson.dumps(value)
+        orjson.dumps([[[[value]]]])  # orjson stops four levels past our own limit.
     except TypeError:
         return plain(value)
     return value
@@ -65,27 +67,34 @@ def checked(value: Any) -> Any:
 
 def decoded(value: Any) -> Any:
     """What a string of JSON holds, however often it was encoded. Anything else is unchanged."""
-    while isinstance(value, str) and value.startswith(("{", "[", '"')):
+    while type(value) is str and value[:1] in _OPENERS:
         try:
-            value = orjson.loads(value)
-        except ValueError:
-            try:
-                # Unlike orjson, this reads NaN and half an emoji.
-                value = plain(json.loads(value))
-            except (ValueError, RecursionError, BadContent):
-                break
+            value = _loaded(value)
+        except (ValueError, RecursionError, BadContent):
+            break
     return value
 
 
+def _loaded(text: str) -> Any:
+    try:
+        value = orjson.loads(text)
+    except ValueError:
+        return plain(json.loads(text))  # Unlike orjson, this reads NaN and half an emoji.
+    return checked(value) if len(text) > 2 * MAX_NESTING else value
+
+
 def object_in(value: Any) -> dict[str, Any]:
-    value = decoded(value)
-    return value if isinstance(value, dict) else {}
+    if type(value) is not dict:
+        value = decoded(value)
+    return value if type(value) is dict else {}
 
 
 def is_missing(value: Any) -> bool:
     """True for null, and for the words that table writers put in its place."""
     if isinstance(value, str):
-        return value.isspace() or (len(value) < 8 and value.strip().lower() in _NULL_WORDS)
+        return value.isspace() or (
+            len(value) <= _LONGEST_NULL_WORD and value.lower() in _NULL_WORDS
+        )
     return value is None or value != value
 
 
@@ -104,6 +113,10 @@ def scalar_text(value: Any) -> str | None:
 
 def label(value: Any) -> str | None:
     """An id or a name, or None where it is missing."""
+    if value is None:
+        return None
+    if type(value) is str and len(value) > _LONGEST_NULL_WORD:
+        return value.strip() or None
     text = None if is_missing(value) else scalar_text(value)
     return text and text.strip()
 

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ragvigil.sources.limits import MAX_NESTING
 from ragvigil.sources.values.plain import decoded, plain
 
 _TOKEN = re.compile(
@@ -23,11 +22,14 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_ESCAPE = re.compile(r"""\\(?:[\\'"abfnrtv]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})""")
+_ESCAPE = re.compile(
+    r"""\\(?:[\\'"abfnrtv]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"""
+)
 _CLOSERS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 _WORDS = {"True": True, "False": False}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 _IN_LISTS = ("None", "nan", "inf", "-inf", *_WORDS)
+_MAX_DEPTH = 100
 _WRAPPERS = ("array(", "list(", "str_(")
 
 Token = tuple[str | None, str]
@@ -61,7 +63,7 @@ def _contents(
     tokens: Iterator[Token], closer: str | None, depth: int
 ) -> tuple[list[Any], dict[str, Any]]:
     """The unnamed and the named values up to a closing bracket."""
-    if depth > MAX_NESTING:
+    if depth > _MAX_DEPTH:
         raise NotARepr
     items: list[Any] = []
     named: dict[str, Any] = {}

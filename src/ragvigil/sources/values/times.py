@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.values.plain import is_missing
@@ -14,13 +14,31 @@ _NAMED_OFFSET = re.compile(
 )
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NANOSECONDS = 10**17
+"""From here up, a number of nanoseconds since 1970 rather than of a larger unit."""
 _HOUR = 3600
 _ZONES = {
     name: hours * _HOUR
     for name, hours in {
-        "UTC": 0, "GMT": 0, "Z": 0, "z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2,
-        "EEST": 3, "JST": 9, "KST": 9, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6,
-        "PST": -8, "PDT": -7,
+        "UTC": 0,
+        "GMT": 0,
+        "Z": 0,
+        "z": 0,
+        "WET": 0,
+        "WEST": 1,
+        "CET": 1,
+        "CEST": 2,
+        "EET": 2,
+        "EEST": 3,
+        "JST": 9,
+        "KST": 9,
+        "EST": -5,
+        "EDT": -4,
+        "CDT": -5,
+        "MST": -7,
+        "MDT": -6,
+        "PST": -8,
+        "PDT": -7,
     }.items()
 }
 _UNREADABLE = "The time cannot be read. Write it as 2026-03-02T09:00:00Z, or set timestamp_field."
@@ -45,6 +63,8 @@ def time_in(value: Any, date_order: str | None = None) -> datetime | None:
 
 
 def seconds_in(value: Any) -> float | None:
+    if type(value) is int and _NANOSECONDS <= value < 2**63:
+        return value // 1000 / 1e6
     moment = time_in(value)
     return None if moment is None else moment.timestamp()
 
@@ -85,7 +105,7 @@ def _from_number(value: float) -> datetime | None:
         return datetime.strptime(f"{value:.0f}Z", "%Y%m%d%H%M%S%z")
     if value < 1e8:
         raise ValueError
-    if value >= 1e17:
+    if value >= _NANOSECONDS:
         return _UNIX_EPOCH + timedelta(microseconds=value // 1000)
     scale = 1_000_000 if value < 1e11 else 1000 if value < 1e14 else 1
     return _UNIX_EPOCH + timedelta(microseconds=value * scale)
@@ -111,7 +131,7 @@ def _from_text(text: str, date_order: str | None) -> datetime | None:
     )
     if first != second:
         raise ValueError
-    return first
+    return cast(datetime, first)
 
 
 def _offset(name: str | None, seconds: int | None) -> int:

@@ -1,0 +1,94 @@
+"""Where the fields of a trace are in a flat record."""
+
+import re
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from ragvigil.settings.sources import FieldSettings
+from ragvigil.sources.names import SETTING_OF, usual_fields
+from ragvigil.sources.paths import Record, finder
+from ragvigil.sources.values.messages import messages_in
+from ragvigil.sources.values.plain import folded, is_missing
+from ragvigil.sources.values.reprs import structure_in
+
+Getter = Callable[[Record], Any]
+
+_CONTENT = ("user_input", "response", "retrieved_contexts")
+_VAGUE_TIME_NAMES = ("date", "time", "ts")
+_FIRST_STEP = re.compile(r"(\w+)(?:[.\[]|$)")
+
+
+class Layout:
+    """Worked out once for all records that have the same keys."""
+
+    def __init__(self, keys: Sequence[str], fields: FieldSettings) -> None:
+        paths = {field: getattr(fields, setting) for field, setting in SETTING_OF.items()}
+        # A key that the user gave to one field is not another's by its name.
+        usual = usual_fields(key for key in keys if key not in paths.values())
+        # A source may hold records with the usual names beside those that need the mapping.
+        mapped = {
+            field: path
+            for field, path in paths.items()
+            if path and not (field in _CONTENT and field in usual and _is_absent(path, keys))
+        }
+        self.sources = {field: names[0] for field, names in usual.items()} | mapped
+        self.getters = {field: _first_present(names) for field, names in usual.items()}
+        self.getters |= {field: finder(path) for field, path in mapped.items()}
+        self._in_keys = {field for field, source in self.sources.items() if source in keys}
+
+        self.metadata_columns = [key for key in keys if key.startswith("metadata.")]
+        self.is_deepeval = folded(self.sources.get("retrieved_contexts", "")) == "retrievalcontext"
+        time_name = folded(self.sources.get("timestamp", ""))
+        self.has_vague_time = "timestamp" not in mapped and time_name in _VAGUE_TIME_NAMES
+        times = {folded(key): key for key in usual.get("timestamp", ())}
+        if self.has_vague_time and {"date", "time"} <= times.keys():
+            self.getters["timestamp"] = _date_and_time(times["date"], times["time"])
+
+    def values(self, record: Record) -> dict[str, Any]:
+        return {field: get(record) for field, get in self.getters.items()}
+
+    def finds_content(self, record: Record) -> bool:
+        """False for a record with no question, answer or messages. It may be an envelope."""
+        if "user_input" in self._in_keys:
+            return True
+        has = self._has
+        return has("user_input", record) or has("response", record) or self._has_messages(record)
+
+    def finds_pair(self, record: Record) -> bool:
+        """True for a record with a question and what answers it, which few are by chance."""
+        answers = (self._has(field, record) for field in ("response", "reference"))
+        return (self._has("user_input", record) and any(answers)) or self._has_messages(record)
+
+    def _has(self, field: str, record: Record) -> bool:
+        if field in self._in_keys:
+            return True
+        return field in self.getters and self.getters[field](record) is not None
+
+    def _has_messages(self, record: Record) -> bool:
+        getters = [
+            self.getters[field] for field in ("messages", "user_input") if field in self.getters
+        ]
+        return any(messages_in(structure_in(get(record))) for get in getters)
+
+
+def _is_absent(path: str, keys: Sequence[str]) -> bool:
+    first = _FIRST_STEP.match(path)
+    return first is not None and not any(
+        folded(key) in (folded(first[1]), folded(path)) for key in keys
+    )
+
+
+def _first_present(names: list[str]) -> Getter:
+    if len(names) == 1:
+        return itemgetter(names[0])
+    return lambda record: next((record[key] for key in names if not is_missing(record[key])), None)
+
+
+def _date_and_time(date_key: str, time_key: str) -> Getter:
+    def get(record: Record) -> Any:
+        day, clock = record[date_key], record[time_key]
+        is_clock = isinstance(clock, str) and ":" in clock[:3]
+        return f"{day} {clock}" if day and is_clock else day or clock
+
+    return get
