@@ -4,10 +4,11 @@ Prefect stores parameters, so none of them is a secret: those come from the sett
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
 from prefect.runtime import flow_run
+from pydantic import BeforeValidator
 
 from ragvigil import tasks
 from ragvigil.flows.order import run_steps
@@ -16,12 +17,15 @@ from ragvigil.pipeline.run import Run
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.settings import Settings, load_settings
 
+Place = Annotated[str, BeforeValidator(str)]
+"""Text in the form. A caller in Python may give a Path."""
+
 
 @flow(name="ragvigil-monitor", persist_result=False)
 def monitor(
-    source: str | None = None,
-    output: str | None = None,
-    config: str | None = None,
+    source: Place | None = None,
+    output: Place | None = None,
+    config: Place | None = None,
     metrics: list[str] | None = None,
     score_threshold: float | None = None,
     sample: float | None = None,
@@ -56,9 +60,9 @@ def monitor(
 def backfill(
     since: datetime,
     until: datetime,
-    source: str | None = None,
-    output: str | None = None,
-    config: str | None = None,
+    source: Place | None = None,
+    output: Place | None = None,
+    config: Place | None = None,
     sample: float | None = None,
 ) -> RunSummary:
     """Score the traces of a past period. Notifies nobody.

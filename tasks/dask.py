@@ -5,6 +5,7 @@ commits, so a worker that dies loses nothing: Dask gives its parcel to another.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import copy_context
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
@@ -48,6 +49,8 @@ class DaskWorkers(Workers):
     def __init__(self, settings: Settings, as_task: Callable[[Any], Any]) -> None:
         self._address = settings.dask_scheduler
         self._work = as_task(work)
+        # Submitted from inside a step, a task would take that step's arguments along: the whole run.
+        self._flow_context = copy_context()
         # Workers have no use for the channels' secrets or the dashboard's password.
         blank = Settings()
         secretless = {"alerts": blank.alerts, "dashboard": blank.dashboard}
@@ -101,7 +104,7 @@ class DaskWorkers(Workers):
             ) from None
 
     def _submit(self, job: Callable[[], Any]) -> Any:
-        return self._client.submit(self._work, Sealed(job), pure=False)
+        return self._flow_context.run(self._client.submit, self._work, Sealed(job), pure=False)
 
     def _result(self, future: Any) -> Any:
         while True:

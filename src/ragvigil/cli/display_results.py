@@ -21,7 +21,8 @@ _CHARACTERS_SHOWN = 300
 
 def print_run(summary: RunSummary, settings: Settings) -> None:
     counts = summary.counts
-    say(plain(counts.describe() if counts.read or counts.carried_in else "Nothing new.", "bold"))
+    is_idle = not (counts.read or counts.carried_in or summary.error)
+    say(plain("Nothing new." if is_idle else counts.describe(), "bold"))
     print_table(
         ["metric", "mean", "95% interval", "traces", "variant", "judge"],
         (_mean_cells(row, settings.score_threshold) for row in summary.means.scored()),
@@ -35,6 +36,8 @@ def print_run(summary: RunSummary, settings: Settings) -> None:
     for alert in summary.alerts:
         style = "bold red" if alert["state"] == "firing" else "yellow"
         say(plain(alert["state"].upper(), style), alert["summary"])
+        if alert["diagnosis"] and alert["state"] == "firing":
+            say(plain(f"  {alert['diagnosis']['text']}", "dim"))
     for note in summary.notes:
         say(plain(note, "yellow"))
     if summary.usage.requests:

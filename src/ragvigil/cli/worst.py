@@ -16,7 +16,7 @@ from ragvigil.errors import UsageError
     "--sheet",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Write a new CSV file to label, for `ragvigil calibrate`.",
+    help="Write a new CSV file to label for `ragvigil calibrate`: half the lowest, half random.",
 )
 @options.output_option
 @options.config_option
@@ -41,21 +41,22 @@ def worst(
     from ragvigil.settings.places import output_of
     from ragvigil.store.schemas import metrics_in
     from ragvigil.store.tables import Tables
-    from ragvigil.store.worst import worst_rows
+    from ragvigil.store.worst import rows_to_label, worst_rows
     from ragvigil.trace import SAMPLE_FIELDS
 
     tables = Tables.existing(output_of(load_settings(config, output=output)))
     metrics = metrics_in(tables.schema("scores"))
     if metric not in (None, *metrics):
         raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
-    rows = worst_rows(tables, metric, limit, pc.field("has_text") if jsonl or sheet else None)
-
     if sheet:
         from ragvigil.calibration import labelling_sheet
 
+        rows = rows_to_label(tables, metric, limit)
         _write_new(sheet, labelling_sheet(rows))
         click.echo(f"Wrote {len(rows)} rows to {sheet}. Label them; then calibrate.", err=True)
-    elif jsonl:
+        return
+    rows = worst_rows(tables, metric, limit, pc.field("has_text") if jsonl else None)
+    if jsonl:
         for row in rows:
             shown = ("trace_id", "timestamp", *SAMPLE_FIELDS, *metrics, "passed", "evidence")
             print_json({name: row[name] for name in shown})

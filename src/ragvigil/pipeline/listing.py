@@ -2,11 +2,10 @@
 
 import glob
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
-
-from fsspec import AbstractFileSystem
 
 from ragvigil.errors import UsageError
 from ragvigil.pipeline.partitions import Window, period_of
@@ -22,96 +21,113 @@ _MOST_FOLDERS_TO_VISIT = 64
 
 @dataclass(slots=True)
 class Listing:
-    objects: list[SourceObject] = field(default_factory=list)
+    objects: list[SourceObject]
     """Newest first."""
-    folders_passed_over: int = 0
+    folders_passed_over: int
 
 
 def list_source(source: str, output: str | None = None, window: Window | None = None) -> Listing:
     """List a file, folder, glob or prefix, but for date folders that lie outside `window`."""
-    fs, path = locate(source)
     scheme = S3 if source.startswith(S3) else ""
-    own_files = f"{output}/" if output else None
-    listing = Listing()
+    walk, objects = _Walk(source, window), {}
     with storage_errors(source):
-        for name, entry in _entries(fs, path, window, listing):
+        for entry in walk.files():
             uri = scheme + entry["name"]
-            if entry["type"] == "file" and entry["size"] and not _is_ours(uri, name, own_files):
-                listing.objects.append(_as_object(uri, entry))
-    listing.objects.sort(key=lambda obj: (obj.modified, obj.uri), reverse=True)
-    return listing
+            # An output may lie inside its source, and its tables must never be read as traces.
+            if entry["size"] and not (output and uri.startswith(f"{output}/")):
+                objects[uri] = _as_object(uri, entry)
+    newest_first = sorted(objects.values(), key=lambda obj: (obj.modified, obj.uri), reverse=True)
+    return Listing(newest_first, walk.folders_passed_over)
 
 
 def nothing_at(source: str) -> UsageError:
     return UsageError(f"{source} holds no files of traces. Check the path, prefix or pattern.")
 
 
-def _entries(
-    fs: AbstractFileSystem, path: str, window: Window | None, listing: Listing
-) -> Iterator[tuple[str, Entry]]:
-    """Each entry that may be data, with its path below the source."""
-    if "/" in path and fs.isfile(path):
-        yield "", fs.info(path)  # A file that is named is read, whatever its name.
-        return
-    if glob.has_magic(path) and not fs.isdir(path):
-        root = _fixed_part(path)
-        matches = fs.glob(path, detail=True).values()
-        entries = (e for match in matches for e in _below(fs, match, root, window, listing))
-    else:
-        root = path
-        entries = _walk(fs, path, root, window, listing)
-    for entry in entries:
-        name = entry["name"].removeprefix(root).lstrip("/")
-        if is_data(name):
-            yield name, entry
+class _Walk:
+    def __init__(self, source: str, window: Window | None) -> None:
+        self.folders_passed_over = 0
+        self._fs, self._path = locate(source)
+        self._is_bucket = source.startswith(S3)
+        self._window = window
+        self._root = self._path
 
-
-def _fixed_part(pattern: str) -> str:
-    while glob.has_magic(pattern):
-        pattern = pattern.rpartition("/")[0]
-    return pattern
-
-
-def _walk(
-    fs: AbstractFileSystem, folder: str, root: str, window: Window | None, listing: Listing
-) -> Iterator[Entry]:
-    if folder == root and not fs.isdir(folder):
-        _check_empty_prefix(fs, folder)
-        return
-    period = period_of(folder.removeprefix(root))
-    if window and period and window.misses(period):
-        listing.folders_passed_over += 1
-        return
-    if window and not (period and window.covers(period)):
-        children = [e for e in fs.ls(folder, detail=True) if e["name"].rstrip("/") != folder]
-        folders = (e["name"].removeprefix(root) for e in children if e["type"] == "directory")
-        if sum(period_of(name) is None for name in folders) <= _MOST_FOLDERS_TO_VISIT:
-            for child in children:
-                yield from _below(fs, child, root, window, listing)
+    def files(self) -> Iterator[Entry]:
+        named = self._named_entry()
+        if named and named["type"] == "file":
+            yield named  # A file that is named is read, whatever its name.
             return
-    yield from fs.find(folder, detail=True, on_error="raise").values()
+        for match in [named] if named else self._matches():
+            for entry in self._below(match):
+                name = self._relative(entry)
+                is_an_output = DEFAULT_OUTPUTS.name in name.split("/")
+                if entry["type"] == "file" and is_data(name) and not is_an_output:
+                    yield entry
+
+    def _named_entry(self) -> Entry | None:
+        if self._is_bucket:
+            # Tells a missing bucket, or wrong keys, from a prefix that is merely empty.
+            bucket, _, prefix = self._path.partition("/")
+            listed = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+            if not prefix:
+                return {"name": bucket, "type": "directory"}
+            if not listed.get("Contents"):
+                return None
+        try:
+            return dict(self._fs.info(self._path))
+        except FileNotFoundError:
+            if self._is_bucket or glob.has_magic(self._path):
+                return None
+            raise UsageError(f"{self._path} does not exist. Check the path.") from None
+
+    def _matches(self) -> list[Entry]:
+        if not glob.has_magic(self._path):
+            return []
+        while glob.has_magic(self._root):
+            self._root = self._root.rpartition("/")[0]
+        return list(self._fs.glob(self._path, detail=True).values())
+
+    def _below(self, entry: Entry) -> Iterator[Entry]:
+        if entry["type"] != "directory":
+            yield entry
+            return
+        folder, window = entry["name"].rstrip("/"), self._window
+        period = period_of(self._relative(entry))
+        if window and period and window.misses(period):
+            self.folders_passed_over += 1
+            return
+        # A bucket lists a whole tree at once, which beats a visit to each folder.
+        all_is_wanted = not window or (period and window.covers(period))
+        children = None if self._is_bucket and all_is_wanted else self._children(folder)
+        if children is None or (self._is_bucket and self._too_many_to_visit(children)):
+            yield from self._fs.find(folder, detail=True).values()
+        else:
+            for child in children:
+                yield from self._below(child)
+
+    def _children(self, folder: str) -> list[Entry]:
+        try:
+            entries = self._fs.ls(folder, detail=True)
+        except FileNotFoundError:
+            return []  # Deleted since its parent was listed.
+        return [
+            entry
+            for entry in entries
+            if entry["name"].rstrip("/") != folder and not _is_link_to_a_parent(entry, folder)
+        ]
+
+    def _too_many_to_visit(self, entries: list[Entry]) -> bool:
+        folders = (self._relative(entry) for entry in entries if entry["type"] == "directory")
+        return sum(period_of(folder) is None for folder in folders) > _MOST_FOLDERS_TO_VISIT
+
+    def _relative(self, entry: Entry) -> str:
+        return str(entry["name"]).removeprefix(self._root).strip("/")
 
 
-def _below(
-    fs: AbstractFileSystem, entry: Entry, root: str, window: Window | None, listing: Listing
-) -> Iterator[Entry]:
-    if entry["type"] == "directory":
-        yield from _walk(fs, entry["name"], root, window, listing)
-    else:
-        yield entry
-
-
-def _check_empty_prefix(fs: AbstractFileSystem, path: str) -> None:
-    """A prefix with no objects is fine. A missing bucket or folder, or a refusal, is not."""
-    if "s3" not in fs.protocol:
-        raise UsageError(f"{path} does not exist. Check the path.")
-    bucket, _, prefix = path.partition("/")
-    fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{prefix}/".lstrip("/"), MaxKeys=1)
-
-
-def _is_ours(uri: str, name: str, own_files: str | None) -> bool:
-    """An output may lie inside its source, and its tables must never be read as traces."""
-    return bool(own_files and uri.startswith(own_files)) or DEFAULT_OUTPUTS.name in name.split("/")
+def _is_link_to_a_parent(entry: Entry, folder: str) -> bool:
+    if not entry.get("islink"):
+        return False
+    return Path(folder).resolve().is_relative_to(Path(entry["name"]).resolve())
 
 
 def _as_object(uri: str, entry: Entry) -> SourceObject:

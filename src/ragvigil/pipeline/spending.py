@@ -8,9 +8,8 @@ from ragvigil.judgement import Usage
 from ragvigil.pipeline import selection
 from ragvigil.pipeline.extraction import carried_batch, read_batches
 from ragvigil.pipeline.run import Run
+from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
 from ragvigil.store import lookups
-
-MOST_REQUESTS_WITHOUT_CAP = 10_000
 
 
 def refuse_an_uncapped_spree(run: Run) -> None:

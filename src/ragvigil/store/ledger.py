@@ -48,6 +48,7 @@ class Ledger:
         self.state = State()
         self._run_id = run_id
         self._schemas = SCHEMAS | {"scores": scores_schema}
+        self._last_batches: dict[str, tuple[int, int]] = {}
 
     def catch_up(self) -> None:
         """Take the last committed batch's state, and give its rows to tables that lack them."""
@@ -63,6 +64,7 @@ class Ledger:
                         f"{number}. Restore that folder, or name a new `output`."
                     ) from None
                 self._apply(number, staged)
+                return
 
     def commit(self, state: State, now: datetime, *, objects: Rows = (), **new_rows: Rows) -> None:
         """Add rows to the tables that they are named for, mark objects read, and store `state`."""
@@ -93,7 +95,7 @@ class Ledger:
         """Append batch `number` to a table. False if the table has a batch of that number."""
         for _ in range(_APPEND_TRIES):
             table = self.tables.open(name)
-            if (table.transaction_version(_APP) or 0) >= number:
+            if self._last_batch_in(name, table) >= number:
                 return False
             # Written through the handle that was checked, so that a rival's commit is a conflict.
             with suppress(CommitFailedError):
@@ -113,7 +115,15 @@ class Ledger:
     def _latest(self) -> int:
         if not self.tables.exist():
             return 0
-        return self.tables.open("ledger").transaction_version(_APP) or 0
+        return self._last_batch_in("ledger", self.tables.open("ledger"))
+
+    def _last_batch_in(self, name: str, table: DeltaTable) -> int:
+        """Remembered for each version, since deltalake replays the log to find it."""
+        version, number = self._last_batches.get(name, (None, 0))
+        if version != table.version():
+            number = table.transaction_version(_APP) or 0
+            self._last_batches[name] = table.version(), number
+        return number
 
     def _name_of(self, number: int) -> str:
         entry = (pc.field("batch") == number) & pc.field("staging").is_valid()

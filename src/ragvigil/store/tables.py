@@ -29,6 +29,7 @@ class Tables:
         self.output = output
         self._exists = False
         self._open: dict[str, tuple[DeltaTable, dict[str, str]]] = {}
+        self._listed: dict[str, tuple[int, ds.Dataset]] = {}
 
     @classmethod
     def existing(cls, output: str) -> "Tables":
@@ -49,6 +50,7 @@ class Tables:
         if table is None or opened_with != options:
             table = DeltaTable(f"{self.output}/{name}", storage_options=options)
             self._open[name] = table, options
+            self._listed.pop(name, None)
         else:
             table.update_incremental()
         return table
@@ -79,10 +81,16 @@ class Tables:
     def _dataset(self, name: str) -> ds.Dataset:
         if not self.exist():
             return ds.dataset(SCHEMAS[name].empty_table())
-        folder = None
-        if not self.output.startswith(S3):
-            folder = SubTreeFileSystem(locate(f"{self.output}/{name}")[1], LocalFileSystem())
-        return self.open(name).to_pyarrow_dataset(filesystem=folder)
+        table = self.open(name)
+        # deltalake replays the log to list a table's files, which costs a dozen requests.
+        version, rows = self._listed.get(name, (None, None))
+        if version != table.version():
+            folder = None
+            if not self.output.startswith(S3):
+                folder = SubTreeFileSystem(locate(f"{self.output}/{name}")[1], LocalFileSystem())
+            rows = table.to_pyarrow_dataset(filesystem=folder)
+            self._listed[name] = table.version(), rows
+        return rows
 
     def _check_marker(self) -> bool:
         storage_options(self.output)  # Tells a missing bucket from a missing marker.

@@ -10,7 +10,10 @@ from ragvigil.store.lookups import is_in
 from ragvigil.store.schemas import metrics_in
 from ragvigil.store.tables import Tables
 
-_ORDER = [("lowest", "ascending"), ("timestamp", "descending"), ("trace_key", "ascending")]
+Order = list[tuple[str, str]]
+
+_AT_RANDOM = [("trace_key", "ascending")]  # The key is a hash.
+_LOWEST_FIRST = [("lowest", "ascending"), ("timestamp", "descending"), *_AT_RANDOM]
 
 
 def worst_rows(
@@ -20,8 +23,23 @@ def worst_rows(
 
     Each row gains `lowest`, the score that placed it, and `evidence`, by metric.
     """
+    return _first_rows(tables, metric, limit, where, _LOWEST_FIRST)
+
+
+def rows_to_label(tables: Tables, metric: str | None, limit: int) -> list[dict[str, Any]]:
+    """Half the lowest and half at random, mixed: the lowest alone would bias a threshold."""
+    has_text = pc.field("has_text")
+    lowest = worst_rows(tables, metric, (limit + 1) // 2, has_text)
+    others = has_text & ~is_in("trace_key", [row["trace_key"] for row in lowest])
+    at_random = _first_rows(tables, metric, limit - len(lowest), others, _AT_RANDOM)
+    return sorted(lowest + at_random, key=lambda row: row["trace_key"][::-1])
+
+
+def _first_rows(
+    tables: Tables, metric: str | None, limit: int, where: pc.Expression | None, order: Order
+) -> list[dict[str, Any]]:
     metrics = [name for name in metrics_in(tables.schema("scores")) if metric in (None, name)]
-    ranked = _rank(tables, metrics, limit, where) if metrics else []
+    ranked = _rank(tables, metrics, limit, where, order) if metrics and limit else []
     if not ranked:
         return []
 
@@ -41,7 +59,7 @@ def worst_rows(
 
 
 def _rank(
-    tables: Tables, metrics: list[str], limit: int, where: pc.Expression | None
+    tables: Tables, metrics: list[str], limit: int, where: pc.Expression | None, order: Order
 ) -> list[dict[str, Any]]:
     """Rank on the light columns alone, keeping `limit` rows at a time."""
     identity = ["trace_key", "timestamp", "batch"]
@@ -50,5 +68,5 @@ def _rank(
         lowest = pc.min_element_wise(*(piece[metric] for metric in metrics))
         scored = pa.table(piece.select(identity)).append_column("lowest", lowest).drop_null()
         both = pa.concat_tables([*kept, scored])
-        kept = [both.take(pc.select_k_unstable(both, limit, _ORDER)) if both else both]
+        kept = [both.take(pc.select_k_unstable(both, limit, order)) if both else both]
     return [row for table in kept for row in table.to_pylist()]

@@ -1,0 +1,115 @@
+"""A year of hourly scheduled runs, without Prefect and with time supplied.
+
+Each run finds 50 new traces in a date folder. A stand-in gives the scores, and validation applies
+the built-in rules without Great Expectations, since those two constant costs would hide any growth.
+Delta expires old files by the real clock, so its day of grace is cut to about 24 simulated runs.
+
+A second store is stopped before its hundredth run. The two then take turns through 40 further
+hours, a whole cycle of compaction. These runs build the dashboard; before them, one a day does.
+
+It takes about twenty minutes. Given a folder, it keeps the year there, and carries on from it.
+"""
+
+import os
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import mean, median
+from types import SimpleNamespace
+
+from benchmarks.measuring import made_up_traces, write_jsonl
+from benchmarks.report import print_table, verdict
+from ragvigil.flows.order import run_steps
+from ragvigil.judgement import Judgement
+from ragvigil.metrics import Scorer
+from ragvigil.pipeline import selection, steps
+from ragvigil.pipeline.run import Run
+from ragvigil.pipeline.workers import Result, Workers
+from ragvigil.settings import Settings
+from ragvigil.store import upkeep
+from ragvigil.trace import Trace
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+TRACES_AN_HOUR = 50
+RUNS = 8760
+COMPARED_RUNS = 40
+
+
+class StandInScores(Workers):
+    def score(
+        self, scorer: Scorer, traces: Sequence[Trace], on_progress: Callable[[int], None]
+    ) -> list[Result]:
+        return [[self._judge(trace, metric) for metric in scorer.judges] for trace in traces]
+
+    def _judge(self, trace: Trace, metric: str) -> Judgement:
+        good = random.Random(trace.trace_id + metric).random() < 0.9
+        return Judgement(
+            metric=metric,
+            variant=metric,
+            judge="stand-in",
+            status="scored",
+            score=float(good),
+            evidence={"claims": [{"text": trace.response, "supported": good}]},
+        )
+
+
+def run_hour(folder: Path, hour: int, with_dashboard: bool = True) -> float:
+    """Deliver that hour's traces, and time the run that follows."""
+    start = START + hour * HOUR
+    now = start + HOUR
+    path = folder / f"traces/{start:year=%Y/month=%m/day=%d/%H}.jsonl"
+    write_jsonl(path, made_up_traces(TRACES_AN_HOUR, start, HOUR, first=hour * TRACES_AN_HOUR))
+    os.utime(path, (now.timestamp(), now.timestamp()))
+    settings = Settings(
+        source=str(folder / "traces"),
+        output=str(folder / "out"),
+        segments=["model", "metadata.tenant"],
+    )
+    these_steps = SimpleNamespace(**vars(steps))
+    these_steps.validate = lambda run, batch: selection.preview_valid(batch, settings)
+    these_steps.report = steps.report if with_dashboard else lambda run: None
+    began = time.perf_counter()
+    run = Run(settings, mode="scheduled", workers=StandInScores(), clock=lambda: now)
+    summary = run_steps(run, these_steps)
+    assert summary.counts.scored == TRACES_AN_HOUR
+    return time.perf_counter() - began
+
+
+def age(folder: Path, runs: int) -> int:
+    """Bring a store up to a number of runs, and return the hour that comes next."""
+    done = sum(1 for _ in folder.glob("traces/*/*/*/*.jsonl"))
+    for hour in range(done, runs):
+        run_hour(folder, hour, with_dashboard=hour % 24 == 0 or hour == runs - 1)
+    return max(done, runs)
+
+
+def main(kept: str | None = None) -> None:
+    upkeep.GRACE = "interval 5 seconds"
+    with tempfile.TemporaryDirectory() as scratch:
+        old, young = Path(kept or f"{scratch}/old"), Path(scratch, "young")
+        runs, first = age(old, RUNS - 1) + 1, age(young, 99)
+        pairs = [
+            (run_hour(young, first + later), run_hour(old, runs - 1 + later))
+            for later in range(COMPARED_RUNS)
+        ]
+        megabytes = sum(f.stat().st_size for f in (old / "out").rglob("*") if f.is_file()) / 1e6
+
+    rows = []
+    for name, statistic in (("Median run", median), ("Mean run, compaction included", mean)):
+        early, late = map(statistic, zip(*pairs, strict=True))
+        ratio = late / early
+        rows.append(
+            [name, f"{early:.3f} s", f"{late:.3f} s", f"{ratio:.2f}", verdict(ratio <= 1.5)]
+        )
+    header = ["", "From run 100", f"From run {runs:,}", "Ratio (target: 1.5)", ""]
+    print_table("A year", header, rows)
+    print(f"\nThe store then holds {runs * TRACES_AN_HOUR:,} traces in {megabytes:,.0f} MB.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,66 @@
+"""A proxy in front of an S3 server, which sees every request and can spoil any of them."""
+
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+from tests.support.servers import serving_http
+
+SLOW_DOWN = b"<Error><Code>ServiceUnavailable</Code><Message>Try later.</Message></Error>"
+
+
+@contextmanager
+def s3_proxy(upstream):
+    """`proxy.decide(method, path)` returns None, "503", "drop", or "lose reply"."""
+    proxy = SimpleNamespace(decide=lambda method, path: None)
+    one_write_at_a_time = threading.Lock()  # moto's conditional writes are not atomic.
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def relay(self):
+            size = int(self.headers.get("Content-Length", 0))
+            body = self.rfile.read(size)
+            fault = proxy.decide(self.command, self.path) if len(body) == size else "drop"
+            if fault == "503":
+                return self.reply(503, [("Content-Length", len(SLOW_DOWN))], SLOW_DOWN)
+            if fault != "drop":
+                with one_write_at_a_time:
+                    reply = self.forward(body)
+            if fault:
+                self.close_connection = True
+                return None
+            return self.reply(*reply)
+
+        def forward(self, body):
+            headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+            connection = HTTPConnection(urlsplit(upstream).netloc, timeout=60)
+            try:
+                connection.request(self.command, self.path, body, headers)
+                reply = connection.getresponse()
+                content = reply.read()
+            finally:
+                connection.close()
+            own = ("connection", "transfer-encoding", "server", "date")
+            kept = {name.title(): v for name, v in reply.getheaders() if name.lower() not in own}
+            return reply.status, ({"Content-Length": len(content)} | kept).items(), content
+
+        def reply(self, status, headers, content):
+            self.send_response(status)
+            for name, value in headers:
+                self.send_header(name, value)
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(content)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+        def log_message(self, *args):
+            pass
+
+    with serving_http(Handler) as proxy.url:
+        yield proxy

@@ -1,0 +1,64 @@
+"""`--fail-on-breach`."""
+
+import pytest
+
+from tests.support.commands import BAD, record, run, write_records
+
+RULE = '[[alerts.rules]]\nmetric = "faithfulness"\nbelow = 0.8\n'
+GATE = "--fail-on-breach"
+
+
+def test_the_gate_covers_what_the_source_holds_now(configure):
+    configure(RULE)
+    write_records("traces/a.jsonl", [record(0), record(1, BAD)])
+    assert run()["breaches"] == []
+    assert "is 0.500 on 2 traces, below 0.8" in run(GATE, exit_code=1)["breaches"][0]
+
+    write_records("traces/a.jsonl", [record(0), record(1)])
+    assert run(GATE)["scored"] == 1
+    assert run(GATE)["read"] == 0
+
+
+def test_a_mean_on_its_line_passes(configure):
+    configure(RULE)
+    write_records("traces/a.jsonl", [*map(record, range(4)), record(4, BAD)])
+    assert run(GATE)["breaches"] == []
+
+
+def test_by_default_each_metric_that_applies_is_gated(configure):
+    write_records("traces/a.jsonl", [record(0)])
+    run(GATE)
+    write_records("traces/a.jsonl", [record(0, BAD)])
+    assert any("faithfulness" in breach for breach in run(GATE, exit_code=1)["breaches"])
+
+
+def test_only_a_rule_for_a_segment_gates_by_segment(configure):
+    write_records(
+        "traces/a.jsonl", [*(record(n, model="a") for n in range(9)), record(9, BAD, model="b")]
+    )
+    configure(f'segments = ["model"]\n{RULE}')
+    run(GATE)
+    configure(f'segments = ["model"]\n{RULE}segment = "model"')
+    assert "where model is 'b'" in run(GATE, exit_code=1)["breaches"][0]
+
+
+CHINESE = {
+    "user_input": "仓库几点开门",
+    "retrieved_contexts": ["仓库工作日早上七点开门。"],
+    "response": "仓库在工作日早上七点开门。",
+}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        pytest.param([record(0, retrieved_contexts=None)], id="no trace has the fields"),
+        pytest.param([record(0), record(1), record(2) | CHINESE], id="too few could be judged"),
+        pytest.param([record(0), "nonsense", "more nonsense"], id="most records are bad"),
+    ],
+)
+def test_the_gate_never_passes_for_want_of_evidence(configure, records):
+    configure(RULE)
+    write_records("traces/a.jsonl", records)
+    run(GATE, exit_code=3)
+    assert "The gate cannot pass" in run(GATE, exit_code=3)["error"]
