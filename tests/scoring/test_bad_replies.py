@@ -106,6 +106,36 @@ def test_reordered_and_reworded_verdicts_go_to_their_own_claims(server):
     ]
 
 
+EINSTEIN = "Where was Albert Einstein born?"
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "metric", "cause"),
+    [
+        ("question", {"question": EINSTEIN, "noncommittal": 0}, "answer_relevancy", "copied"),
+        ("question", {"question": " ", "noncommittal": 0}, "answer_relevancy", "blank"),
+        ("statements", {"statements": ["It opens at seven."] * 4}, "faithfulness", "repeated"),
+        (
+            "statements",
+            {"statements": ["Albert Einstein was a German-born theoretical physicist."]},
+            "faithfulness",
+            "copied",
+        ),
+    ],
+)
+def test_the_habits_of_weak_models_fail_only_their_metric(server, kind, reply, metric, cause):
+    server.intercept = on(kind, lambda request: reply)
+    result = judged(settings_for(server))
+    assert [name for name, each in result.items() if each.status == "failed"] == [metric]
+    assert cause in result[metric].reason
+
+
+def test_a_trace_may_be_about_what_an_example_is_about(server):
+    server.intercept = on("question", lambda request: {"question": EINSTEIN, "noncommittal": 0})
+    result = judged(settings_for(server), user_input=EINSTEIN, response="In Ulm.")
+    assert result["answer_relevancy"].score == 1
+
+
 @pytest.mark.parametrize("verdict", [-1, 2])
 def test_precision_takes_only_0_and_1(server, verdict):
     server.intercept = on("usefulness", lambda request: {"reason": "", "verdict": verdict})

@@ -6,6 +6,7 @@ import pytest
 
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
 from tests.support.stand_in import error
+from tests.support.stand_in_verdicts import read_prompt, words
 
 
 @pytest.fixture
@@ -25,6 +26,13 @@ def test_the_fixed_part_comes_first(server, settings):
     score_all(settings, distinct_traces(2))
     prompts = [request.prompt for request in server.chat_requests]
     assert "\ninput: " in os.path.commonprefix(prompts)  # noqa: RUF071
+
+
+def test_every_word_of_the_answer_is_in_the_prompt(server, settings):
+    answer = "# Hours\n\n| Day | Opens |\n|---|---|\n| Monday | 7 |\n\n```sh\ndepot --open\n```"
+    judged(settings, response=answer)
+    shown = read_prompt(server.requests[0].prompt)[2]["answer"].values()
+    assert words(" ".join(shown)) == words(answer)
 
 
 def test_a_sentence_with_no_claim_is_not_counted(server, settings):

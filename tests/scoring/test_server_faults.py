@@ -94,7 +94,7 @@ def test_a_judge_that_goes_away_keeps_what_it_had_scored(server, tmp_path):
 
 @pytest.mark.parametrize("status", [500, 502, 408, 429])
 def test_passing_faults_are_retried(server, status):
-    server.fail(status, times=5)
+    server.fail(status, times=5, message="Too many tokens for the context size just now.")
     assert judged(settings_for(server), response=HALF_TRUE)["faithfulness"].score == 0.5
 
 
@@ -164,6 +164,7 @@ def test_the_timeout_is_for_each_request(server):
 # Each server's own words, and the field that it does not take.
 PICKY_SERVERS = {
     "n": ("n", error(400, "'n' : number must be at most 1")),
+    "n, llama.cpp": ("n", error(400, "n_cmpl cannot be greater than the number of slots")),
     "n, with 500": ("n", error(500, "Only one completion choice is allowed")),
     "n, unnamed": ("n", error(422, "Bad request")),
     "format": ("response_format", error(400, "This response_format type is unavailable now")),
@@ -203,6 +204,12 @@ def test_a_server_that_ignores_n_still_gives_three_samples(server):
     )
     evidence = judged(settings_for(server, ["answer_relevancy"]))["answer_relevancy"].evidence
     assert evidence["questions"] == ["When does it open?", "What time?", "Which days?"]
+
+
+def test_room_for_the_reply_grows_when_reasoning_has_used_it_up(server):
+    used_up = error(400, "Could not finish: max_tokens or model output limit was reached.")
+    server.intercept = lambda request: used_up if request.body["max_tokens"] < 2000 else None
+    assert judged(settings_for(server, ["faithfulness"]))["faithfulness"].score == 1
 
 
 def test_room_for_the_reply_shrinks_to_fit_the_context(server):

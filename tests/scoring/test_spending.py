@@ -9,12 +9,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ragvigil.errors import UsageError
+from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Deferred
 from ragvigil.judges.llm import budget
 from ragvigil.metrics import Scorer, forget_replies
 from ragvigil.storage import locate
-from tests.scoring import distinct_traces, judged, score_all, settings_for
+from tests.scoring import distinct_traces, score_all, settings_for
 from tests.support import ROOT, make_trace
 from tests.support.servers import wait_until
 
@@ -92,6 +92,15 @@ score_all(settings, distinct_traces(20), {str(tmp_path)!r})
     assert scorer.usage.requests <= 21
 
 
+def test_an_interrupted_batch_buys_nothing_more(server):
+    def interrupt(count):
+        raise RunError("Stop.")
+
+    with pytest.raises(RunError), Scorer(settings_for(server, max_workers=1)) as scorer:
+        scorer.score(distinct_traces(50), interrupt)
+    assert len(server.requests) < 30
+
+
 def test_an_output_that_cannot_be_written_stops_the_buying(server, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match="Cannot use"):
@@ -135,7 +144,9 @@ def test_the_cap_holds_under_overlapping_runs(server, output):
     with ThreadPoolExecutor(4) as runs:
         results = list(runs.map(lambda traces: score_all(settings, traces, output), batches))
     assert any(map(waiting, results))
-    assert CAP / 3 < server.tokens <= CAP
+    assert server.tokens <= CAP
+    assert waiting(score_all(settings, distinct_traces(30, start=500), output))
+    assert 0.7 * CAP < server.tokens <= CAP
 
 
 def test_the_cap_holds_when_every_reply_is_as_long_as_allowed(server):
@@ -152,8 +163,10 @@ def test_spend_from_before_the_cap_was_set_counts(server, tmp_path):
 
 def test_a_trace_larger_than_the_cap_blocks_no_others(server):
     settings = settings_for(server, ["context_precision"], daily_tokens=CAP)
-    result = judged(settings, retrieved_contexts=["Bay one is shut. " * 10_000])
-    assert "judge.daily_tokens" in result["context_precision"].reason
+    huge = make_trace(retrieved_contexts=["Bay one is shut. " * 10_000])
+    (deferred,) = waiting(score_all(settings, [huge, make_trace()]))
+    assert deferred.cause == "fault"
+    assert "judge.daily_tokens" in deferred.reason
 
 
 def test_forgetting_replies_keeps_newer_ones_and_the_spend_of_today(server, output):

@@ -1,5 +1,6 @@
 """Stock `ragas.evaluate()` against a stand-in, to compare with."""
 
+import logging
 import os
 import warnings
 
@@ -7,6 +8,7 @@ import warnings
 def stock_scores(traces, base_url, max_workers=16):
     """One dict of scores for each trace. Either every trace has a reference, or none has."""
     os.environ["RAGAS_DO_NOT_TRACK"] = "true"
+    logging.getLogger("ragas").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         from langchain_openai import ChatOpenAI, OpenAIEmbeddings

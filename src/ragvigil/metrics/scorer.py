@@ -10,7 +10,7 @@ from ragvigil.judgement import Deferred, Judgement, Usage
 from ragvigil.judges import local
 from ragvigil.judges.llm.evidence import Finding
 from ragvigil.metrics.findings import result_of
-from ragvigil.metrics.naming import judge_name, method_of, variant_name
+from ragvigil.metrics.naming import Method, judge_name, method_of, variant_name
 from ragvigil.metrics.plain_evidence import needs_no_judge, plain_evidence
 from ragvigil.metrics.planning import Job, plan
 from ragvigil.settings.judge import ScoringSettings
@@ -93,7 +93,7 @@ class Scorer:
         reports = self._llm.examine([_task(jobs) for jobs in work], advance)
         for jobs, report in zip(work, reports, strict=True):
             for job in jobs:
-                method = "compact" if job.metric in report.compact else "ragas"
+                method: Method = "compact" if job.metric in report.compact else "ragas"
                 yield (
                     job,
                     (variant_name(job.metric, method, job.trace), report.findings[job.metric]),

@@ -10,6 +10,7 @@ from ragas.metrics.collections.context_precision import util as precision
 from ragas.metrics.collections.context_recall import util as recall
 from ragas.metrics.collections.context_relevance import util as relevance
 from ragas.metrics.collections.faithfulness import util as faithfulness
+from ragas.prompt.utils import get_all_strings
 
 
 class Template:
@@ -17,6 +18,7 @@ class Template:
 
     def __init__(self, prompt: Any) -> None:
         self._input = prompt.input_model
+        self.example_texts = frozenset(get_all_strings([reply for _, reply in prompt.examples]))
         # Ragas builds the schema and the examples anew for each request, at a millisecond each.
         marker = self._input.model_construct()
         rendered = prompt.to_string(marker)

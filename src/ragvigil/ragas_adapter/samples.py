@@ -34,3 +34,8 @@ def multi_turn(trace: Trace) -> MultiTurnSample:
         messages.append(_KINDS[message.role](content=message.content))
         previous = message.role
     return MultiTurnSample(user_input=messages)
+
+
+def transcript(trace: Trace) -> str:
+    """The conversation as Ragas shows it to a judge."""
+    return str(multi_turn(trace).pretty_repr())  # type: ignore[no-untyped-call]

@@ -1,8 +1,9 @@
 """A judge on any OpenAI-compatible server.
 
 From the top down: `judge` runs a batch; `recipes` and `compact` turn a trace into questions, and
-replies into evidence; `asking` gets a checked reply to one question, once; `client` gets one
-request through, within `limiter` and `budget`, in the `dialect` that the server speaks.
+replies into evidence; `asking` gets a checked reply to one question, once; `client` words a
+request in the server's `dialect`; `transport` gets it over the `wire`, within `limiter` and
+`budget`.
 """
 
 REVISION = 1

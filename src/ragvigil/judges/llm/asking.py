@@ -141,29 +141,32 @@ class Buyer(Asker):
     async def _buy(self, key: str, question: Question[Reply], replies: list[Reply]) -> None:
         reasks = min(self._settings.max_retries, _MOST_REASKS)
         spare = self._spare_tokens.get(question.model, _SPARE_REPLY_TOKENS)
-        room = min(spare + 3 * question.likely_tokens, self._settings.max_reply_tokens)
+        room = first_room = min(spare + 3 * question.likely_tokens, self._settings.max_reply_tokens)
         note = ""
         while missing := question.samples - len(replies):
-            chat = _chat(question, note, missing, room)
-            completions = (await self._client.chat(chat))[:missing]
-            good, problem = _sort_out(completions, question)
+            completions = await self._client.chat(_chat(question, note, missing, room))
+            good, problem = _sort_out(completions[:missing], question)
             if good:
                 replies += good
                 await self._write(key, [reply.model_dump() for reply in replies])
-                if room > spare + 3 * question.likely_tokens:
-                    # A model that reasons first will need that room for other questions too.
-                    self._spare_tokens[question.model] = max(spare, room // 2)
-            if problem is None:
-                continue
-            is_cut = any(completion.is_cut for completion in completions)
-            if is_cut and room < self._settings.max_reply_tokens:
-                room = min(4 * room, self._settings.max_reply_tokens)
-            elif is_cut and not good:
-                raise TooLong("The judge's reply was cut short, even at judge.max_reply_tokens.")
-            elif not good and (reasks := reasks - 1) < 0:
-                raise Failed(f"The judge's reply {problem}.")
-            elif not good:
+            elif any(completion.is_cut for completion in completions):
+                room = self._more_room(room)
+            elif reasks:
+                reasks -= 1
                 note = f"An earlier reply {problem}. Reply with only the JSON asked for.\n\n"
+            else:
+                raise Failed(f"The judge's reply {problem}.")
+        if room > first_room:
+            # A model that reasons first will need that room for other questions too.
+            self._spare_tokens[question.model] = max(spare, room // 2)
+
+    def _more_room(self, room: int) -> int:
+        if room >= self._settings.max_reply_tokens:
+            raise TooLong(
+                "The judge's reply was cut short, even with the most room. "
+                "Raise judge.max_reply_tokens, or use a model with a larger context."
+            )
+        return min(4 * room, self._settings.max_reply_tokens)
 
     async def _compare(self, key: str, texts: list[str]) -> float:
         if self._settings.embedding_model == LOCAL:

@@ -30,9 +30,9 @@ def today() -> date:
 
 
 @dataclass(slots=True)
-class Reservation:
-    tokens: int
-    """What the request is charged. Set it to the true cost, once that is known."""
+class Charge:
+    tokens: int = 0
+    """What the request cost or, while that is unknown, the most that it can."""
 
 
 class Budget:
@@ -42,14 +42,14 @@ class Budget:
         self._days: dict[date, _Day] = {}
 
     @asynccontextmanager
-    async def reserve(self, most: int) -> AsyncIterator[Reservation]:
+    async def reserve(self, most: int) -> AsyncIterator[Charge]:
         day = self._today()
         await day.reserve(most)
-        reservation = Reservation(most)
+        charge = Charge()
         try:
-            yield reservation
+            yield charge
         finally:
-            day.settle(most, reservation.tokens)
+            day.settle(most, charge.tokens)
 
     @property
     def left(self) -> float:
@@ -99,7 +99,7 @@ class _Day:
                     # The requests in flight will cost less than they reserved.
                     self._settled.clear()
                     await self._settled.wait()
-                else:
+                elif self._is_used_up or not await self._was_given_back(tokens):
                     self._is_used_up = True
                     raise Postponed(
                         "budget",
@@ -114,9 +114,13 @@ class _Day:
         self._settled.set()
 
     def record(self) -> None:
-        if self._lease != self._spent:
-            self._lease = self._spent
-            self._write(self._spent)
+        if self._lease != self._spent + self._reserved:
+            self._lease = self._spent + self._reserved
+            self._write(self._lease)
+
+    async def _was_given_back(self, tokens: int) -> bool:
+        await self.look()
+        return tokens <= self.left
 
     async def _grow_lease(self, tokens: int, cap: int) -> None:
         needed = self._spent + self._reserved + tokens

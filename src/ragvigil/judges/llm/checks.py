@@ -1,5 +1,8 @@
 """Checks on replies that have the right shape. Each raises BadReply."""
 
+import re
+from collections import Counter
+
 from rapidfuzz import fuzz, process
 from rapidfuzz.utils import default_process
 
@@ -7,6 +10,7 @@ from ragvigil.judges.llm.faults import BadReply
 from ragvigil.judges.llm.replies import FittingQuestion, StatementVerdict, StatementVerdicts
 
 _SAME_STATEMENT = 60
+_MOST_REPEATS = 2
 
 
 def paired_verdicts(statements: list[str], reply: StatementVerdicts) -> list[StatementVerdict]:
@@ -32,6 +36,26 @@ def _likeness(text: str, statements: list[str]) -> list[float]:
     return [score for _, score, _ in matches]
 
 
-def has_question(reply: FittingQuestion) -> None:
-    if not reply.question and not reply.noncommittal:
+def own_claims(claims: list[str], text: str, examples: frozenset[str]) -> None:
+    """Weak models copy the prompt's example, or write one claim over and over."""
+    for claim, count in Counter(claims).items():
+        _not_copied(claim, text, examples)
+        if count > max(text.count(claim), _MOST_REPEATS):
+            raise BadReply("repeated a claim")
+
+
+def own_question(reply: FittingQuestion, text: str, examples: frozenset[str]) -> None:
+    if reply.noncommittal:
+        return
+    if not reply.question:
         raise BadReply("had a blank question")
+    _not_copied(reply.question, text, examples)
+
+
+def _not_copied(written: str, text: str, examples: frozenset[str]) -> None:
+    if written in examples and not any(word in text.lower() for word in _long_words(written)):
+        raise BadReply("copied an example from the prompt")
+
+
+def _long_words(text: str) -> list[str]:
+    return re.findall(r"\w{6,}", text.lower())

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, NoReturn
 
 from ragvigil.judges.llm import wire
-from ragvigil.judges.llm.dialect import Chat, Dialect, says_filtered
+from ragvigil.judges.llm.dialect import Chat, Dialect, says_filtered, says_reply_was_cut
 from ragvigil.judges.llm.faults import Failed, Postponed, TooLong
 from ragvigil.judges.llm.transport import Request, Transport, reported_tokens
 from ragvigil.settings.judge import JudgeSettings
@@ -41,6 +41,8 @@ class Client:
                 payload = await self._transport.send(request)
                 break
             except wire.Rejected as rejection:
+                if says_reply_was_cut(rejection.complaint):
+                    return [Completion(text="", is_cut=True, is_refused=False)]
                 if rejection.status == 413 and chat.reply_tokens >= 2 * _FEWEST_REPLY_TOKENS:
                     # Some servers count the room for the reply against the model's context.
                     chat = replace(chat, reply_tokens=chat.reply_tokens // 2)
@@ -94,7 +96,7 @@ class Client:
             url_setting="judge.base_url",
             model_setting=setting,
         )
-        body = dialect.body(chat) | settings.parameters
+        body: dict[str, Any] = dialect.body(chat) | settings.parameters
         plainest = replace(dialect, response_format=None, takes_temperature=False)
         probe = plainest.body(replace(_PROBE, model=chat.model)) | settings.parameters
         reply_tokens = chat.reply_tokens * body.get("n", 1)

@@ -23,8 +23,7 @@ from ragvigil.judges.evidence import (
 from ragvigil.judges.llm.asking import Asker, Question
 from ragvigil.judges.llm.faults import BadReply, TooLong
 from ragvigil.judges.llm.replies import Binary, Rating, Text
-from ragvigil.judges.llm.text import REFUSAL, likely_question, recent_turns
-from ragvigil.judges.local import sentence_spans
+from ragvigil.judges.llm.text import REFUSAL, likely_question, recent_turns, spans_of
 from ragvigil.trace import Trace
 
 MOST_CHARACTERS = 60_000
@@ -80,7 +79,7 @@ class CompactRequest:
         self._asker = asker
         self._contexts = trace.retrieved_contexts or []
         self._texts = {"answer": trace.response, "reference": trace.reference or ""}
-        self._spans = {key: _spans(text) for key, text in self._texts.items()}
+        self._spans = {key: spans_of(text) for key, text in self._texts.items()}
         self._precision_key = f"contexts_for_{'reference' if trace.reference else 'answer'}"
         needed = {key for metric in metrics for key in self._keys_for(metric)}
         self._keys = tuple(key for key in _TASKS if key in needed)
@@ -193,10 +192,6 @@ def _form(keys: tuple[str, ...]) -> tuple[str, type[BaseModel]]:
     tasks = "".join(f'"{key}": {_TASKS[key][1]}\n' for key in keys)
     fields: dict[str, Any] = {key: (_TASKS[key][0], ...) for key in keys}
     return _PREFACE + tasks, create_model("CompactReply", **fields)
-
-
-def _spans(text: str) -> list[tuple[int, int]]:
-    return (sentence_spans(text) or [(0, len(text))]) if text else []
 
 
 def _numbers(items: list[Any]) -> list[int]:

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size)|maximum model length|(prompt|input) is too long"
-    r"|too many tokens|request too large|string_above_max_length"
+    r"|too many tokens|string_above_max_length"
 )
 _REPLY_TOO_LONG = re.compile(r"max_(completion_)?tokens.{0,40}(too large|less than|exceed|at most)")
-_NAMES_N = re.compile(r"""(^|[\s'"`(])n($|[\s'"`)=>:])|completion choice|candidate""")
+_NAMES_N = re.compile(r"""(^|[\s'"`(])n($|[\s'"`)=>:])|n_cmpl|completion choice|candidate""")
 _NAMES_FORMAT = re.compile(r"response.format|json.schema|json.object|structured.output|grammar")
 
 
@@ -78,8 +78,17 @@ class Dialect:
         return replace(self, response_format="json_object" if has_schema else None)
 
 
-def says_too_long(complaint: str) -> bool:
-    return bool(_TOO_LONG.search(complaint) or _REPLY_TOO_LONG.search(complaint))
+def says_too_long(status: int, complaint: str) -> bool:
+    if status == 429:
+        return "request too large" in complaint  # It is larger than a minute's quota.
+    if status in (400, 422):
+        return bool(_TOO_LONG.search(complaint) or _REPLY_TOO_LONG.search(complaint))
+    return status == 413
+
+
+def says_reply_was_cut(complaint: str) -> bool:
+    """OpenAI answers with HTTP 400 when reasoning has used up the room for the reply."""
+    return "output limit was reached" in complaint
 
 
 def says_filtered(complaint: str) -> bool:

@@ -39,6 +39,9 @@ class Report:
     """The metrics that the compact request served."""
 
 
+OnReport = Callable[[Trace, Report], None]
+
+
 class LlmJudge:
     def __init__(
         self, settings: ScoringSettings, output: str | None, usage: Usage, portal: BlockingPortal
@@ -52,35 +55,35 @@ class LlmJudge:
         self._buyer = Buyer(settings.judge, self._store, usage, client)
 
     def examine(self, tasks: Sequence[Task], advance: Callable[[int], None]) -> list[Report]:
-        self._portal.call(self._budget.look)
-        reports = self._run(tasks, self._buyer, advance)
-        self._budget.record()
-        for (trace, _), report in zip(tasks, reports, strict=True):
+        def finish(trace: Trace, report: Report) -> None:
             for metric, finding in report.findings.items():
                 if isinstance(finding, Claims):
                     report.findings[metric] = with_passages(finding, trace.retrieved_contexts or [])
+            advance(1)
+
+        self._portal.call(self._budget.look)
+        reports = self._run(tasks, self._buyer, finish)
+        self._budget.record()
         return reports
 
     def estimate(self, tasks: Sequence[Task]) -> Usage:
         usage = Usage()
-        self._run(tasks, Estimator(self._settings.judge, self._store, usage), lambda count: None)
+        self._run(tasks, Estimator(self._settings.judge, self._store, usage), lambda *_: None)
         return usage
 
     def close(self) -> None:
         self._portal.call(self._transport.close)
         self._budget.record()
 
-    def _run(
-        self, tasks: Sequence[Task], asker: Asker, advance: Callable[[int], None]
-    ) -> list[Report]:
-        batch = self._portal.start_task_soon(self._run_batch, tasks, asker, advance)
+    def _run(self, tasks: Sequence[Task], asker: Asker, on_report: OnReport) -> list[Report]:
+        batch = self._portal.start_task_soon(self._run_batch, tasks, asker, on_report)
         try:
             return batch.result()
         finally:
             batch.cancel()  # After Ctrl-C, nothing more is bought.
 
     async def _run_batch(
-        self, tasks: Sequence[Task], asker: Asker, advance: Callable[[int], None]
+        self, tasks: Sequence[Task], asker: Asker, on_report: OnReport
     ) -> list[Report]:
         judge = self._settings.judge
         reports = [Report() for _ in tasks]
@@ -92,10 +95,10 @@ class LlmJudge:
             while (rank == 0 or self._budget.left > needed) and (item := next(queue, None)):
                 (trace, metrics), report = item
                 await self._examine_trace(trace, metrics, asker, report)
-                advance(1)
+                on_report(trace, report)
 
         # More traces than workers, so that no worker idles while a trace embeds or stores.
-        workers = [asyncio.create_task(work(rank)) for rank in range(2 * judge.max_workers)]
+        workers = [asyncio.create_task(work(rank)) for rank in range(4 * judge.max_workers)]
         try:
             await asyncio.gather(*workers)
         finally:
@@ -137,7 +140,7 @@ class LlmJudge:
         for metric in metrics:
             if judge.prompts == "compact" and metric in RAG_METRICS:
                 by_model.setdefault(judge.model_for(metric), []).append(metric)
-        requests = {}
+        requests: dict[str, CompactRequest] = {}
         for model, shared in by_model.items():
             requests |= dict.fromkeys(shared, CompactRequest(trace, shared, model, asker))
         return requests

@@ -1,5 +1,6 @@
 """Evidence for one trace, by Ragas's prompts and in the order of Ragas's metrics."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +21,7 @@ from ragvigil.judges.llm.evidence import ContextRatings, Goal, Verdict
 from ragvigil.judges.llm.faults import Failed, together
 from ragvigil.judges.llm.text import REFUSAL, likely_question, recent_turns, sentences
 from ragvigil.ragas_adapter import prompts
-from ragvigil.ragas_adapter.samples import multi_turn
+from ragvigil.ragas_adapter.samples import transcript
 from ragvigil.settings.judge import LOCAL, ScoringSettings
 from ragvigil.trace import Trace
 
@@ -41,6 +42,7 @@ class Recipes:
     def __init__(self, trace: Trace, settings: ScoringSettings, asker: Asker) -> None:
         self._trace = trace
         self._contexts = trace.retrieved_contexts or []
+        self._exchange = f"{trace.user_input}\n{trace.response}"
         self._settings = settings
         self._asker = asker
 
@@ -79,9 +81,15 @@ class Recipes:
 
     async def _statements(self, model: str) -> list[str]:
         answer = self._trace.response
-        prompt = prompts.STATEMENTS(question=await self._question(model), answer=answer)
-        guess = {"statements": sentences(answer)}
-        return (await self._ask(model, prompt, replies.Statements, guess)).statements
+        examples = prompts.STATEMENTS.example_texts
+        question = Question(
+            model=model,
+            prompt=prompts.STATEMENTS(question=await self._question(model), answer=answer),
+            shape=replies.Statements,
+            guess={"statements": sentences(answer)},
+            check=lambda reply: checks.own_claims(reply.statements, self._exchange, examples),
+        )
+        return (await self._asker.ask(question)).statements
 
     async def _judge_statements(self, model: str, statements: list[str]) -> list[Claim]:
         if not statements or not self._contexts:
@@ -106,12 +114,13 @@ class Recipes:
         return False
 
     async def _fitting_questions(self, model: str) -> list[replies.FittingQuestion]:
+        examples = prompts.FITTING_QUESTION.example_texts
         question = Question(
             model=model,
             prompt=prompts.FITTING_QUESTION(response=self._trace.response),
             shape=replies.FittingQuestion,
             guess={"question": likely_question(self._trace), "noncommittal": 0},
-            check=checks.has_question,
+            check=lambda reply: checks.own_question(reply, self._exchange, examples),
             samples=_QUESTIONS,
         )
         return await self._asker.sample(question)
@@ -147,7 +156,14 @@ class Recipes:
             {"statement": sentence, "reason": _LIKELY_REASON, "attributed": 1}
             for sentence in sentences(reference)
         ]
-        reply = await self._ask(model, prompt, replies.Attributions, {"classifications": likely})
+
+        def check(reply: replies.Attributions) -> None:
+            claims = [found.statement for found in reply.classifications]
+            checks.own_claims(claims, reference, prompts.ATTRIBUTION.example_texts)
+
+        reply = await self._ask(
+            model, prompt, replies.Attributions, {"classifications": likely}, check
+        )
         return Claims(
             claims=[
                 Claim(text=found.statement, supported=bool(found.attributed), reason=found.reason)
@@ -165,7 +181,7 @@ class Recipes:
         return ContextRatings(rating=first.rating, second_rating=second.rating)
 
     async def _goal_accuracy(self, model: str) -> Goal:
-        prompt = prompts.GOAL(workflow=multi_turn(self._trace).pretty_repr())
+        prompt = prompts.GOAL(workflow=transcript(self._trace))
         guess = {"user_goal": self._trace.user_input[:200], "end_state": self._trace.response[:200]}
         found = await self._ask(model, prompt, replies.GoalAndOutcome, guess)
         goal, outcome = found.user_goal, found.end_state
@@ -178,7 +194,7 @@ class Recipes:
         trace = self._trace
         if definition := self._settings.conversation_criteria.get(name):
             template = prompts.criterion(definition, conversation=True)
-            return await self._verdict(model, template(user_input=multi_turn(trace).pretty_repr()))
+            return await self._verdict(model, template(user_input=transcript(trace)))
         prompt = prompts.criterion(self._settings.criteria[name], conversation=False)(
             user_input=await self._question(model),
             response=trace.response,
@@ -203,6 +219,12 @@ class Recipes:
         return Verdict(met=bool(reply.verdict), reason=reply.reason)
 
     async def _ask(
-        self, model: str, prompt: str, shape: type[replies.Reply], guess: dict[str, Any]
+        self,
+        model: str,
+        prompt: str,
+        shape: type[replies.Reply],
+        guess: dict[str, Any],
+        check: Callable[[replies.Reply], object] = lambda reply: None,
     ) -> replies.Reply:
-        return await self._asker.ask(Question(model=model, prompt=prompt, shape=shape, guess=guess))
+        question = Question(model=model, prompt=prompt, shape=shape, guess=guess, check=check)
+        return await self._asker.ask(question)

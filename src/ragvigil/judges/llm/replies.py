@@ -139,7 +139,7 @@ def schema_of(shape: type[BaseModel]) -> dict[str, Any]:
 def _strict(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rsplit("/", 1)[-1]]
-    strict = {key: schema[key] for key in ("type", "enum") if key in schema}
+    strict: dict[str, Any] = {key: schema[key] for key in ("type", "enum") if key in schema}
     if "items" in schema:
         strict["items"] = _strict(schema["items"], definitions)
     if fields := schema.get("properties"):

@@ -1,5 +1,6 @@
 """What both kinds of prompt take from a trace's text, and add to their evidence."""
 
+import re
 from dataclasses import replace
 
 from ragvigil.judges.evidence import Claims, Skip
@@ -8,10 +9,24 @@ from ragvigil.trace import Trace
 
 REFUSAL = Skip(reason="The answer is a refusal, which makes no claims.")
 _RECENT_MESSAGES = 10
+_WORDS = re.compile(r"[^\W\d_](?:.*\w)?", re.DOTALL)
 
 
 def sentences(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentence_spans(text)]
+    return [text[start:end] for start, end in spans_of(text)]
+
+
+def spans_of(text: str) -> list[tuple[int, int]]:
+    """The sentences, and any words between them, such as a table's header: nothing is left out."""
+    spans = []
+    position = 0
+    for start, end in [*sentence_spans(text), (len(text), len(text))]:
+        if words := _WORDS.search(text, position, start):
+            spans.append(words.span())
+        if start < end:
+            spans.append((start, end))
+        position = end
+    return spans or ([(0, len(text))] if text else [])
 
 
 def likely_question(trace: Trace) -> str:

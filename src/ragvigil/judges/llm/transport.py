@@ -14,7 +14,8 @@ from ragvigil.errors import UsageError
 from ragvigil.judgement import Usage
 from ragvigil.judges.llm import wire
 from ragvigil.judges.llm.budget import Budget
-from ragvigil.judges.llm.faults import Failed, Postponed
+from ragvigil.judges.llm.dialect import says_reply_was_cut
+from ragvigil.judges.llm.faults import Postponed
 from ragvigil.judges.llm.limiter import Limiter
 from ragvigil.settings.judge import JudgeSettings
 
@@ -89,7 +90,7 @@ class Transport:
                 failures += not is_queue
                 await self._recover(request, fault, failures, since=failed_at)
                 failed_at = monotonic()
-                await asyncio.sleep(_delay(failures))
+                await asyncio.sleep(_delay(fault, failures))
 
     async def _recover(
         self, request: Request, fault: wire.Unavailable, failures: int, since: float
@@ -119,7 +120,7 @@ class Transport:
             try:
                 await self._attempt(request.to, request.probe, reply_tokens=16)
             except (wire.Unavailable, wire.Rejected) as fault:
-                return None if self._served(request, since) else fault
+                return None if _is_cut_reply(fault) or self._served(request, since) else fault
         return None
 
     async def _attempt(
@@ -130,29 +131,29 @@ class Transport:
         # No tokenizer makes more than one token of a byte.
         most = len(data) + reply_tokens
         if most > max(self._settings.daily_tokens or most, _LARGE_REQUEST_TOKENS):
-            raise Failed("This trace alone could pass judge.daily_tokens. Raise that.")
+            raise Postponed("fault", "This trace alone could pass judge.daily_tokens. Raise that.")
 
-        async with self._budget.reserve(most) as reservation:
-            charge, reservation.tokens = most, 0
+        async with self._budget.reserve(most) as charge:
             await self._limiter.wait_out_pause()
             self._stop_if_halted()
             sent_at = monotonic()
+            charge.tokens = most
             try:
-                # Until the server says otherwise, as when it never replies, it may charge in full.
-                reservation.tokens = charge
                 payload = await wire.post(self._session, to, data)
-            except wire.TimedOut:
-                self._limiter.narrow(sent_at)
-                raise
             except (wire.Unavailable, wire.Rejected, UsageError) as fault:
-                reservation.tokens = 0
-                if isinstance(fault, wire.RateLimited):
-                    self._limiter.narrow(sent_at, min(fault.retry_after or 0, _LONGEST_PAUSE))
+                charge.tokens = most if _may_be_charged(fault) else 0
+                self._slow_down_for(fault, sent_at)
                 raise
-            reservation.tokens = self._count(payload, data)
+            charge.tokens = self._count(payload, data)
         self._limiter.widen()
         self._served_at[to.url, body["model"]] = monotonic()
         return payload
+
+    def _slow_down_for(self, fault: Exception, sent_at: float) -> None:
+        if isinstance(fault, wire.RateLimited):
+            self._limiter.narrow(sent_at, pause=min(fault.retry_after or 0, _LONGEST_PAUSE))
+        elif isinstance(fault, wire.TimedOut):
+            self._limiter.narrow(sent_at)
 
     def _count(self, payload: dict[str, Any], sent: bytes) -> int:
         """Add a reply to the usage. Where the server gives no counts, they are estimated."""
@@ -191,5 +192,16 @@ def reported_tokens(payload: dict[str, Any], kind: str) -> int:
     return max(count, 0) if isinstance(count, int) else 0
 
 
-def _delay(failures: int) -> float:
-    return min(FIRST_DELAY * 2.0 ** (failures - 1), _LONGEST_DELAY) * random.uniform(0.75, 1.25)
+def _may_be_charged(fault: Exception) -> bool:
+    return isinstance(fault, wire.BrokenOff) or _is_cut_reply(fault)
+
+
+def _is_cut_reply(fault: Exception) -> bool:
+    return isinstance(fault, wire.Rejected) and says_reply_was_cut(fault.complaint)
+
+
+def _delay(fault: wire.Unavailable, failures: int) -> float:
+    # Rate limits are mostly counted by the minute, so they pass more slowly than other faults.
+    is_blind_wait = isinstance(fault, wire.RateLimited) and fault.retry_after is None
+    first = 4 * FIRST_DELAY if is_blind_wait else FIRST_DELAY
+    return min(first * 2.0 ** (failures - 1), _LONGEST_DELAY) * random.uniform(0.75, 1.25)

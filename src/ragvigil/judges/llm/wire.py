@@ -53,7 +53,11 @@ class Unreachable(Unavailable):
     pass
 
 
-class TimedOut(Unavailable):
+class BrokenOff(Unavailable):
+    """The request was sent, so the server may have served it, and may charge for it."""
+
+
+class TimedOut(BrokenOff):
     pass
 
 
@@ -114,7 +118,7 @@ async def post(session: aiohttp.ClientSession, to: Endpoint, body: bytes) -> dic
     except TimeoutError:
         raise TimedOut("gave no reply within judge.timeout") from None
     except (aiohttp.ClientError, OSError):
-        raise Unavailable("broke off the connection") from None
+        raise BrokenOff("broke off the connection") from None
 
     try:
         payload = orjson.loads(content)
@@ -134,7 +138,7 @@ async def _read(reply: aiohttp.ClientResponse) -> bytes:
     async for chunk in reply.content.iter_any():
         content += chunk
         if len(content) > _MOST_BYTES:
-            raise Unavailable("sent a reply of over 32 MB")
+            raise BrokenOff("sent a reply of over 32 MB")
     return bytes(content)
 
 
@@ -156,7 +160,7 @@ def _fault(reply: aiohttp.ClientResponse, complaint: str, to: Endpoint) -> Excep
         )
     if status == 402 or "insufficient_quota" in complaint:
         return RateLimited("says that the account has no credit left", float("inf"))
-    if status == 413 or says_too_long(complaint):
+    if says_too_long(status, complaint):
         return Rejected(413, complaint)
     retry_after = _retry_after(reply)
     if status == 429 or (status == 503 and retry_after):
