@@ -86,3 +86,8 @@ def test_messages_beside_an_answer_are_one_trace_with_history():
 def test_a_conversation_with_no_answer_is_left_for_validation():
     [trace] = read_rows({"messages": OPENAI[:2]})
     assert (trace.user_input, trace.response) == (SAID[0], "")
+
+
+def test_only_the_last_turn_keeps_all_of_a_long_history():
+    traces = read_rows({"messages": OPENAI[-2:] * 50})
+    assert [len(trace.history) for trace in traces[-2:]] == [20, 98]

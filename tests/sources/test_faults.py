@@ -141,6 +141,7 @@ def test_nesting_has_a_limit(written):
 @pytest.fixture
 def small_records(monkeypatch):
     monkeypatch.setattr(json_text, "MAX_RECORD_BYTES", 2 * MIB)
+    monkeypatch.setattr(json_text, "_LONGEST_QUICK_LINE", MIB)
 
 
 @pytest.mark.parametrize("between", [b"\n", b""])

@@ -58,6 +58,7 @@ SAVED = {
     "pandas split": lambda: FRAME.to_json(orient="split").encode(),
     "pandas table": lambda: FRAME.to_json(orient="table").encode(),
     "deep in an object": lambda: dumped({"testRunData": {"testCases": ROWS}, "url": None}),
+    "under data": lambda: dumped({"info": {"by": "export"}, "data": ROWS}),
     "gzip members": lambda: b"".join(gzip.compress(lines(row)) for row in ROWS),
     "zstd frames": lambda: b"".join(zstandard.compress(lines(row)) for row in ROWS),
     "CloudWatch through Firehose": lambda: gzip.compress(cloudwatch()),
@@ -336,3 +337,8 @@ def test_the_reading_version_follows_what_decides_rejection():
     ]
     assert versions[0] == versions[1]
     assert len(set(versions)) == 3
+
+
+@pytest.mark.parametrize("cell", [1200.5, "1200.5", "1,200.5", "1200,5", "1 200,5 ms"])
+def test_numbers_as_spreadsheets_show_them(cell):
+    assert read_rows(ROW | {"latency_ms": cell})[0].latency_ms == 1200.5

@@ -240,3 +240,46 @@ def test_an_mlflow_expectation_is_the_reference():
     expected = {"assessment_name": "expected_response", "expectation": {"value": "Seven."}}
     trace["info"]["assessments"] = [expected]
     assert read_rows(trace)[0].reference == "Seven."
+
+
+def test_openllmetry_decorators_with_a_vector_store():
+    def decorated(call, step):
+        if step.kind != "chain":
+            return {"db.system": "chroma"}
+        return {
+            "traceloop.span.kind": "workflow",
+            "traceloop.entity.input": json.dumps(
+                {"args": ["<Bot object at 0x7f>", QUESTION], "kwargs": {}}
+            ),
+            "traceloop.entity.output": json.dumps(ANSWER),
+            "traceloop.association.properties.user_id": "ann",
+        }
+
+    message = exports.otlp(Call([ROOT, FIND]), convention=decorated)
+    message["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["events"] = [
+        {
+            "name": "db.query.result",
+            "attributes": [{"key": "db.query.result.document", "value": {"stringValue": text}}],
+        }
+        for text in CONTEXTS
+    ]
+    [trace] = read_rows(message)
+    assert (content(trace), trace.user_id) == (ROW, "ann")
+
+
+def test_documents_are_in_the_order_of_their_numbers():
+    texts = [f"Bay {number}." for number in range(12)]
+    message = exports.otlp(Call([ROOT, Step(2, 1, "retriever", 1, 2, "q", texts)]))
+    message["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["attributes"].sort(key=str)
+    assert read_rows(message)[0].retrieved_contexts == texts
+
+
+def test_a_rewrite_of_the_question_is_not_an_answer():
+    rewrite = Step(3, 1, "llm", 0, 0.5, QUESTION, "depot hours")
+    assert isinstance(outcome(EMPTY_ROOT, rewrite, FIND), Ignored)
+
+
+def test_a_flat_record_with_a_tools_columns_stays_flat():
+    columns = {"id": "1", "timestamp": "2026-03-02", "project_id": "p", "release": "2"}
+    [trace] = read_rows(columns | {"question": QUESTION, "answer": ANSWER})
+    assert trace.response == ANSWER

@@ -1,6 +1,5 @@
 """A list of messages, as its answered turns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,6 +10,9 @@ from ragvigil.sources.values.documents import contexts_in_cell, documents_in
 from ragvigil.sources.values.messages import Said, as_history
 from ragvigil.sources.values.plain import object_in
 from ragvigil.trace import Message
+
+RECENT_MESSAGES = 20
+"""The history of every turn but the last, which has it all and is judged as the conversation."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -23,7 +25,7 @@ class Turn:
     """What the answer's message says of itself, such as its time, under a trace's field names."""
 
 
-def answered_turns(messages: list[Said]) -> Iterator[Turn]:
+def answered_turns(messages: list[Said]) -> list[Turn]:
     if len(messages) > MAX_MESSAGES:
         raise BadContent(f"The conversation has more than {MAX_MESSAGES:,} messages. Split it.")
     messages = [said for said in messages if said.role != "system"]
@@ -34,11 +36,16 @@ def answered_turns(messages: list[Said]) -> Iterator[Turn]:
         if said.role == "user" and (index == 0 or messages[index - 1].role != "user")
     ]
     history = as_history(messages[: starts[0]]) if starts else []
+    turns, before_last = [], 0
     for start, end in pairwise([*starts, len(messages)]):
         exchange = messages[start:end]
-        if turn := _turn(exchange, history):
-            yield turn
-        history = history + as_history(exchange)
+        if turn := _turn(exchange, history[-RECENT_MESSAGES:]):
+            turns.append(turn)
+            before_last = len(history)
+        history += as_history(exchange)
+    if turns:
+        turns[-1].history = history[:before_last]
+    return turns
 
 
 def _turn(exchange: list[Said], history: list[Message]) -> Turn | None:

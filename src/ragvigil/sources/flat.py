@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.sources.conversation import Turn, answered_turns
+from ragvigil.sources.conversation import RECENT_MESSAGES, Turn, answered_turns
 from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
@@ -102,7 +102,7 @@ class FlatReader:
     ) -> list[Trace]:
         as_question = _messages(values.get("user_input"))
         messages = as_question or _messages(values.get("messages")) or []
-        if values.get("response") is None and (turns := list(answered_turns(messages))):
+        if values.get("response") is None and (turns := answered_turns(messages)):
             if as_question:
                 trace.reference = None  # A MultiTurnSample's is an outcome, not an answer.
             return self._conversation(trace, turns, recorded)
@@ -161,7 +161,8 @@ class FlatReader:
         return trace
 
     def _id_from_content(self, trace: Trace, recorded: datetime | None) -> str:
-        said = (trace.history, trace.user_input, trace.response, trace.retrieved_contexts)
+        history = trace.history[-RECENT_MESSAGES:]
+        said = (history, trace.user_input, trace.response, trace.retrieved_contexts)
         whose = (recorded, trace.session_id, trace.user_id, trace.model)
         # Processors have instructions for SHA-256, which make it the quickest on long texts.
         content = sha256(orjson.dumps((said, whose))).hexdigest()[:32]

@@ -16,6 +16,8 @@ _HINTS = {
 _NOT_CONTENT = re.compile(r"(\b|_)(id|role|type|time|url|model|name|arn)$|[a-z](Id|Type|Arn)$")
 # A table with no header has trace text for names, and a reason must not quote that.
 _LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w.-]{0,39}( [\w()-]{1,20}){0,2}|@\w{1,20}")
+_LOWER_CASE_NAME = re.compile(r"[a-z]{1,20}(_[a-z]{1,20}){1,3}")
+_SENTENCE = re.compile(r"[.?!]\s*$|( \S{1,40}){4}")
 _MAX_FIELDS = 30
 _MAX_DEPTH = 8
 
@@ -48,11 +50,17 @@ def _guess(leaves: dict[str, Any]) -> dict[str, str]:
         unhinted = [path for path in texts if _looks_like(setting, path, texts[path])]
         if candidates := hinted or unhinted:
             # Prose, rather than the label or the id beside it.
-            path = max(candidates, key=lambda path: min(texts[path].count(" "), 3))
+            path = max(
+                candidates, key=lambda path: (min(texts[path].count(" "), 2), -_is_aside(path))
+            )
             del texts[path]
             mapping[setting] = path if setting == "contexts_field" else path.replace("[]", "[-1]")
     order = ("question_field", "answer_field", "contexts_field")
     return {setting: mapping[setting].removesuffix("[]") for setting in order if setting in mapping}
+
+
+def _is_aside(path: str) -> bool:
+    return bool(re.search("reference|expected|citation|system", path, re.IGNORECASE))
 
 
 def _looks_like(setting: str, path: str, text: str) -> bool:
@@ -68,10 +76,13 @@ def _leaves(record: Record) -> dict[str, Any]:
 def _walk(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
     value = decoded(value)
     if isinstance(value, dict) and depth < _MAX_DEPTH:
-        for key, item in islice(value.items(), 200):
-            if _LOOKS_LIKE_A_NAME.fullmatch(key):
+        keys = list(islice(value, 200))
+        # Beside a sentence, even "Paris" is probably a value.
+        name = _LOWER_CASE_NAME if any(map(_SENTENCE.search, keys)) else _LOOKS_LIKE_A_NAME
+        for key in keys:
+            if name.fullmatch(key):
                 step = key if key.isascii() and key.isidentifier() else f'"{key}"'
-                yield from _walk(item, f"{path}.{step}" if path else step, depth + 1)
+                yield from _walk(value[key], f"{path}.{step}" if path else step, depth + 1)
     elif isinstance(value, list) and value and depth < _MAX_DEPTH:
         yield from _walk(value[-1], f"{path}[]", depth + 1)
     else:

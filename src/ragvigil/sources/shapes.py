@@ -13,10 +13,16 @@ _MAX_SHAPES = 256
 
 @lru_cache(maxsize=_MAX_SHAPES)
 def _reading(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
-    # A flat record may have a tracing tool's columns beside its own.
-    is_flat = {"user_input", "response", "retrieved_contexts"} <= usual_fields(keys).keys()
-    dialect = None if is_flat else dialect_of(frozenset(keys))
+    dialect = None if _is_flat(keys) else dialect_of(frozenset(keys))
     return dialect or Layout(keys, fields)
+
+
+def _is_flat(keys: tuple[str, ...]) -> bool:
+    """A flat record may have a tracing tool's columns beside its own."""
+    usual = usual_fields(keys)
+    if not {"user_input", "response"} <= usual.keys():
+        return False
+    return "retrieved_contexts" in usual or usual["user_input"] != ["input"]
 
 
 class Shapes:
@@ -35,9 +41,14 @@ class Shapes:
 
     def may_be_record(self, record: Record) -> bool:
         reading = self.reading_of(record)
-        return not isinstance(reading, Layout) or reading.finds_content(record)
+        return reading.finds_content(record) if isinstance(reading, Layout) else _is_own(record)
 
     def is_record(self, record: Record) -> bool:
         """Stricter, for what lies inside something else."""
         reading = self.reading_of(record)
-        return not isinstance(reading, Layout) or reading.finds_pair(record)
+        return reading.finds_pair(record) if isinstance(reading, Layout) else _is_own(record)
+
+
+def _is_own(record: Record) -> bool:
+    """An envelope may have a tool's keys, but no tool keeps a list under `data`."""
+    return type(record.get("data")) is not list

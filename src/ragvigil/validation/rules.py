@@ -21,7 +21,7 @@ COLUMNS: dict[str, Callable[[Trace], Any]] = {
     "answer_length": lambda trace: len(trace.response.strip()),
     "context_count": lambda trace: len(trace.retrieved_contexts or ()),
     "context_length": lambda trace: sum(map(len, trace.retrieved_contexts or ())),
-    "turn_count": lambda trace: len(trace.history),
+    "history_length": lambda trace: len(trace.history),
 }
 
 
@@ -42,8 +42,11 @@ class Rule:
     def reason(self, trace: Trace) -> str:
         if COLUMNS[self.column](trace) > self.high:
             return self.too_high.format(f"{self.high:,}")
-        if isinstance(trace.raw, dict) and self.field not in usual_fields(trace.raw):
-            return f"{self.too_low} {proposal(trace.raw)}"
+        record = trace.raw if isinstance(trace.raw, dict) else {}
+        cells = [record[key] for key in usual_fields(record).get(self.field, ())]
+        # An empty cell is plain to see. A field that is absent, or nested, needs a mapping.
+        if record and all(isinstance(cell, dict) for cell in cells):
+            return f"{self.too_low} {proposal(record)}"
         return self.too_low
 
 

@@ -60,7 +60,7 @@ def _decode(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]
         head = head.removeprefix(stream.read(len(_BOM)))
     if _JSON_START.match(head):
         return "JSON", json_text.values(stream)
-    if b"\x00" in head[:1024]:
+    if len(_CONTROL_BYTES.findall(head)) > len(head) // 50:
         raise BadContent(
             "The format is not known. Use JSON, JSON Lines or CSV in UTF-8, Parquet, xlsx or "
             "OTLP, plain or compressed with gzip or zstd."

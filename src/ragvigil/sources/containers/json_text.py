@@ -30,38 +30,48 @@ _LIST_OF_RECORDS = re.compile(
     r'"(results|data|records|rows|items|samples|traces|runs|spans|testCases|resourceSpans)"\s*:\s*\['
 )
 _AFTER_LIST = re.compile(rf"{_LIST_OF_RECORDS.pattern}|(?<=[\n}}])\{{")
+_LONGEST_QUICK_LINE = 8 * MIB
 _MAX_BLANK_LINES = 1000
 
 
 def values(stream: io.BufferedReader) -> Iterator[Entry]:
     """Lines take the quick way. Anything else is scanned, which is about half as fast."""
     line_number = position = blanks = 0
-    is_lines = False
-    while line := stream.readline(MAX_RECORD_BYTES):
+    while line := stream.readline(_LONGEST_QUICK_LINE):
         line_number += 1
-        try:
-            found: Iterable[Any] = (checked(orjson.loads(line)),)
-        except BadContent as error:
-            found = (Broken(str(error), raw_text(line)),)
-        except ValueError:
-            if line.isspace() and (blanks := blanks + 1) < _MAX_BLANK_LINES:
-                continue
-            goes_on = line.strip() in (b"", b"{", b"[") or not (is_lines or _is_whole(line))
-            if goes_on or len(line) == MAX_RECORD_BYTES:
-                rest = iter(partial(stream.read, MIB), b"")
-                yield from enumerate(_Scanner(chain([line], rest)), max(line_number, position + 1))
-                return
-            found = _Scanner([line]) if line.lstrip()[:1] != b"[" else (_not_json(line),)
-        is_lines, blanks = True, 0
+        if line.isspace() and (blanks := blanks + 1) < _MAX_BLANK_LINES:
+            continue
+        found = _values_of_line(line, is_first=position == 0)
+        if found is None:
+            scanner = _Scanner(chain(_chunks(io.BytesIO(line)), _chunks(stream)))
+            yield from enumerate(scanner, max(line_number, position + 1))
+            return
+        blanks = 0
         for value in found:
             position = line_number if line_number > position else position + 1
             yield position, value
 
 
-def _is_whole(line: bytes) -> bool:
-    """False for the first line of a value that goes on below."""
-    line = line.strip()
-    return not line.startswith(b"[") and (line.endswith(b"}") or not line.startswith(b"{"))
+def _values_of_line(line: bytes, *, is_first: bool) -> Iterable[Any] | None:
+    """None where a value goes on past the line."""
+    try:
+        return (checked(orjson.loads(line)),)
+    except BadContent as error:
+        return (Broken(str(error), raw_text(line)),)
+    except ValueError:
+        text = line.strip()
+    if len(line) == _LONGEST_QUICK_LINE or text in (b"", b"{", b"["):
+        return None
+    if text.startswith(b"["):
+        return None if is_first else (_not_json(line),)
+    if is_first and text.startswith(b"{") and not text.endswith(b"}"):
+        return None
+    return _Scanner(_chunks(io.BytesIO(line)))
+
+
+def _chunks(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Small ones, because each error in JSON costs as much as the text before it is long."""
+    return iter(partial(stream.read, MIB // 4), b"")
 
 
 def _not_json(raw: str | bytes) -> Broken:

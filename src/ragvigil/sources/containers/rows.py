@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ragvigil.sources.containers.streams import Broken, Entry
-from ragvigil.sources.limits import BadContent
+from ragvigil.sources.limits import MAX_COLUMNS, BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.values.plain import raw_text
 
@@ -71,6 +71,8 @@ def _header_in(rows: list[Row]) -> int | None:
 
 
 def _names(header: Row) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise BadContent(f"The table has more than {MAX_COLUMNS:,} columns. Export fewer.")
     names = [str(cell).strip().lstrip("\ufeff") for cell in header]
     for keys in usual_fields(names).values():
         if names.count(keys[0]) > 1:

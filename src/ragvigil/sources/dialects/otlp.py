@@ -26,15 +26,13 @@ _WITH_CONTENT = (*_QUERY_RESULTS, "gen_ai.client.inference.operation.details")
 
 
 def fits(keys: Set[str]) -> bool:
-    return not keys.isdisjoint(("resourceSpans", "resource_spans", "scopeSpans", "batches"))
+    return not keys.isdisjoint(("resourceSpans", "resource_spans", "scopeSpans"))
 
 
 def spans(record: Record, source: str) -> Iterator[Span]:
     if "resource_spans" in record:
         record = _camel_case(record)
-    groups = (
-        [record] if "scopeSpans" in record else record.get("resourceSpans") or record.get("batches")
-    )
+    groups = [record] if "scopeSpans" in record else record.get("resourceSpans")
     for group in groups or ():
         resource = resource_metadata(_attributes(group.get("resource") or {}))
         for scope in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():

@@ -1,5 +1,6 @@
 """One trace from its spans, whatever dialect they were in."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,15 +11,16 @@ from ragvigil.sources.spans.parts import Parts, first
 from ragvigil.sources.spans.retrieval import retrievals_in
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
-from ragvigil.sources.values.payloads import Asked, question_in
+from ragvigil.sources.values.payloads import Asked, answer_in, question_in
 from ragvigil.sources.values.plain import decoded, label, raw_text
 from ragvigil.sources.values.times import is_future
 from ragvigil.trace import Ignored, Rejected, Trace
 
-# A trace with no model call may have more to come if it ended within so many seconds of ...
+# A trace with no model call may have more to come if it ended within so many seconds.
 _NEAR_WINDOW_END = 300
 _NEAR_NOW = 60
 _MAX_METADATA_LENGTH = 500
+_BULK_JOB = re.compile("index|ingest|embed", re.IGNORECASE)
 _SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
 
 _NO_ROOT = (
@@ -36,32 +38,36 @@ class Assembly:
     item: Trace | Ignored | Rejected
     """What the spans come to, if no more of them arrive."""
     is_finished: bool
+    awaits_export: bool = False
+    """True when the trace outlasts its export's window: the rest comes with the next export."""
 
 
 def assemble(tree: Tree, segments: Sequence[str], now: datetime) -> Assembly:
     retrievals = retrievals_in(tree)
-    top = tree.top
-    is_alone = len(tree.spans) == 1
-    if not retrievals and not (is_alone and tree.summary):
-        # A root that is asked something and does nothing has probably come before its children.
-        is_early = is_alone and top.kind != "model" and question_in(top.input) is not None
-        ignored = Ignored(source=top.source, reason="it has no retrieval")
-        return Assembly(ignored, tree.is_whole and not is_early)
+    window_end = max([span.window_end or 0 for span in tree.spans])
+    is_summary_alone = len(tree.spans) == 1 and tree.summary is not None
+    if not retrievals and not is_summary_alone:
+        ignored = Ignored(source=tree.top.source, reason="it has no retrieval")
+        is_cut = 0 < window_end < tree.ended
+        return Assembly(ignored, tree.is_whole and not is_cut and not _is_early_root(tree), is_cut)
 
     parts = Parts(tree, retrievals)
     item = _outcome(tree, parts, now)
     if segments and isinstance(item, Trace):
-        item.segments = segments_of(item, segments, {"name": top.name})
-    return Assembly(item, tree.is_whole and not _may_grow(tree, parts, now))
+        item.segments = segments_of(item, segments, {"name": tree.top.name})
+    if window_end:
+        is_cut = tree.ended + (0 if parts.generation else _NEAR_WINDOW_END) > window_end
+        return Assembly(item, tree.is_whole and not is_cut and not is_summary_alone, is_cut)
+    may_grow = not parts.generation and abs(now.timestamp() - tree.ended) < _NEAR_NOW
+    return Assembly(item, tree.is_whole and not may_grow)
 
 
-def _may_grow(tree: Tree, parts: Parts, now: datetime) -> bool:
-    """True where a span could yet arrive although none is visibly missing."""
-    window_end = max([span.window_end or 0 for span in tree.spans])
-    if not window_end:
-        return not parts.generation and abs(now.timestamp() - tree.ended) < _NEAR_NOW
-    margin = 0 if parts.generation else _NEAR_WINDOW_END
-    return len(tree.spans) == 1 or tree.ended + margin > window_end
+def _is_early_root(tree: Tree) -> bool:
+    """A step that answers a question all by itself has probably come before its children."""
+    top = tree.top
+    if len(tree.spans) > 1 or top.kind == "model" or _BULK_JOB.search(top.name):
+        return False
+    return bool(question_in(top.input) and answer_in(top.output))
 
 
 def _outcome(tree: Tree, parts: Parts, now: datetime) -> Trace | Ignored | Rejected:
@@ -70,8 +76,8 @@ def _outcome(tree: Tree, parts: Parts, now: datetime) -> Trace | Ignored | Rejec
     asked, answer = parts.question(), parts.answer()
     if not answer and _failed(tree):
         return _rejected(tree, "The request failed before it gave an answer. See its error.")
-    if not answer and not parts.models and not _is_hidden(tree.top):
-        return Ignored(source=tree.top.source, reason="it has no answer and no model call")
+    if not answer and not parts.generation and not _is_hidden(tree.top):
+        return Ignored(source=tree.top.source, reason="it retrieves and does not answer")
     if not asked or not answer:
         return _rejected(tree, _NO_TEXT.format("answer" if asked else "question"))
     return _trace(tree, parts, asked, answer, now)

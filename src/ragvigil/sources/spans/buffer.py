@@ -22,6 +22,7 @@ from ragvigil.sources.version import reading_version
 from ragvigil.trace import Ignored, Rejected, Trace
 
 _CLOCK_SKEW = 300
+_DAILY_EXPORT = 24 * 3600
 _MAX_REMEMBERED = 250_000
 _MAX_SET_ASIDE = 5_000
 _MAX_FRESH_SPANS = 50_000
@@ -137,6 +138,8 @@ class SpanBuffer:
                 is_overdue or not waiting.is_unfinished
             ):
                 assembly = self._assemble(waiting, now)
+                if assembly.awaits_export:
+                    is_overdue = waiting.arrived <= expired - _DAILY_EXPORT
                 if assembly.is_finished or is_overdue:
                     yield self._close(trace_id, assembly, may_reopen=not is_overdue)
                     continue

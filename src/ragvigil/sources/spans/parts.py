@@ -62,7 +62,10 @@ class Parts:
             for span in self._tree.spans
             if span.kind == "step" and (span.start or 0) >= retrieved
         ]
-        last_first = [*reversed(self.models), *reversed(self._tree.outermost(later))]
+        # A model that was called before the retrieval has only rewritten the question.
+        searched = min((span.start or 0 for span in self._retrievals), default=0)
+        models = [span for span in self.models if (span.start or 0) >= searched]
+        last_first = [*reversed(models), *reversed(self._tree.outermost(later))]
         return first(answer_in(span.output) for span in last_first)
 
     def question(self) -> Asked | None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
@@ -13,6 +14,9 @@ from ragvigil.sources.limits import MAX_NESTING, MAX_RAW_CHARACTERS, TOO_DEEP, B
 
 _NULL_WORDS = frozenset({"", "nan", "nat", "null", "<na>", "#n/a", "\\n"})
 _LONGEST_NULL_WORD = 4
+_TYPED_NUMBER = re.compile(
+    r"(?P<whole>\d{1,3}([,.'\s]\d{3}){1,3}|\d{1,12})([.,](?P<fraction>\d{1,9}))?\s?(ms|tokens)?"
+)
 _OPENERS = frozenset('{["')
 
 
@@ -127,8 +131,16 @@ def number(value: Any) -> float | None:
     try:
         result = float(value)
     except (TypeError, ValueError):
-        return None
+        return _typed_number(value) if isinstance(value, str) else None
     return result if 0 <= result < 1e15 else None
+
+
+def _typed_number(text: str) -> float | None:
+    """A latency or a count as a spreadsheet shows it: `1,200.5`, `1200,5` or `1 200 ms`."""
+    found = _TYPED_NUMBER.fullmatch(text.strip())
+    if not found:
+        return None
+    return float(f"{''.join(filter(str.isdigit, found['whole']))}.{found['fraction'] or 0}")
 
 
 def count(value: Any) -> int | None:

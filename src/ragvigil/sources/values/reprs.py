@@ -19,6 +19,7 @@ _TOKEN = re.compile(
       | (?P<assign>[=:])
       | (?P<word>[^\s,'"\[\](){}<>=:]++)
       | (?P<stray>.)
+      | \Z
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -32,7 +33,7 @@ _IN_LISTS = ("None", "nan", "inf", "-inf", *_WORDS)
 _MAX_DEPTH = 100
 _WRAPPERS = ("array(", "list(", "str_(")
 
-Token = tuple[str | None, str]
+Token = tuple[str, str]
 
 
 class NotARepr(ValueError):
@@ -52,7 +53,11 @@ def structure_in(cell: Any) -> Any:
 
 def parse_repr(text: str) -> Any:
     """The one value that `text` spells."""
-    tokens = ((found.lastgroup, found[found.lastindex or 0]) for found in _TOKEN.finditer(text))
+    tokens = (
+        (found.lastgroup, found[found.lastgroup])
+        for found in _TOKEN.finditer(text)
+        if found.lastgroup
+    )
     items, named = _contents(tokens, closer=None, depth=0)
     if named or len(items) != 1:
         raise NotARepr
@@ -89,7 +94,7 @@ def _contents(
     return items, named
 
 
-def _value(kind: str | None, token: str, tokens: Iterator[Token], depth: int) -> Any:
+def _value(kind: str, token: str, tokens: Iterator[Token], depth: int) -> Any:
     if kind == "string":
         return _unescaped(token[1:-1])
     if kind == "word":
