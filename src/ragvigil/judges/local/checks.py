@@ -79,11 +79,14 @@ def make_check(statement: Statement, contexts: Contexts, question: str) -> Check
 
 
 def quotes(text: str, passage: Passage) -> bool:
-    """True if the passage opens with the text, and nothing after it takes that back."""
+    """True if the passage is the text, or opens with it as a clause that nothing qualifies."""
     wanted = tuple(terms(text))
-    opening = passage.terms[: len(wanted)] if len(wanted) >= _SHORTEST_QUOTE else passage.terms
+    if len(wanted) < _SHORTEST_QUOTE or passage.terms[: len(wanted)] != wanted:
+        return False
+    clause = " ".join(passage.text.split()[: len(text.split())])
+    is_clause = clause.endswith((",", ";")) and tuple(terms(clause)) == wanted
     return (
-        opening == wanted
+        (passage.terms == wanted or is_clause)
         and len(_QUALIFIER.findall(text)) == len(_QUALIFIER.findall(passage.text))
         and _SIGN.findall(text) == _SIGN.findall(passage.text)
     )

@@ -42,8 +42,8 @@ class Encoder:
             )
         except Exception as error:  # Neither library has a base class for its errors.
             raise RunError(
-                f"cannot load the model in {folder} ({type(error).__name__}); delete that folder "
-                "and run again, or fill it again with `ragvigil download-models`"
+                f"Cannot load the model in {folder} ({type(error).__name__}); delete that folder "
+                "and run again, or fill it again with `ragvigil download-models`."
             ) from None
         self._recent: OrderedDict[Tokens, Outputs] = OrderedDict()
         self._lock = threading.Lock()

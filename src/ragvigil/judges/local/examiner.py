@@ -107,6 +107,6 @@ def _language_skip(trace: Trace, metric: str) -> Skip | None:
     for name, parts in texts.items():
         if parts and all(map(foreign_language, parts)):
             language = foreign_language(parts[0])
-            reason = f"The local judge knows only English; the {name} is in another language ({language})."
+            reason = f"The local judge knows only English, and the {name} is not ({language})."
             return Skip(reason=reason, applies=True)
     return None

@@ -6,13 +6,14 @@ from typing import Any
 
 _SAMPLE = 2000
 _ENGLISH_ONLY = re.compile(
-    r"\b(?:the|and|you|your|with|that|this|from|have|are|not|what|how|when|where|which|who|why"
-    r"|does|can|will|it|they|there|our|yes)\b"
+    r"\b(?:the|and|you|your|with|that|this|from|have|not|what|how|when|where|which|who|why"
+    r"|does|can|it|they|there|our|yes)\b"
 )
 _NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|\S{0,99}[/@_=]\S*", re.DOTALL)
 _WORD = re.compile(r"[^\W\d_]+")
-_LEAST_WORDS = 4
-_LEAST_CONFIDENCE = 0.6
+_LEAST_ODDS = 200
+_READABLE = ("en", "pcm", "zxx")
+"""English; Nigerian Pidgin, which terse English is taken for; and no language at all."""
 
 
 def foreign_language(text: str) -> str | None:
@@ -23,11 +24,12 @@ def foreign_language(text: str) -> str | None:
         return None
     is_latin = sum(letter < "\u0250" for letter in prose) >= 0.7 * len(prose)
     # Names and lists of products look foreign, so words in lower case must make the case.
-    if is_latin and sum(word.islower() for word in words) < max(_LEAST_WORDS, len(words) / 3):
+    if is_latin and sum(word.islower() for word in words) < max(1, len(words) / 3):
         return None
-    language, confidence = _identifier().classify(prose)
-    is_sure = confidence >= _LEAST_CONFIDENCE or not is_latin
-    return language if is_sure and language not in ("en", "zxx") else None
+    chances: dict[str, float] = dict(_identifier().rank(prose))
+    likeliest = max(chances, key=lambda language: chances[language])
+    is_sure = not is_latin or chances[likeliest] >= _LEAST_ODDS * chances["en"]
+    return likeliest if is_sure and likeliest not in _READABLE else None
 
 
 @cache

@@ -22,13 +22,15 @@ _LINE_MARKER = re.compile(
 _INLINE = re.compile(
     r"""
       !?\[(?=[^\]\n]{0,300}\]\() | \]\([^)\s]{0,2000}\)     # a link keeps its words
-    | \*{1,3}(?=\S) | (?<=\S)\*{1,3} | (?<!\w)_{1,2}(?=\w) | (?<=\w)_{1,2}(?!\w) | `+ | ~~
+    | \*{2,3} | (?<!\w)\*(?=\S) | (?<=\S)\*(?!\w)
+    | (?<!\w)_{1,2}(?=\w) | (?<=\w)_{1,2}(?!\w) | `+ | ~~
     | </?(?:p|b|i|a|u|em|strong|br|ul|ol|li|div|span|sup|h\d)\b[^<>\n]{0,300}>
     | [\ud800-\udfff\ufffd]
     """,
     re.VERBOSE,
 )
 _REASONING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_FOOTNOTE = re.compile(r"^\[\^?\d{1,3}\](?::.*| [^\n]{0,200}(?<![.!])$)", re.MULTILINE)
 _BOLD_LINE = re.compile(r"\*\*[^*\d]{1,80}(?<![.!])\*\*:?\s*")
 _CELL = re.compile(r"[^|]+")
 
@@ -71,7 +73,7 @@ def blocks(text: str) -> Iterator[Block]:
 
 
 def _plain(source: str) -> str:
-    for markup in (_LINE_MARKER, CITATION, _INLINE):
+    for markup in (_FOOTNOTE, _LINE_MARKER, CITATION, _INLINE):
         source = markup.sub(blank, source)
     return source
 

@@ -62,13 +62,13 @@ def locate(model: Model, models_dir: str | None) -> Path:
     if not folder.is_dir():
         raise UsageError(
             f"judge.models_dir has no {model.folder_name}, which this version needs; "
-            f"fill it with `ragvigil download-models {models_dir}`"
+            f"fill it with `ragvigil download-models {models_dir}`."
         )
     return folder
 
 
 def prepare(model: Model, parent: Path) -> Path:
-    """Downloads and converts the model, unless that is done. Its folder appears whole or not at all."""
+    """Downloads and converts the model, if need be. Its folder appears whole or not at all."""
     folder = parent / model.folder_name
     if folder.is_dir():
         return folder
@@ -82,8 +82,8 @@ def prepare(model: Model, parent: Path) -> Path:
                     _convert(model, Path(scratch) / "model").rename(folder)
     except OSError as error:
         raise RunError(
-            f"cannot write models to {parent} ({error.strerror}); make room there, or set "
-            "judge.models_dir to a folder that `ragvigil download-models` has filled"
+            f"Cannot write models to {parent} ({error.strerror}); make room there, or set "
+            "judge.models_dir to a folder that `ragvigil download-models` has filled."
         ) from None
     return folder
 
@@ -95,8 +95,8 @@ def download(model: Model, filename: str) -> Path:
         return Path(hf_hub_download(model.repository, filename, revision=model.revision))
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.
         raise RunError(
-            f"cannot download {model.repository} ({type(error).__name__}); check the network and "
-            "the disk, or run `ragvigil download-models FOLDER` elsewhere and set judge.models_dir"
+            f"Cannot download {model.repository} ({type(error).__name__}); check the network and "
+            "the disk, or run `ragvigil download-models FOLDER` elsewhere and set judge.models_dir."
         ) from None
 
 

@@ -12,6 +12,12 @@ _REFERS_BACK = re.compile(
     r"|\b(?:it|its|they|them|their|he|him|his|she|her|that|those|these|this|ones?|else|more)\b",
     re.IGNORECASE,
 )
+_ELLIPSIS = re.compile(
+    r"\W*(?:(?:and |but )?(?:what|how) about|and) "
+    r"(?!(?:what|when|where|who|why|how|which|is|are|do|does|can)\b)"
+    r"(?P<rest>(?P<link>(?:on|in|at|for|to|from|with|without|during|after|before|if) )?.{1,60})",
+    re.IGNORECASE,
+)
 _EARLIER_TURNS = 2
 
 
@@ -20,6 +26,8 @@ class Question:
     text: str
     earlier: str = ""
     """The questions that it may build on, oldest first."""
+    new_part: str = ""
+    """What an elliptical question changes in the one before it: "on Sundays"."""
 
     @property
     def in_full(self) -> str:
@@ -37,7 +45,13 @@ def following(asked: Sequence[str], text: str) -> Question:
         if not _may_follow_up(earlier[0] if earlier else text):
             break
         earlier.insert(0, before)
-    return Question(text, " ".join(earlier))
+    ellipsis = _ELLIPSIS.fullmatch(text.strip()) if earlier else None
+    if ellipsis is None:
+        return Question(text, " ".join(earlier))
+    complete = [each for each in earlier if not _ELLIPSIS.match(each)]
+    if ellipsis["link"] and complete:
+        text = f"{complete[-1].rstrip('?. ')} {ellipsis['rest']}"
+    return Question(text, " ".join(earlier), new_part=ellipsis["rest"])
 
 
 def _may_follow_up(question: str) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ragvigil.judges.local import remarks
+from ragvigil.judges.local.fit import fit_features
 from ragvigil.judges.local.heads import Features, fitted_head, probability
 from ragvigil.judges.local.questions import Question
-from ragvigil.judges.local.ranking import excerpt, fit_features
+from ragvigil.judges.local.ranking import excerpt
 from ragvigil.judges.local.statements import Answer
 from ragvigil.judges.local.words import content_terms, terms
 
@@ -40,7 +41,7 @@ class Exchange:
 
     @property
     def head(self) -> str:
-        """A bare answer ("At seven.") shares no word with its question, and has a head of its own."""
+        """A bare answer ("At seven.") shares no word with its question, so it has its own."""
         is_short = len(self.gist.split()) <= _BARE_WORDS
         echoes = set(content_terms(self.gist)) & set(content_terms(self.question.text))
         return "bare_relevancy" if is_short and not echoes else "relevancy"
@@ -65,17 +66,24 @@ def similarities(exchanges: Sequence[Exchange], models_dir: str | None) -> list[
 
 def features(exchanges: Sequence[Exchange], models_dir: str | None) -> list[Features]:
     rows = fit_features([(each.question, each.gist) for each in exchanges], models_dir)
-    kinds = [_gives_the_kind_asked(each.question.text, each.gist) for each in exchanges]
     return [
-        row | {"right_kind": float(kind is True), "wrong_kind": float(kind is False)}
-        for row, kind in zip(rows, kinds, strict=True)
+        row | _kind_features(each.question.text, each.gist)
+        for row, each in zip(rows, exchanges, strict=True)
     ]
 
 
+def _kind_features(question: str, answer: str) -> dict[str, float]:
+    says_yes_or_no = bool(_ASKS_YES_OR_NO.search(question) and _SAYS_YES_OR_NO.match(answer))
+    kind = None if says_yes_or_no else _gives_the_kind_asked(question, answer)
+    return {
+        "yes_or_no": 2.0 * says_yes_or_no,
+        "right_kind": float(kind is True),
+        "wrong_kind": float(kind is False),
+    }
+
+
 def _gives_the_kind_asked(question: str, answer: str) -> bool | None:
-    """Whether a question for a time, amount, name or yes or no gets one. None for other questions."""
-    if _ASKS_YES_OR_NO.search(question) and _SAYS_YES_OR_NO.match(answer):
-        return True
+    """Whether a question for a time, an amount or a name gets one. None for other questions."""
     if remarks.YES_OR_NO.match(answer):
         return False
     if _ASKS_NAME.search(question) and len(answer.split()) <= _BARE_WORDS:

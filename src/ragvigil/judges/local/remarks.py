@@ -1,125 +1,153 @@
-"""The things that assistants say besides claims: pleasantries, refusals and attributions."""
+"""The things that assistants say besides claims: pleasantries, refusals and attributions.
+
+A remark that holds a digit is mostly left to be judged, since figures are claims.
+"""
 
 import re
 
 
-def _pattern(source: str) -> re.Pattern[str]:
-    """Compiles a verbose pattern in which `~` is a space and `'` any apostrophe."""
-    source = source.replace("~", r"[ ]").replace("'", "['\u2019]")
-    return re.compile(source, re.IGNORECASE | re.VERBOSE)
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    """Case is ignored, and `'` stands for either kind of apostrophe."""
+    source = "|".join(f"(?:{pattern})" for pattern in patterns)
+    return re.compile(source.replace("'", "['\u2019]"), re.IGNORECASE)
 
 
-_KIND = r"""(?:passages?|contexts?|documents?|documentation|sources?|articles?|texts?|excerpts?
-    |information|search~results?|knowledge~base|docs)"""
-_GIVEN = r"(?:given|provided|retrieved|available|above|supplied|following|three|other|first|second|third)"
-_NUMBERS = r"(?:~?\#?\d{1,2}\b(?:(?:,~?|,?~and~|~?&~?|-)(?:passage~)?\d{1,2}\b){0,9})"
-_SOURCE = rf"""(?:
-    (?:(?:all~|both~)?(?:the|these|this|those|our|my)~(?:{_GIVEN}~)?|{_GIVEN}~|both~){_KIND}
-        {_NUMBERS}?(?:~(?:you~)?{_GIVEN})?(?:~in~the~(?:{_GIVEN}~)?{_KIND}{_NUMBERS}?)?
-    | (?:passage|document|source|context)s?{_NUMBERS})"""
-_NOT = r"(?:~not|n't)"
-_UNABLE = rf"""(?:(?:can|could|wo|will|would){_NOT}(?:~be~able~to)?|can't|cannot
-    |(?:am~|was~)?(?:unable|not~able|not~allowed|not~in~a~position)~to|wasn't~able~to)"""
+def _words(listed: str) -> str:
+    """A group that matches any of the words. `_` joins those of a phrase."""
+    return "(?:" + "|".join(listed.split()).replace("_", " ") + ")"
 
-CITATION = _pattern(
-    rf"""
-      \[\^?(?:(?:doc|source|passage|ref|context)[a-z]*[ _:]{{0,2}})?\d{{1,3}}(?:[,\u2013-]~?\d{{1,3}}){{0,9}}\](?!\()
-    | [\[(]~?(?:(?:see|from|in|per|based~on|according~to|as~[a-z]+~in)~)?
-        (?:passage|document|source|context|doc)s?{_NUMBERS}(?:,~[^()\n]{{1,20}})?~?[\])]
-    | [\[(](?:sources?|ref|citation):[^\])\n]{{1,200}}[\])]
-    | \u3010[^\u3011\n]{{1,80}}\u3011
-    """
+
+_KIND = _words("""passages? contexts? documents? documentation docs sources? articles? texts?
+    excerpts? information search_results? knowledge_base faq records materials?""")
+_GIVEN = _words("""given provided retrieved available above supplied following three other first
+    second third""")
+_NUMBERS = r"(?: ?#?\d{1,2}\b(?:(?:, ?|,? and | ?& ?|-)(?:passage )?\d{1,2}\b){0,9})"
+_NUMBERED = rf"(?:passage|document|source|context|doc)s?{_NUMBERS}"
+_NAMED = (
+    rf"(?:(?:all |both )?(?:the|these|this|those|our|my) (?:{_GIVEN} )?|{_GIVEN} |both ){_KIND}"
+    rf"{_NUMBERS}?(?: (?:you )?{_GIVEN})?(?: in the (?:{_GIVEN} )?{_KIND}{_NUMBERS}?)?"
+)
+_SOURCE = f"(?:{_NAMED}|{_NUMBERED})"
+_STATED = _words("mentioned stated described noted outlined suggested explained indicated")
+_STATES = _words("states? says? mentions? notes? suggests? explains? indicates? adds? shows?")
+_NOT = "(?: not|n't)"
+_ADVERB = r"(?:\w+ly |still )?"
+
+CITATION = _any_of(
+    r"\[\^?(?:(?:doc|source|passage|ref|context)[a-z]*[ _:]{0,2})?"
+    r"\d{1,3}(?:[,\u2013-] ?\d{1,3}){0,9}\](?!\()",
+    r"[\[(] ?(?:(?:see|from|in|per|based on|according to|as [a-z]+ in) )?"
+    rf"{_NUMBERED}(?:, [^()\n]{{1,20}})? ?[\])]",
+    r"[\[(](?:sources?|ref|citation):[^\])\n]{1,200}[\])]",
+    r"\u3010[^\u3011\n]{1,80}\u3011",
 )
 
-ATTRIBUTION = _pattern(
-    rf"""
-      (?:,~)?\b(?:based~(?:solely~|only~)?on|according~to|as~per
-        |as~(?:mentioned|stated|described|noted|outlined|suggested|explained|indicated)~(?:in|by))
-        ~{_SOURCE}(?=[,:.]|$|~(?:the|it|there|here|you|i)\b)[,:]?
-    | \b(?:(?:in|from)~)?{_SOURCE}~(?:also~)?
-        (?:states?|says?|mentions?|notes?|suggests?|explains?|indicates?|adds?|shows?)(?:~that\b|[,:])
-    | ^(?:in|from)~{_SOURCE},(?:~it~(?:is~)?(?:state|mention|say)[sed]*~that\b)?
-    | ^(?:passage|document|source){_NUMBERS}:
-    """
+ATTRIBUTION = _any_of(
+    rf"(?:, )?\b(?:based (?:solely |only )?on|according to|as per|as {_STATED} (?:in|by)) {_SOURCE}"
+    r"(?=[,:.]|$| (?:the|it|there|here|you|i)\b)[,:]?",
+    rf"\b(?:(?:in|from) )?{_SOURCE} (?:also )?{_STATES}(?: that\b|[,:])",
+    rf"^(?:in|from) {_SOURCE},(?: it (?:is )?(?:{_STATES}|{_STATED}) that\b)?",
+    rf"^{_NUMBERED}:",
 )
 
-OPENER = _pattern(
-    r"""
-    (?:(?:yes|no|sure|sure~thing|certainly|of~course|absolutely|okay|ok|well|unfortunately|sorry
-        |(?:i'm|i~am)~(?:so~)?sorry|i~apologi[sz]e|(?:good|great)~(?:news|question)|thanks~for~asking
-        |happy~to~help|(?:hi|hello|hey)(?:~\w+)?|however|therefore|additionally|in~addition|overall
-        |in~(?:summary|conclusion|short)|to~summari[sz]e|(?:to~answer|regarding)~your~question
-        |note|answer|summary|tl;dr|step~\d+)~?[,:!\u2014\u2013](?:~but\b)?\s*
-      | (?:please~)?(?:note|keep~in~mind|be~aware)~that~
-      | it(?:~is|'s)~(?:also~)?(?:important~to~note|worth~(?:noting|mentioning))~that~
-      | i'm~afraid(?:~that)?~
-    ){1,4}
-    """
+_INTERJECTION = _words(r"""yes no sure sure_thing certainly of_course absolutely okay ok well hmm+
+    unfortunately sorry (?:i'm|i_am)_(?:so_)?sorry i_apologi[sz]e (?:good|great)_(?:news|question)
+    happy_to_help (?:hi|hello|hey)(?:_\w+)? however therefore additionally in_addition overall
+    in_(?:summary|conclusion|short) to_summari[sz]e (?:to_answer|regarding)_your_question note
+    answer summary tl;dr step_\d+
+    (?:thanks|thank_you|sorry|apologies)_(?:for|to_hear|about)_[a-z_]{1,40}(?=,)""")
+_OPENER = _any_of(
+    rf"{_INTERJECTION} ?[,:!\u2014\u2013](?: but\b)?\s*",
+    "(?:please )?(?:note|keep in mind|be aware) that ",
+    "it(?: is|'s) (?:also )?(?:important to note|worth (?:noting|mentioning)) that ",
+    "i'm afraid(?: that)? ",
+)
+OPENERS = re.compile(f"(?:{_OPENER.pattern}){{1,4}}", re.IGNORECASE)
+
+_COURTESY = _words(r"""sure(?:_thing)? certainly of_course absolutely okay ok alright got_it
+    understood cheers done no_(?:problem|worries) my_pleasure enjoy sorry that's_it sincerely
+    good_(?:morning|afternoon|evening|news) (?:hi|hello|hey|dear)(?:_\w+){0,2}
+    (?:best|kind|warm)_(?:regards|wishes)""")
+_OFFER = _words("check look explain help see clarify connect transfer put_you pass")
+
+PLEASANTRY = _any_of(
+    rf"{_COURTESY}\W*$",
+    r"(?:(?:that's|that is|what) an? )?(?:great|good|excellent|interesting) question\W*$",
+    r"thanks?(?: you)?(?:\W*$| (?:for|so much|very much|again)\b\D*$)",
+    "you(?:'re| are) (?:very )?welcome(?! to)",
+    r"(?:i |we )?hope (?:this|that|these|it|you|the)\b",
+    r"(?:and )?(?:please |just )?let (?:me|us) know\D*$",
+    rf"(?:please )?(?:feel free|do{_NOT} hesitate) to (?:ask|reach|let|contact)\D*$",
+    r"(?:if|should) you (?:have|need|require|would like|want) "
+    r"(?:any|more|further|other|additional)\D*(?:ask|let (?:me|us) know|reach out|help|assist)\D*$",
+    r"if you (?:can |could )?(?:provide|give me|tell me|share)\b.*\bi\b",
+    r"(?:i(?:'m| am|'d| would|'ll| will) (?:be )?)?(?:always |more than )?"
+    r"(?:happy|glad|here) (?:to|i could) (?:help|assist)",
+    rf"(?:let me|i'll|i will|i can) {_ADVERB}(?:{_OFFER}|assist)\b\D*$",
+    r"(?:i(?:'m| am) |we(?:'re| are) )?(?:so |very |really )?sorry (?:to hear|for|about)\b\D*$",
+    rf"(?:(?:i|we) {_ADVERB}apologi[sz]e|(?:my |our )?apologies|i(?:'m| am) sorry)(?:\W*$| for\b)",
+    rf"i {_ADVERB}(?:understand|appreciate)\b\D*$",
+    r"good luck|have an? (?:great|good|nice|wonderful|lovely)|enjoy your|happy \w+ing!",
+    r"(?:sources?|references?|citations?)\W*(?::|$)",
+    r"as an ai\b",
+    r"here(?:'s| is| are) (?:how to|what i|(?:the|some|a few) steps|an? (?:\w+ )?summary)\D*$",
 )
 
-PLEASANTRY = _pattern(
-    r"""
-    (?: (?:(?:that's|that~is|what)~an?~)?(?:great|good|excellent|interesting)~question\W*$
-      | (?:sure(?:~thing)?|certainly|of~course|absolutely|okay|ok|alright|got~it|understood|cheers
-          |no~(?:problem|worries)|my~pleasure|enjoy|sorry|that's~it|good~(?:morning|afternoon|evening|news)
-          |(?:hi|hello|hey|dear)(?:~\w+){0,2}|(?:best|kind|warm)~(?:regards|wishes)|sincerely)\W*$
-      | thanks?(?:~you)?(?:\W*$|~(?:for|so~much|very~much|again)\b)
-      | you(?:'re|~are)~(?:very~)?welcome(?!~to)
-      | (?:i~|we~)?hope~(?:this|that|these|it|you|the)\b
-      | (?:and~)?(?:please~|just~)?(?:let~(?:me|us)~know|(?:feel~free|do(?:~not|n't)~hesitate)~to~(?:ask|reach|let|contact))\D*$
-      | (?:if|should)~you~(?:have|need|require|would~like|want)~(?:any|more|further|other|additional)\D*
-          (?:ask|let~(?:me|us)~know|reach~out|help|assist)\D*$
-      | if~you~(?:can~|could~)?(?:provide|give~me|tell~me|share)\b.*\bi\b
-      | (?:i(?:'m|~am|'d|~would|'ll|~will)~(?:be~)?)?(?:always~|more~than~)?(?:happy|glad|here)~(?:to|i~could)~(?:help|assist)
-      | i~can~(?:certainly~)?(?:help|assist)\b
-      | let~me~(?:check|look|explain|help|see|clarify)\b
-      | (?:i(?:'m|~am)~|we(?:'re|~are)~)?(?:so~|very~|really~)?sorry~(?:to~hear|for|about)\b
-      | (?:(?:i|we)~(?:sincerely~)?apologi[sz]e|(?:my~|our~)?apologies|i(?:'m|~am)~sorry)(?:\W*$|~for\b)
-      | i~(?:completely~)?(?:understand|appreciate)\b
-      | (?:good~luck|have~an?~(?:great|good|nice|wonderful|lovely)|enjoy~your|happy~\w+ing!)
-      | (?:sources?|references?|citations?)\W*(?::|$)
-      | as~an~ai\b
-      | here(?:'s|~is|~are)~(?:how~to|what~i|(?:the|some|a~few)~steps|an?~(?:\w+~)?summary)\D*$
-    )"""
+_UNABLE = _words(rf"""(?:can|could|wo|will|would){_NOT.replace(" ", "_")}(?:_be_able_to)? can't
+    cannot (?:am_|was_)?(?:unable|not_able|not_allowed|not_in_a_position)_to wasn't_able_to""")
+_ANSWER = _words("""answer tell say find help provide give determine confirm assist share access
+    locate see offer comment discuss advise verify look check disclose fulfill? comply do_that
+    do_this respond""")
+_CONTAIN = _words("""provide contain mention say specify state include cover give address answer
+    offer have discuss explain indicate seem list describe""")
+_CONTAINED = _words("mentioned provided specified stated given found covered included available")
+
+REFUSAL = _any_of(
+    rf"\bi(?:'m)? {_ADVERB}{_UNABLE} {_ADVERB}{_ANSWER}",
+    rf"\bi {_ADVERB}(?:do|did){_NOT} {_ADVERB}(?:know|have|see|find|understand)\b",
+    r"\bi(?:'m| am) (?:not (?:\w+ )?(?:sure|certain|aware)|unsure)\b",
+    rf"\b(?:i|we)(?: have|'ve| found| do{_NOT} have) (?:no|any|enough|that) (?:\w+ )?"
+    r"(?:idea|information|details|data|way of knowing|answer)",
+    r"^(?:no idea|not sure|unknown|n/a|no answer)\W*$",
+    r"^no (?:\w+ )?(?:results|documents|matches|answers?) (?:were |was |could be )?found",
+    rf"^(?:the|that|this) (?:answer|information) is{_NOT} (?:in|something|{_CONTAINED})\b",
+    r"(?:^|\bit is |\bit's |\bwe are )(?:unable|not possible|impossible|difficult) to "
+    r"(?:answer|determine|say|provide an?\b)",
+    r"\b(?:question|answer|this|it) (?:cannot|can't|could not) be (?:answered|determined|found in)",
+    rf"\b{_SOURCE} (?:(?:do|does|did){_NOT}|never|fails? to) {_ADVERB}{_CONTAIN}",
+    rf"^(?:they|it) (?:do|does){_NOT} {_ADVERB}"
+    r"(?:mention|specify|say|provide (?:\w+ ){0,2}information)",
+    rf"\b(?:none of|neither of|nothing in) {_SOURCE}",
+    r"(?:^|\bthere (?:is|was) |\bthere's )(?:no|not enough|insufficient) (?:\w+ ){0,2}"
+    r"(?:information|mention(?:ed)?)\b",
+    rf"(?:\bnot?|n't) (?:\w+ ){{0,3}}{_CONTAINED} (?:in|by) (?:any of )?{_SOURCE}",
+    r"\b(?:outside|beyond) (?:of )?(?:my (?:scope|knowledge|expertise)|(?:the scope of )?what i)",
 )
 
-REFUSAL = _pattern(
-    rf"""
-      \bi(?:'m)?~(?:\w+ly~|still~)?{_UNABLE}~(?:\w+ly~)?(?:answer|tell|say|find|help|provide|give|determine|confirm
-        |assist|share|access|locate|see|offer|comment|discuss|advise|verify|look|check|disclose|fulfill?|comply|do~(?:that|this)|respond)
-    | \bi~(?:\w+ly~)?(?:do|did){_NOT}~(?:\w+ly~)?(?:know|have|see|find|understand)\b
-    | \bi(?:'m|~am)~(?:not~(?:\w+~)?(?:sure|certain|aware)|unsure)\b
-    | \b(?:i|we)(?:~have|'ve|~found|~do{_NOT}~have)~(?:no|any|enough|that)~(?:\w+~)?(?:idea|information|details|data)
-    | ^(?:no~idea|not~sure|unknown|n/a|no~answer)\W*$
-    | (?:^|\bit~is~|\bit's~|\bwe~are~)(?:unable|not~possible|impossible|difficult)~to~(?:answer|determine|say|provide~an?\b)
-    | \b(?:question|answer|this|it)~(?:cannot|can't|could~not)~be~(?:answered|determined|found~in)
-    | \b{_SOURCE}~(?:(?:do|does|did){_NOT}|never|fails?~to)~(?:\w+ly~)?
-        (?:provide|contain|mention|say|specify|state|include|cover|give|address|answer|offer|have|discuss|explain|indicate|seem|list|describe)
-    | ^(?:they|it)~(?:do|does){_NOT}~(?:\w+ly~)?(?:mention|specify|say|provide~(?:\w+~){{0,2}}information)
-    | \b(?:none~of|neither~of|nothing~in)~{_SOURCE}
-    | (?:^|\bthere~(?:is|was)~|\bthere's~)(?:no|not~enough|insufficient)~(?:\w+~){{0,2}}(?:information|mention(?:ed)?)\b
-    | \b(?:not|n't|no)~(?:\w+~){{0,3}}(?:mentioned|provided|specified|stated|given|found|covered|included|available)~(?:in|by)~(?:any~of~)?{_SOURCE}
-    | \b(?:outside|beyond)~(?:of~)?(?:my~(?:scope|knowledge|expertise)|(?:the~scope~of~)?what~i~can)
-    """
-)
+_ADVICE = _words("""please try i(?:_would|'d)?_(?:recommend|suggest)
+    you_(?:may|might|could|can|should|will|would)
+    it_(?:is|would_be|may_be)_(?:best|recommended|advisable|helpful)""")
+_TURN_TO = _words("""contact consult check ask reach refer visit rephras provid search try speak
+    clarif""")
 
-AFTER_REFUSAL = _pattern(
-    rf"""
-    (?: (?:for~[^,\d]{{1,80}},~)?(?:please|i~(?:would~)?(?:recommend|suggest)|i'd~(?:recommend|suggest)
-          |you~(?:may|might|could|can|should|will|would)|it~(?:is|would~be|may~be)~(?:best|recommended|advisable|helpful)|try)
-        \D{{0,30}}\b(?:contact|consult|check|ask|reach|refer|visit|rephras|provid|search|try|speak|clarif)\D*$
-      | (?:{_SOURCE}|they|it)~(?:only~|mainly~|primarily~)?(?:discuss|cover|talk|focus|provides?~(?:\w+~)?information|mention)
-    )"""
+AFTER_REFUSAL = _any_of(
+    rf"(?:for [^,\d]{{1,80}}, )?{_ADVICE}\D{{0,30}}\b{_TURN_TO}\D*$",
+    rf"(?:{_SOURCE}|they|it) (?:only |mainly |primarily )?"
+    r"(?:discuss|talk|focus|mention|provides? (?:\w+ )?information)",
+    rf"{_SOURCE} (?:only |mainly |primarily )?cover",
 )
 """Where to turn, or what the sources do cover: part of a refusal, though a claim elsewhere."""
 
-CONTRAST = _pattern(r"[,;]~(?:but|however,?|although|though)~")
-
-ANNOUNCEMENT = _pattern(
-    r"""\b(?:here(?:~is|~are|'s)|follow(?:s|ing)?|steps?|below|includ(?:e|es|ing)|such~as|are|is|ways?)\b"""
+ANNOUNCEMENT = _any_of(
+    r"\b(?:here's|follow(?:s|ing)?|steps?|below|includ(?:e|es|ing)|such as|are|is|ways?)\b"
 )
 """In a sentence that ends in a colon, a sign that it only introduces what comes next."""
 
-YES_OR_NO = _pattern(
-    r"(?:yes|no|yep|nope|correct)(?:,~(?:it|you|we|they|there|that)(?:~[a-z']+){1,2})?\W*$"
+CONTRAST = _any_of("[,;] (?:but|however,?|although|though) ")
+SIGN_OFF = _any_of(r"(?:(?:best|kind|warm) (?:regards|wishes)|regards|sincerely|cheers),(?:\s|$)")
+SOURCES_TITLE = _any_of(r"(?:sources?|references?|citations?|further reading)(?: used)?\W*$")
+YES_OR_NO = _any_of(
+    r"(?:yes|no|yep|nope|correct)"
+    r"(?:, (?:it|you|we|they|there|that) (?:is|are|do|does|did|can|will|won|was|has|have)"
+    r"(?:n?'t| ?not)?)?\W*$"
 )

@@ -1,20 +1,21 @@
-"""How good a retrieval was: which contexts served the answer, and whether any meets the question."""
+"""How good a retrieval was: which contexts served the answer, and if any meets the question."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ragvigil.judges.evidence import ContextRating, ContextVerdict, ContextVerdicts
+from ragvigil.judges.local.fit import fit_features
 from ragvigil.judges.local.heads import Features, fitted_head, probability
 from ragvigil.judges.local.models import RANKER
 from ragvigil.judges.local.passages import Contexts
 from ragvigil.judges.local.questions import Question
-from ragvigil.judges.local.ranking import excerpt, fit_features, rank
+from ragvigil.judges.local.ranking import excerpt, rank
 from ragvigil.judges.local.statements import read_answer
 from ragvigil.judges.local.words import content_terms
 
 _EXCERPT_WORDS = 100
 _PLAINLY_USED = 0.8
-_FEWEST_TELLING_TERMS = 4
+_FEWEST_TELLING_TERMS = 3
 _SHORTLIST = 2
 _FULLY, _PARTLY = 0.5, 0.15
 """The least probability of holding the answer for each of Ragas's ratings."""

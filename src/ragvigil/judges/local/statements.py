@@ -14,8 +14,11 @@ FRAGMENT_WORDS = 5
 """A statement of at most this many words is read after the question, or after its list's lead."""
 _LEAD_WORDS = 24
 _CLAUSE_WORDS = 3
+_SIGNATURE_WORDS = 10
+_SOURCE_WORDS = 15
 
 _WORD = re.compile(r"\S{1,200}")
+_AMOUNT = re.compile(r"[$\u20ac\u00a3]\d|\d(?:%| (?:minute|hour|day|week|month|year)s\b)")
 _NEW_CLAUSE = re.compile(
     r"""
       ;\s
@@ -76,23 +79,31 @@ class Answer:
 def read_answer(text: str, question: str) -> Answer:
     found: list[Statement] = []
     declines = False
-    lead = question
-    for block in blocks(text):
-        for words in _sentences(block):
-            sentence = Statement(words).text
-            if block.kind == "heading" or _announces(sentence):
-                lead = sentence
-                continue
-            if block.kind == "prose" and remarks.REFUSAL.search(sentence):
-                declines = True
-                words = _besides_refusal(words)
-            if words and not (block.kind == "prose" and _is_remark(Statement(words).text)):
-                found.append(Statement(words, lead=lead))
+    for statement, is_prose in _with_leads(text, question):
+        if is_prose and remarks.REFUSAL.search(statement.text):
+            declines = True
+            statement = replace(statement, words=_besides_refusal(statement.words))
+        if statement.words and not (is_prose and _is_remark(statement.text)):
+            found.append(statement)
     if declines:
         found = [each for each in found if not remarks.AFTER_REFUSAL.match(each.text)]
     # A yes or no is judged only when it stands alone; otherwise the rest says what it means.
     found = [each for each in found if not remarks.YES_OR_NO.match(each.text)] or found
     return Answer(list(_in_context(found)), declines)
+
+
+def _with_leads(text: str, question: str) -> Iterator[tuple[Statement, bool]]:
+    """Each sentence, led by the last heading or announcement, and whether it is prose."""
+    lead = ""
+    for block in blocks(text):
+        if remarks.SIGN_OFF.match(block.text) and len(block.text.split()) <= _SIGNATURE_WORDS:
+            continue
+        for words in _sentences(block):
+            statement = Statement(words, lead or question)
+            if block.kind == "heading" or _announces(statement.text):
+                lead = statement.text
+            elif not (remarks.SOURCES_TITLE.match(lead) and len(words) <= _SOURCE_WORDS):
+                yield statement, block.kind == "prose"
 
 
 def all_sentences(text: str) -> Iterator[Statement]:
@@ -113,15 +124,15 @@ def _sentences(block: Block, keep_framing: bool = False) -> Iterator[tuple[Word,
 
 def _without_framing(sentence: str) -> str:
     """Blanks "According to passage 2," and "Sure," and leaves what is said."""
-    if not remarks.YES_OR_NO.match(sentence):
-        sentence = _without_opener(sentence)
-    return _without_opener(remarks.ATTRIBUTION.sub(blank, sentence), only_after_blank=True)
+    if remarks.YES_OR_NO.match(sentence):
+        return sentence
+    return _without_opener(remarks.ATTRIBUTION.sub(blank, _without_opener(sentence)))
 
 
-def _without_opener(sentence: str, only_after_blank: bool = False) -> str:
+def _without_opener(sentence: str) -> str:
     start = len(sentence) - len(sentence.lstrip(BLANK + " "))
-    opener = remarks.OPENER.match(sentence, start)
-    if not opener or (only_after_blank and not start):
+    opener = remarks.OPENERS.match(sentence, start)
+    if not opener:
         return sentence
     return BLANK * opener.end() + sentence[opener.end() :]
 
@@ -159,8 +170,9 @@ def _with_labels(words: tuple[Word, ...], block: Block) -> tuple[Word, ...]:
 def _announces(sentence: str) -> bool:
     if not sentence.endswith(":"):
         return False
-    is_short = len(sentence.split()) <= FRAGMENT_WORDS and not re.search(r"\d", sentence)
-    return is_short or bool(remarks.ANNOUNCEMENT.search(sentence))
+    if _AMOUNT.search(sentence):
+        return False
+    return len(sentence.split()) <= FRAGMENT_WORDS or bool(remarks.ANNOUNCEMENT.search(sentence))
 
 
 def _besides_refusal(words: tuple[Word, ...]) -> tuple[Word, ...]:

@@ -1,0 +1,1 @@
+"""Rebuilds what the local judge ships: `python -m training`. See docs/local-judge.md."""
