@@ -5,12 +5,13 @@ spans. Times are CPU seconds, the best of three, with files in the page cache an
 
 - Flat files are read and validated in batches of 10,000, against pandas' reader for the format.
 - Span files are read, grouped and turned into traces, against `json.loads` on each line, or
-  `ParseFromString` on each message. That call leaves the data in C, so the protobuf row is also
-  set against parsing and then fetching each attribute, the least that a Python reader must do.
+  protobuf's parse of each message, with the results thrown away. That parse leaves the data in C,
+  so protobuf is also set against parsing and fetching each attribute, as any reader must.
 - Memory is the peak of a process that streams one large JSON Lines object (`--gigabytes`).
 """
 
 import argparse
+import gc
 import json
 import random
 import subprocess
@@ -18,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -32,8 +34,8 @@ from ragvigil.validation import validate
 from tests.sources import exports
 from tests.sources.reading import NOW, lines, listed
 
-FLAT_TRACES = 30_000
-SPAN_TRACES = 3_000
+FLAT_TRACES = 20_000
+SPAN_TRACES = 2_000
 TRACES_IN_A_MESSAGE = 100
 SETTINGS = SourceSettings()
 WORDS = "the depot opens at seven on weekdays and parking costs two euros for each café".split()  # noqa: SIM905
@@ -53,13 +55,16 @@ def made_up_rows(count: int) -> Iterator[dict]:
         }
 
 
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work(*arguments)
-        times.append(time.process_time() - start)
-    return min(times)
+def side_by_side(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
+    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
+    return min(pair[0] for pair in rounds), min(pair[1] for pair in rounds)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    gc.collect()
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def read_flat(path: Path) -> None:
@@ -91,26 +96,28 @@ def flat_table(folder: Path) -> None:
     ]
     rows = []
     for title, name, baseline, target in cases:
-        ours, theirs = seconds(read_flat, folder / name), seconds(baseline, folder / name)
+        ours, theirs = side_by_side(
+            partial(read_flat, folder / name), partial(baseline, folder / name)
+        )
         rows.append(result(title, FLAT_TRACES, ours, theirs, target))
     print_table("Reading and validating flat files", header("pandas"), rows)
 
 
-def load_lines(path: Path) -> list[object]:
+def load_lines(path: Path) -> None:
     with path.open("rb") as stream:
-        return [json.loads(line) for line in stream]
+        for line in stream:
+            json.loads(line)
 
 
-def parse(messages: list[bytes]) -> list[TracesData]:
-    return [TracesData.FromString(message) for message in messages]
+def parse(messages: list[bytes]) -> None:
+    for message in messages:
+        TracesData.FromString(message)
 
 
-def parse_and_fetch(messages: list[bytes]) -> list[dict]:
-    return [
-        {pair.key: pair.value.string_value for pair in span.attributes}
-        for message in parse(messages)
-        for span in message.resource_spans[0].scope_spans[0].spans
-    ]
+def parse_and_fetch(messages: list[bytes]) -> None:
+    for message in messages:
+        for span in TracesData.FromString(message).resource_spans[0].scope_spans[0].spans:
+            _ = {pair.key: pair.value.string_value for pair in span.attributes}
 
 
 def span_table(folder: Path) -> None:
@@ -120,27 +127,28 @@ def span_table(folder: Path) -> None:
         calls[at : at + TRACES_IN_A_MESSAGE] for at in range(0, len(calls), TRACES_IN_A_MESSAGE)
     ]
     cases = {
-        "OTLP JSON, OpenInference": [exports.otlp(*group) for group in groups],
-        "OTLP JSON, GenAI": [exports.otlp(*group, convention=exports.genai) for group in groups],
-        "Phoenix": [row for call in calls for row in exports.phoenix(call)],
-        "Langfuse": [row for call in calls for row in exports.langfuse(call)],
-        "LangSmith": [row for call in calls for row in exports.langsmith(call)],
-        "MLflow": [exports.mlflow_2(call) for call in calls],
+        "OTLP JSON, OpenInference": (exports.otlp(*group) for group in groups),
+        "OTLP JSON, GenAI": (exports.otlp(*group, convention=exports.genai) for group in groups),
+        "Phoenix": (row for call in calls for row in exports.phoenix(call)),
+        "Langfuse": (row for call in calls for row in exports.langfuse(call)),
+        "LangSmith": (row for call in calls for row in exports.langsmith(call)),
+        "MLflow": (exports.mlflow_2(call) for call in calls),
     }
     path, rows = folder / "spans", []
-    while cases:
-        title = next(iter(cases))
-        path.write_bytes(lines(*cases.pop(title)))
-        rows.append(
-            result(title, SPAN_TRACES, seconds(read_spans, path), seconds(load_lines, path), 3)
-        )
+    read = partial(read_spans, path)
+    for title, records in cases.items():
+        path.write_bytes(lines(*records))
+        rows.append(result(title, SPAN_TRACES, *side_by_side(read, partial(load_lines, path)), 3))
 
     messages = [exports.otlp_protobuf(*group) for group in groups]
     path.write_bytes(b"".join(len(message).to_bytes(4) + message for message in messages))
-    ours = seconds(read_spans, path)
-    rows.append(result("OTLP protobuf", SPAN_TRACES, ours, seconds(parse, messages), 3))
-    fetched = seconds(parse_and_fetch, messages)
-    rows.append(result("OTLP protobuf, attributes fetched", SPAN_TRACES, ours, fetched, None))
+    for title, baseline, target in [
+        ("OTLP protobuf", parse, 3),
+        ("OTLP protobuf, attributes fetched", parse_and_fetch, None),
+    ]:
+        rows.append(
+            result(title, SPAN_TRACES, *side_by_side(read, partial(baseline, messages)), target)
+        )
     print_table("Reading span files", header("Decoding"), rows)
 
 

@@ -32,6 +32,7 @@ class Reader:
     ) -> None:
         self._source = source
         self._fields = settings.fields
+        self._has_mapping = settings.fields != FieldSettings()
         self._arrived = arrived.timestamp()
         self._shapes = Shapes(settings.fields)
         self._flat = FlatReader(source, settings, arrived, now)
@@ -57,7 +58,7 @@ class Reader:
                 return self._placed(list(otlp.protobuf_spans(record)), position)
             reading = self._shapes.reading_of(record)
             if not isinstance(reading, Layout):
-                return self._placed(_spans(reading, record, self._source, self._fields), position)
+                return self._placed(self._spans(reading, record), position)
             if len(record) == 1 and next(iter(record)) in _OTHER_SIGNALS:
                 return [Ignored(source=self._source, reason="it holds logs or metrics")]
             return self._flat.traces(record, reading, position)
@@ -65,24 +66,23 @@ class Reader:
             raw = raw_text(record) if isinstance(record, dict) else None
             return [Broken(str(error), raw).rejected(self._source, position)]
 
+    def _spans(self, dialect: Dialect, record: Record) -> list[Span]:
+        try:
+            spans = list(dialect.spans(record, self._source))
+        except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
+            # Dialects trust the shapes that their tools write, which keeps them short and quick.
+            raise BadContent(
+                f"The record looks like {dialect.NAME}'s, but a field is missing or of the wrong "
+                "type. Export it again, unchanged."
+            ) from None
+        if self._has_mapping and len(spans) == 1:
+            _apply_mapping(spans[0], record, self._fields)
+        return spans
+
     def _placed(self, spans: list[Span], position: int) -> list[Span]:
         for span in spans:
             span.source, span.position, span.arrived = self._source, position, self._arrived
         return spans
-
-
-def _spans(dialect: Dialect, record: Record, source: str, fields: FieldSettings) -> list[Span]:
-    try:
-        spans = list(dialect.spans(record, source))
-    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
-        # The dialects trust the shapes that their tools write, which keeps them short and quick.
-        raise BadContent(
-            f"The record looks like {dialect.NAME}'s, but a field is missing or of the wrong type. "
-            "Export it again, unchanged."
-        ) from None
-    if len(spans) == 1 and fields.model_fields_set:
-        _apply_mapping(spans[0], record, fields)
-    return spans
 
 
 def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:

@@ -1,5 +1,6 @@
 """The one adapter to Great Expectations."""
 
+import gc
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -27,6 +28,10 @@ from ragvigil.validation.rules import COLUMNS, RULES
 
 # Its logs quote the values that failed.
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
+
+# Its import leaves a great many objects that never die. Looking them over again and again would
+# be a third of the time that reading takes.
+gc.freeze()
 
 _ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 _COMPARES_ROWS = re.compile("Unique$|creasing|ZScores")

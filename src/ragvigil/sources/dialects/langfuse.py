@@ -110,10 +110,11 @@ def _observation(row: Record, *, has_trace_row: bool) -> Span:
 def _with_content(span: Span, row: Record) -> Span:
     span.input, span.output = row.get("input"), row.get("output")
     span.session_id, span.user_id = label(row.get("sessionid")), label(row.get("userid"))
-    span.metadata = {key: row[key] for key in _SEGMENTS if row.get(key)}
-    span.metadata |= object_in(row.get("metadata"))
-    # Langfuse keeps a copy of the whole OpenTelemetry span there.
-    attributes, *_ = (span.metadata.pop(key, None) for key in _COPIES)
-    if span.kind == "tool":
+    span.metadata = {key: row[key] for key in _SEGMENTS if row.get(key)} | object_in(
+        row.get("metadata")
+    )
+    if "attributes" in span.metadata:
+        # Langfuse keeps a copy of the whole OpenTelemetry span there.
+        attributes, *_ = (span.metadata.pop(key, None) for key in _COPIES)
         span.name = label(object_in(attributes).get("ai.toolCall.name")) or span.name
     return span

@@ -35,14 +35,14 @@ def spans(record: Record, source: str) -> Iterator[Span]:
         if "export_id=" in source and span.start:
             span.window_end = (span.start // _HOUR + 1) * _HOUR
         yield span
-        waiting += [(child, span) for child in decoded(run.get("child_runs")) or ()]
+        if run.get("child_runs"):
+            waiting += [(child, span) for child in decoded(run["child_runs"])]
 
 
 def _run(run: Record, parent: Span | None) -> Span:
     run_id = required(run.get("id") or run.get("run_id"))
-    # Each step of dotted_order is a start time and a run's id, from the root down to this run.
-    lineage = [step.partition("Z")[2] for step in str(run.get("dotted_order")).split(".")]
-    if len(lineage[0]) != _UUID_LENGTH:
+    lineage = _lineage(run["dotted_order"]) if "dotted_order" in run else None
+    if not lineage:
         lineage = [parent.trace_id, parent.span_id, run_id] if parent else [run_id]
     span = Span(
         label(run.get("trace_id")) or lineage[0],
@@ -71,6 +71,12 @@ def _run(run: Record, parent: Span | None) -> Span:
         span.input_tokens = count(run.get("prompt_tokens") or usage.get("input_tokens"))
         span.output_tokens = count(run.get("completion_tokens") or usage.get("output_tokens"))
     return span
+
+
+def _lineage(dotted_order: object) -> list[str] | None:
+    """Each step is a start time and a run's id, from the root down to this run."""
+    ids = [step.partition("Z")[2] for step in str(dotted_order).split(".")]
+    return ids if len(ids[0]) == _UUID_LENGTH else None
 
 
 def _payload(value: object) -> object:

@@ -45,8 +45,8 @@ class _Waiting:
     """Found so at the last look, with no span added since."""
 
     def tree(self) -> Tree:
-        rows = (row for chunk in self.packed for row in orjson.loads(zstandard.decompress(chunk)))
-        return Tree([*(Span(*row) for row in rows), *self.fresh])
+        chunks = map(orjson.loads, map(zstandard.decompress, self.packed))
+        return Tree([Span(*row) for rows in chunks for row in rows] + self.fresh)
 
     def pack(self) -> None:
         if self.fresh:

@@ -56,17 +56,19 @@ class Parts:
     def answer(self) -> str | None:
         if self._answer:
             return self._answer
+        # A model that was called before the retrieval has only rewritten the question.
+        searched = (self._retrievals[0].start or 0) if self._retrievals else 0
+        models = [span for span in reversed(self.models) if (span.start or 0) >= searched]
+        return first(answer_in(span.output) for span in models) or self._answer_of_later_step()
+
+    def _answer_of_later_step(self) -> str | None:
         retrieved = max((span.end or 0 for span in self._retrievals), default=0)
         later = [
             span
             for span in self._tree.spans
             if span.kind == "step" and (span.start or 0) >= retrieved
         ]
-        # A model that was called before the retrieval has only rewritten the question.
-        searched = min((span.start or 0 for span in self._retrievals), default=0)
-        models = [span for span in self.models if (span.start or 0) >= searched]
-        last_first = [*reversed(models), *reversed(self._tree.outermost(later))]
-        return first(answer_in(span.output) for span in last_first)
+        return first(answer_in(span.output) for span in reversed(self._tree.outermost(later)))
 
     def question(self) -> Asked | None:
         if asked := first(question_in(span.input) for span in self._around):

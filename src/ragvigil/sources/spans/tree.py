@@ -17,8 +17,8 @@ class Tree:
                 self.by_id[span.span_id] = _merged(known, span)
         # In an order that does not depend on how the spans were spread over files.
         self.spans = sorted(self.by_id.values(), key=_start_order)
-        self.summary = next((span for span in self.spans if span.kind == "summary"), None)
         self.roots = [span for span in self.spans if span.parent_id is None]
+        self.summary = next((span for span in self.roots if span.kind == "summary"), None)
         self.top = self.summary or (self.roots or self.spans)[0]
 
     @property
@@ -28,10 +28,10 @@ class Tree:
     @property
     def is_whole(self) -> bool:
         """True when every span has ended, and has its parent here."""
-        return bool(self.roots) and all(
-            not span.running and (span.parent_id is None or span.parent_id in self.by_id)
-            for span in self.spans
-        )
+        for span in self.spans:
+            if span.running or not (span.parent_id is None or span.parent_id in self.by_id):
+                return False
+        return bool(self.roots)
 
     def ancestors(self, span: Span) -> list[Span]:
         """Outermost first."""

@@ -67,10 +67,12 @@ def documents_beside(result: Any) -> list[str] | None:
 
 
 def _plain_texts(items: list[Any]) -> list[str] | None:
-    """The quick way, for the usual list: of texts, or of LangChain's documents."""
+    """The quick way, for the usual list: of texts, or of documents that name theirs."""
     texts = []
     for item in items:
-        text = item.get("page_content") if type(item) is dict else item
+        text = item
+        if type(item) is dict and "type" not in item:
+            text = item.get("page_content") or item.get("content")
         if type(text) is not str or not text[:1].isalnum() or text.startswith(_MARKED):
             return None
         texts.append(text)

@@ -1,6 +1,7 @@
 """Chat messages, in the shapes of OpenAI, Anthropic, Gemini, LangChain, Ragas and OpenTelemetry."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from ragvigil.sources.values.plain import decoded, scalar_text
@@ -14,8 +15,8 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
-_TEXT_PARTS = (None, "text", "input_text", "output_text")
 _TOOL_PARTS = ("tool_result", "tool_call_response")
+_PARTS_WITH_TEXT = ("text", None, "input_text", "output_text", *_TOOL_PARTS)
 
 
 @dataclass(slots=True)
@@ -42,17 +43,18 @@ def message_in(value: Any) -> Said | None:
         return None
     fields = _opened(value)
     name = fields.get("role") or fields.get("type") or fields.get("from") or fields.get("speaker")
-    role = (
-        _ROLES.get(name.lower().removesuffix("chunk").removesuffix("message"))
-        if isinstance(name, str)
-        else None
-    )
+    role = _role(name) if type(name) is str else None
     if role is None:
         return None
     for key in ("content", "parts", "contents", "blocks", "text", "value", "message"):
         if content := fields.get(key):
             return Said("tool" if _holds_tool_result(content) else role, text_in(content), fields)
     return Said(role, "", fields)
+
+
+@lru_cache(maxsize=64)
+def _role(name: str) -> Role | None:
+    return _ROLES.get(name.lower().removesuffix("chunk").removesuffix("message"))
 
 
 def _opened(message: dict[str, Any]) -> dict[str, Any]:
@@ -71,9 +73,8 @@ def _opened(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _holds_tool_result(content: Any) -> bool:
-    if not isinstance(content, list):
-        return False
-    return all(isinstance(part, dict) and part.get("type") in _TOOL_PARTS for part in content)
+    last = content[-1] if isinstance(content, list) else None
+    return isinstance(last, dict) and last.get("type") in _TOOL_PARTS
 
 
 def text_in(content: Any) -> str:
@@ -92,8 +93,9 @@ def text_in(content: Any) -> str:
 def _text_of_part(part: Any) -> str:
     if not isinstance(part, dict):
         return scalar_text(part) or ""
-    part = part.get("message_content") if isinstance(part.get("message_content"), dict) else part
-    if part.get("type") not in (*_TEXT_PARTS, *_TOOL_PARTS):
+    if "message_content" in part:
+        return _text_of_part(part["message_content"])
+    if part.get("type") not in _PARTS_WITH_TEXT:
         return ""
     for key in ("text", "content", "message_content.text", "response", "result"):
         if text := part.get(key):

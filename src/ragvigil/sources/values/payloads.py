@@ -72,12 +72,14 @@ def question_in(payload: Any, depth: int = 0) -> Asked | None:
         return (value, []) if _is_content(value) else None
     if depth > _MAX_DEPTH:
         return None
-    if messages := messages_in(value if isinstance(value, list) else [value]):
-        return last_question(messages)
     if isinstance(value, list):
+        if messages := messages_in(value):
+            return last_question(messages)
         return next(filter(None, (question_in(item, depth + 1) for item in value[:4])), None)
     if not isinstance(value, dict):
         return None
+    if said := message_in(value):
+        return last_question([said])
     for key in _QUESTION_KEYS.keys_in(value):
         inner = decoded(value[key]) if key in ("inputs", "input", "body") else value[key]
         if asked := question_in(inner, depth + 1):
@@ -87,7 +89,7 @@ def question_in(payload: Any, depth: int = 0) -> Asked | None:
 
 def _history_in(payload: dict[str, Any]) -> list[Message]:
     for key in _HISTORY_KEYS:
-        if messages := messages_in(payload.get(key)):
+        if key in payload and (messages := messages_in(payload[key])):
             return as_history(messages)
     return []
 

@@ -17,6 +17,7 @@ _LONGEST_NULL_WORD = 4
 _TYPED_NUMBER = re.compile(
     r"(?P<whole>\d{1,3}([,.'\s]\d{3}){1,3}|\d{1,12})([.,](?P<fraction>\d{1,9}))?\s?(ms|tokens)?"
 )
+_LARGEST = 10**12
 _OPENERS = frozenset('{["')
 
 
@@ -117,12 +118,10 @@ def scalar_text(value: Any) -> str | None:
 
 def label(value: Any) -> str | None:
     """An id or a name, or None where it is missing."""
-    if value is None:
-        return None
-    if type(value) is str and len(value) > _LONGEST_NULL_WORD:
-        return value.strip() or None
-    text = None if is_missing(value) else scalar_text(value)
-    return text and text.strip()
+    if type(value) is not str:
+        return None if value is None else scalar_text(value)
+    text = value.strip()
+    return None if len(text) <= _LONGEST_NULL_WORD and text.lower() in _NULL_WORDS else text
 
 
 def number(value: Any) -> float | None:
@@ -132,7 +131,7 @@ def number(value: Any) -> float | None:
         result = float(value)
     except (TypeError, ValueError):
         return _typed_number(value) if isinstance(value, str) else None
-    return result if 0 <= result < 1e15 else None
+    return result if 0 <= result < _LARGEST else None
 
 
 def _typed_number(text: str) -> float | None:
@@ -144,6 +143,8 @@ def _typed_number(text: str) -> float | None:
 
 
 def count(value: Any) -> int | None:
+    if type(value) is int and 0 <= value < _LARGEST:
+        return value
     result = number(value)
     return None if result is None else int(result)
 

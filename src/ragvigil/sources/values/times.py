@@ -14,6 +14,7 @@ _NAMED_OFFSET = re.compile(
 )
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _UNIX_EPOCH.replace(tzinfo=None)
 _NANOSECONDS = 10**17
 """From here up, a number of nanoseconds since 1970 rather than of a larger unit."""
 _HOUR = 3600
@@ -63,8 +64,15 @@ def time_in(value: Any, date_order: str | None = None) -> datetime | None:
 
 
 def seconds_in(value: Any) -> float | None:
+    """Seconds since 1970. Every span has two times, so the two usual forms take a short cut."""
     if type(value) is int and _NANOSECONDS <= value < 2**63:
         return value // 1000 / 1e6
+    if type(value) is str and value[:2] == "20" and value[4:5] == "-":
+        try:
+            exact = datetime.fromisoformat(value)
+            return (exact - (_UNIX_EPOCH if exact.tzinfo else _NAIVE_EPOCH)).total_seconds()
+        except ValueError:
+            pass
     moment = time_in(value)
     return None if moment is None else moment.timestamp()
 
