@@ -128,7 +128,9 @@ def test_a_trace_that_outlasts_its_export_window_waits_for_the_next(export, name
     call = rag_call(start=START.replace(minute=59, second=59))
     call.steps.append(exports.Step(5, ROOT, "retriever", 1.5, 1.6, "q", ["Late."]))
     assert runs.run(from_file(written, names[0], export(call.only(1, 2, 3, 4)))) == []
-    [trace] = runs.run(from_file(written, names[1], export(call.only(5))))
+    next_day = NOW + timedelta(days=1)
+    assert runs.run(now=next_day) == []
+    [trace] = runs.run(from_file(written, names[1], export(call.only(5))), now=next_day)
     assert trace.retrieved_contexts == [*ROW["retrieved_contexts"], "Late."]
 
 

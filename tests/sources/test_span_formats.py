@@ -283,3 +283,9 @@ def test_a_flat_record_with_a_tools_columns_stays_flat():
     columns = {"id": "1", "timestamp": "2026-03-02", "project_id": "p", "release": "2"}
     [trace] = read_rows(columns | {"question": QUESTION, "answer": ANSWER})
     assert trace.response == ANSWER
+
+
+def test_both_langfuse_layouts_together_give_one_trace():
+    trace, observations = exports.langfuse_legacy(CALL)
+    [item] = read_rows(*exports.langfuse(CALL), trace, *observations)
+    assert (content(item), item.input_tokens) == (ROW, 30)
