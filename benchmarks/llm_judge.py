@@ -12,6 +12,7 @@ embeddings from the server; ragvigil is measured that way, and with its default 
 
 import gzip
 import json
+import logging
 import random
 import tempfile
 import time
@@ -58,15 +59,18 @@ def load_traces():
 
 def score(traces, base_url, judge):
     """Seconds of wall time and of CPU. With no `judge` settings, stock Ragas scores."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    if judge is None:
-        stock_scores(traces, base_url, WORKERS)
-    else:
-        settings = ScoringSettings(judge={"model": "judge", "base_url": base_url} | judge)
-        with tempfile.TemporaryDirectory() as output, Scorer(settings, output) as scorer:
-            results = scorer.score(traces)
-        assert all(j.status != "failed" for result in results for j in result)
-    return time.perf_counter() - wall, time.process_time() - cpu
+    with tempfile.TemporaryDirectory() as output:
+        wall, cpu = time.perf_counter(), time.process_time()
+        if judge is None:
+            # Stock's clients complain, when they are collected, that their loop is closed.
+            logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+            stock_scores(traces, base_url, WORKERS)
+        else:
+            settings = ScoringSettings(judge={"model": "judge", "base_url": base_url} | judge)
+            with Scorer(settings, output) as scorer:
+                results = scorer.score(traces)
+            assert all(j.status != "failed" for result in results for j in result)
+        return time.perf_counter() - wall, time.process_time() - cpu
 
 
 def measure(traces, judge=None):
@@ -124,6 +128,7 @@ def print_targets(stock, remote, local):
         ["compact: chat requests", 1, f"{compact.requests:.2f}", verdict(compact.requests <= 1)],
         at_most("compact: prompt and schema, of stock's", compact_characters / stock.prompt, 1 / 6),
         at_least("compact: traces/s, of stock's", compact.rate / stock.rate, 6),
+        at_least("compact: the same, local embeddings", local[1].rate / stock.rate, 6),
         at_most("compact: CPU, of stock's", compact.cpu_ms / stock.cpu_ms, 1 / 4),
         at_most("compact: the same, local embeddings", local[1].cpu_ms / stock.cpu_ms, 1 / 4),
     ]

@@ -21,12 +21,14 @@ from ragvigil.judges.llm.reply_store import ReplyStore
 from ragvigil.judges.llm.text import with_passages
 from ragvigil.judges.llm.transport import Transport
 from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
+from ragvigil.storage import S3
 from ragvigil.trace import Trace
 
 Task = tuple[Trace, list[str]]
 """A trace, and the metrics to find evidence for."""
 
-_STORAGE_THREADS = 32
+_THREADS_FOR_S3 = 32
+_THREADS_FOR_A_FOLDER = 4
 _LIKELY_TOKENS_PER_TRACE = {"ragas": 10_000, "compact": 2_000}
 
 
@@ -151,7 +153,8 @@ def open_judge(settings: ScoringSettings, output: str | None, usage: Usage) -> I
     """The loop has a thread of its own, so a caller's running loop is left alone."""
     with start_blocking_portal() as portal:
         loop = portal.call(asyncio.get_running_loop)
-        loop.set_default_executor(ThreadPoolExecutor(_STORAGE_THREADS))
+        threads = _THREADS_FOR_S3 if output and output.startswith(S3) else _THREADS_FOR_A_FOLDER
+        loop.set_default_executor(ThreadPoolExecutor(threads))
         judge = LlmJudge(settings, output, usage, portal)
         try:
             yield judge

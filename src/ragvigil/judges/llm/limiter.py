@@ -1,6 +1,7 @@
 """How many requests are in flight."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
@@ -15,19 +16,28 @@ class Limiter:
         self._busy = 0
         self._narrowed_at = 0.0
         self._paused_until = 0.0
-        self._turns = asyncio.Condition()
+        self._queue: deque[asyncio.Future[None]] = deque()
 
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        async with self._turns:
-            await self._turns.wait_for(lambda: self._busy < int(self._width))
-            self._busy += 1
+    async def slot(self, *, is_urgent: bool = False) -> AsyncIterator[None]:
+        """First come, first served, unless it is urgent."""
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.insert(0 if is_urgent else len(self._queue), turn)
+        self._admit()
         try:
+            await turn
             yield
         finally:
-            async with self._turns:
+            if not turn.cancelled():
                 self._busy -= 1
-                self._turns.notify(max(int(self._width) - self._busy, 0))
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._queue and self._busy < int(self._width):
+            turn = self._queue.popleft()
+            if not turn.cancelled():
+                self._busy += 1
+                turn.set_result(None)
 
     async def wait_out_pause(self) -> None:
         while (seconds := self._paused_until - monotonic()) > 0:

@@ -59,7 +59,7 @@ class Transport:
 
     async def check_settings(self, request: Request, rejected_at: float) -> None:
         """After a rejection: stop the run if the server rejects a request with no trace in it."""
-        async with self._limiter.slot():
+        async with self._limiter.slot(is_urgent=True):
             fault = await self._probe(request, rejected_at)
         if isinstance(fault, wire.Rejected):
             self._halt = UsageError(

@@ -2,14 +2,17 @@
 
 import os
 import re
+import ssl
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import cache
 from time import time
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import certifi
 import orjson
 
 from ragvigil.errors import UsageError
@@ -25,6 +28,7 @@ _CONNECT_SECONDS = 10
 class Endpoint:
     url: str
     proxy: str | None
+    tls: ssl.SSLContext | bool
     host: str
     """For messages: it has no path, query or password."""
     url_setting: str
@@ -85,10 +89,19 @@ def endpoint(
     return Endpoint(
         url=parts._replace(netloc=host, path=f"{parts.path.rstrip('/')}/{path}").geturl(),
         proxy=None if is_direct else getproxies().get(parts.scheme),
+        tls=_trusted_certificates() if parts.scheme == "https" else True,
         host=host,
         url_setting=url_setting,
         model_setting=model_setting,
     )
+
+
+@cache
+def _trusted_certificates() -> ssl.SSLContext:
+    """The system's and SSL_CERT_FILE's, and certifi's, since Python on macOS may have none."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def open_session(timeout: float) -> aiohttp.ClientSession:
@@ -107,7 +120,9 @@ def open_session(timeout: float) -> aiohttp.ClientSession:
 async def post(session: aiohttp.ClientSession, to: Endpoint, body: bytes) -> dict[str, Any]:
     """Send one request, once. Redirects are not followed: they lead where no setting points."""
     try:
-        async with session.post(to.url, data=body, proxy=to.proxy, allow_redirects=False) as reply:
+        async with session.post(
+            to.url, data=body, proxy=to.proxy, ssl=to.tls, allow_redirects=False
+        ) as reply:
             content = await _read(reply)
     except aiohttp.ClientSSLError:
         raise Unreachable("has a TLS certificate that is not trusted (see SSL_CERT_FILE)") from None
