@@ -23,7 +23,7 @@ def spoiled_answers(cases: list[Case], count: int, rng: random.Random) -> Iterat
         if not statements:
             continue
         check = make_check(rng.choice(statements), Contexts(case.contexts), case.question)
-        if len(check.marks) < 6 or check.marks.count(Mark.NOVEL) > 3:
+        if len(check.marks) < 6 or check.marks.count(Mark.NOVEL) > 4:
             continue
         evidence = " ".join(passage.text for passage in check.evidence)
         yield from _spoiled(case, check.statement.text, evidence, rng.choice(cases), rng)
@@ -41,7 +41,7 @@ def copied_sentences(cases: list[Case], count: int, rng: random.Random) -> Itera
         sentence = _joined([reworded(each.text, rng) for each in chosen])
         yield _as_case(case, sentence, [])
         if rng.random() < 0.85:
-            evidence = " ".join(each.text for each in chosen)
+            evidence = " ".join(each.text for each in usable[max(first - 1, 0) : first + 2])
             yield from _spoiled(case, sentence, evidence, rng.choice(cases), rng)
         else:
             yield from _without_source(case, sentence, chosen[-1].text)

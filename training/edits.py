@@ -81,10 +81,12 @@ class Material:
         return [found for found in pattern.finditer(self.sentence) if found[0] in self.evidence]
 
     def borrow(self, pattern: re.Pattern[str]) -> str | None:
-        """Mostly from the same context, so that a word's novelty alone gives nothing away."""
-        text = self.context if self.rng.random() < 0.65 else self.unrelated
-        others = [each for each in pattern.findall(text) if not _overlaps(each, self.sentence)]
-        return self.rng.choice(others) if others else None
+        """Mostly from close by, so that a word's novelty alone gives nothing away."""
+        for text, chance in ((self.evidence, 0.7), (self.context, 0.6), (self.unrelated, 1)):
+            others = [each for each in pattern.findall(text) if not _overlaps(each, self.sentence)]
+            if others and self.rng.random() < chance:
+                return self.rng.choice(others)
+        return None
 
     def put(self, places: list[re.Match[str]], write: Callable[[str], str | None]) -> Edited | None:
         if not places:

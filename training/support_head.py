@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from ragvigil.judges.local import support
-from ragvigil.judges.local.checks import checks_of
+from ragvigil.judges.local.checks import Check, checks_of
 from ragvigil.judges.local.heads import Features
 from training.cases import Case, ragtruth_cases, wice_cases
 from training.edited import copied_sentences, spoiled_answers
@@ -20,9 +20,17 @@ from training.fitting import balanced_weights, report, save_head
 from training.generated import generated_cases
 from training.written import written_cases
 
-COLUMNS = ("doubt", "worst_word", "novel_words", "novel_number", "statements", "doubt_in_others")
+COLUMNS = (
+    "doubt",
+    "worst_word",
+    "novel_words",
+    "novel_number",
+    "novel_name",
+    "words",
+    "statements",
+)
 SOURCE_WEIGHTS = {"ragtruth": 3.0, "wice": 1.0, "written": 1.0, "edited": 0.5, "generated": 0.25}
-FALSE_ALARM_COST = {"ragtruth": 2.0}
+FALSE_ALARM_COST = {"ragtruth": 3.0}
 """Most real answers are faithful, so for these, weighing both labels alike would flag too much."""
 
 
@@ -48,10 +56,12 @@ def held_out_cases() -> list[Case]:
 def judged(cases: list[Case]) -> list[Judged]:
     answers = [checks_of(case.answer, case.question, case.contexts) for case in cases]
     readings = support.read(answers, None)
-    return [
-        Judged(case, [row for row in support.features(checks, read) if row])
-        for case, checks, read in zip(cases, answers, readings, strict=True)
-    ]
+    return [Judged(c, rows_of(a, r)) for c, a, r in zip(cases, answers, readings, strict=True)]
+
+
+def rows_of(checks: list[Check], readings: list[support.Reading | None]) -> list[Features]:
+    pairs = zip(checks, readings, strict=True)
+    return [support.features(check, reading, len(checks)) for check, reading in pairs if reading]
 
 
 def fit(answers: list[Judged]) -> tuple[np.ndarray, np.ndarray]:

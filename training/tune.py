@@ -1,7 +1,6 @@
 """Tunes the support model on statements, each beside the evidence that the judge would find."""
 
 import random
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,10 @@ from training.generated import generated_cases
 from training.network import Network
 from training.written import written_cases
 
-EPOCHS = 2
+SEEDS = (1, 2, 3)
+"""One pass for each. Their mean learns less of the labels' noise than further passes do."""
+STRENGTH = 0.75
+"""How much of the change is kept. Less than all transfers better to other kinds of text."""
 BATCH_TOKENS = 1600
 LEARNING_RATE = 5e-4
 _PADDING_STEP = 8
@@ -52,14 +54,14 @@ def examples(cases: Iterable[Case], tokenizer: Tokenizer) -> Iterator[Example]:
             yield Example(tokens, any(wrong), labels)
 
 
-def epoch_cases(rng: random.Random) -> list[Case]:
-    """People's labels are the same in each epoch. What programs make is made afresh."""
+def training_cases(rng: random.Random) -> list[Case]:
+    """People's labels are the same for each member. What programs make is made afresh."""
     answers = [case for case in ragtruth_cases() if not case.held_out]
     made = [
-        *spoiled_answers(answers, 3000, rng),
-        *copied_sentences(answers, 700, rng),
-        *copied_sentences(wice_cases(), 1500, rng),
-        *generated_cases(1000, rng),
+        *spoiled_answers(answers, 2400, rng),
+        *copied_sentences(answers, 400, rng),
+        *copied_sentences(wice_cases(), 1000, rng),
+        *generated_cases(900, rng),
     ]
     written = [case for _ in range(2) for case in written_cases(rng) if not case.held_out]
     return answers + made + written
@@ -114,18 +116,17 @@ def optimizer_for(network: Network) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
 
-def tune(destination: Path) -> None:
-    rng = random.Random(0)
-    torch.manual_seed(0)
+def train_member(seed: int) -> dict[str, torch.Tensor]:
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
     tokenizer = Tokenizer(download(SUPPORT, "tokenizer.json"))
-    pools = (list(examples(epoch_cases(rng), tokenizer)) for _ in range(EPOCHS))
-    steps = [batch for pool in pools for batch in batches(pool, rng)]
+    steps = batches(list(examples(training_cases(rng), tokenizer)), rng)
     network = Network()
     optimizer = optimizer_for(network)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 60, 1 - step / len(steps))
     )
-    started, recent = time.monotonic(), 0.0
+    recent = 0.0
     for step, batch in enumerate(steps, start=1):
         loss = loss_of(network, batch)
         loss.backward()
@@ -135,7 +136,24 @@ def tune(destination: Path) -> None:
         schedule.step()
         recent += loss.item() / 100
         if step % 100 == 0:
-            minutes = (time.monotonic() - started) / 60
-            print(f"step {step} of {len(steps)}: loss {recent:.3f}, {minutes:.1f} min", flush=True)
+            print(f"member {seed}, step {step} of {len(steps)}: loss {recent:.3f}", flush=True)
             recent = 0.0
-    save_file({name: value.detach().half() for name, value in network.tuning.items()}, destination)
+    return {name: value.detach() for name, value in network.tuning.items()}
+
+
+def blend(members: list[dict[str, torch.Tensor]], strength: float) -> dict[str, torch.Tensor]:
+    """The mean of the members' changes. Low-rank factors set side by side add their products."""
+    blended = {}
+    for name in members[0]:
+        values = [member[name].float() for member in members]
+        if name.endswith(".up"):
+            blended[name] = torch.cat(values, dim=1) * strength / len(members)
+        elif name.endswith(".down"):
+            blended[name] = torch.cat(values, dim=0)
+        else:
+            blended[name] = torch.stack(values).mean(dim=0)
+    return {name: value.half() for name, value in blended.items()}
+
+
+def tune(destination: Path) -> None:
+    save_file(blend([train_member(seed) for seed in SEEDS], STRENGTH), destination)

@@ -22,6 +22,5 @@ def download_models(folder: Path, config: str | None) -> None:
     from ragvigil.judges.local.models import MODELS, prepare
 
     for model in MODELS:
-        click.echo(f"Preparing {model.repository}", err=True)
-        prepare(model, folder)
+        click.echo(f"{prepare(model, folder).name}: {model.repository}")
     click.echo(f"The models are in {folder.resolve()}. Set judge.models_dir to use them.")

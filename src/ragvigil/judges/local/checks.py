@@ -16,6 +16,7 @@ _QUALIFIER = re.compile(
     r"|if|unless|except|only|whether|until|allege\w*|claim\w*|rumou?r\w*|wrong\w*|formerly)\b",
     re.IGNORECASE,
 )
+_CURRENCY = re.compile(r"[$\u20ac\u00a3\u00a5]")
 _SIGN = re.compile(r"[$\u20ac\u00a3\u00a5<>]|(?<!\w)[-\u2212](?=\d)")
 
 
@@ -110,7 +111,7 @@ def _mark_statement(
 ) -> MarkedWords:
     premise_terms = terms(premise)
     in_premise, pairs = set(premise_terms), set(pairwise(premise_terms))
-    asked = set(terms(question))
+    asked, currencies = set(terms(question)), set(_CURRENCY.findall(premise))
 
     def mark(before: str, term: str) -> Mark:
         if (before, term) in pairs:
@@ -126,7 +127,9 @@ def _mark_statement(
     marked, before = [], ""
     for word in statement.words:
         own = (before, *word_terms(word.text))
-        marks = (mark(*pair) for pair in pairwise(own))
+        marks = [mark(*pair) for pair in pairwise(own)]
+        if currencies and set(_CURRENCY.findall(word.text)) - currencies:
+            marks.append(Mark.NOVEL)
         marked.append((word.text, max(marks, default=Mark.FUNCTION_WORD)))
         before = own[-1]
     return tuple(marked)

@@ -1,4 +1,8 @@
-"""The support model's graph: DeBERTa-v3-xsmall with the shipped tuning folded into its weights."""
+"""The support model's graph: DeBERTa-v3-xsmall with the shipped tuning folded into its weights.
+
+Weights are combined in float64, so that the order of a sum, which varies with the number of cores,
+does not show in the graph.
+"""
 
 from typing import Any
 
@@ -32,7 +36,7 @@ def with_tuning(weights: Weights, tuning: Weights) -> dict[str, NDArray[Any]]:
     for name, value in tuning.items():
         if name.endswith(".up"):
             module = name.removesuffix(".up")
-            change = value.astype(np.float32) @ tuning[f"{module}.down"].astype(np.float32)
+            change = value.astype(np.float64) @ tuning[f"{module}.down"].astype(np.float64)
             tuned[f"{module}.weight"] = tuned[f"{module}.weight"] + change
         elif not name.endswith(".down"):
             tuned[name] = value
@@ -63,7 +67,7 @@ class _Attention:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        table = graph.tensor("encoder.rel_embeddings.weight")
+        table = graph.tensor("encoder.rel_embeddings.weight").astype(np.float64)
         table = (table - table.mean(-1, keepdims=True)) / np.sqrt(
             table.var(-1, keepdims=True) + 1e-7
         )

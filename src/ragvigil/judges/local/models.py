@@ -1,6 +1,7 @@
 """The pretrained models: where they come from, and the prepared copies that the judge runs."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from ragvigil.errors import RunError, UsageError
 
 FITTED = Path(__file__).parent / "fitted"
 TUNING = FITTED / "tuning.safetensors"
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 """Raise it with any change to graphs.py or deberta.py, so that prepared copies are made again."""
 
 
@@ -49,7 +50,7 @@ MODELS = (SUPPORT, RANKER, ANSWERING, EMBEDDER)
 
 @cache
 def _tuning_digest() -> str:
-    return blake2b(TUNING.read_bytes()).hexdigest() if TUNING.exists() else ""
+    return blake2b(TUNING.read_bytes()).hexdigest()
 
 
 def locate(model: Model, models_dir: str | None) -> Path:
@@ -90,7 +91,11 @@ def prepare(model: Model, parent: Path) -> Path:
 
 def download(model: Model, filename: str) -> Path:
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import logging as hub_logging
 
+    # The client logs every retry. It shows its progress bars only on a terminal.
+    verbosity = hub_logging.get_verbosity()
+    hub_logging.set_verbosity_error()
     try:
         return Path(hf_hub_download(model.repository, filename, revision=model.revision))
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.
@@ -98,11 +103,14 @@ def download(model: Model, filename: str) -> Path:
             f"Cannot download {model.repository} ({type(error).__name__}); check the network and "
             "the disk, or run `ragvigil download-models FOLDER` elsewhere and set judge.models_dir."
         ) from None
+    finally:
+        hub_logging.set_verbosity(verbosity)
 
 
 def _convert(model: Model, folder: Path) -> Path:
     from safetensors.numpy import load_file
 
+    logging.getLogger(__name__).info("Preparing %s. This happens once.", model.repository)
     tokenizer = json.loads(download(model, "tokenizer.json").read_bytes())
     graph = _graph_builder(model)(load_file(download(model, "model.safetensors")))
     folder.mkdir()
@@ -117,12 +125,6 @@ def _graph_builder(model: Model) -> Callable[[dict[str, Any]], bytes]:
 
     from ragvigil.judges.local import deberta, graphs
 
-    if model == SUPPORT and not TUNING.exists():
-        import numpy as np
-
-        shapes = {"marks.weight": (9, 384), "tagger.weight": (1, 384), "tagger.bias": (1,)}
-        untuned = {name: np.zeros(shape) for name, shape in shapes.items()}
-        return lambda base: deberta.support_graph(deberta.with_tuning(base, untuned))
     if model == SUPPORT:
         return lambda base: deberta.support_graph(deberta.with_tuning(base, load_file(TUNING)))
     return {

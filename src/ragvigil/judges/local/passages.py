@@ -2,19 +2,20 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from ragvigil.judges.local.records import as_prose
 from ragvigil.judges.local.sentences import split_sentences
-from ragvigil.judges.local.words import FUNCTION_TERMS, content_terms, terms
+from ragvigil.judges.local.words import FUNCTION_TERMS, content_terms, is_number, terms
 
 _CANDIDATES = 24
 _REPEAT_WEIGHT = 0.25
 _HINT_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.4
+_NUMBER_WEIGHT = 1.3
 _LEANS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|These|That|Those|Yes|No|A:)\b")
 
 
@@ -52,13 +53,14 @@ class Contexts:
         return term in self._holders
 
     def rarity(self, term: str) -> float:
-        return math.log(1 + (len(self.passages) + 1) / (len(self._holders.get(term, ())) + 0.5))
+        rarity = math.log(1 + (len(self.passages) + 1) / (len(self._holders.get(term, ())) + 0.5))
+        return rarity * _NUMBER_WEIGHT if is_number(term) else rarity
 
     def ranked(self, text: str, hint: str = "") -> list[tuple[Passage, float]]:
         """The passages that share most with the text, best first. `hint` counts for less."""
         weights = dict.fromkeys(content_terms(hint), _HINT_WEIGHT)
         weights |= dict.fromkeys(content_terms(text), 1.0)
-        scores: dict[int, float] = Counter()  # type: ignore[assignment]
+        scores: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             worth = weight * self.rarity(term)
             for position in self._holders.get(term, ()):
@@ -81,7 +83,7 @@ class Contexts:
         room = _premise_words(text)
         chosen: list[Passage] = []
         while ranked:
-            passage, _ = max(ranked, key=lambda scored: self._gain(*scored, missing, chosen))
+            passage, _ = max(ranked, key=lambda scored: self._gain(scored, missing, chosen))
             if chosen and missing.isdisjoint(passage.terms):
                 break
             chosen.append(passage)
@@ -96,8 +98,9 @@ class Contexts:
         return chosen
 
     def _gain(
-        self, passage: Passage, score: float, missing: set[str], chosen: list[Passage]
+        self, scored: tuple[Passage, float], missing: set[str], chosen: list[Passage]
     ) -> float:
+        passage, score = scored
         if not chosen:
             return score - 0.01 * passage.length
         new = sum(self.rarity(term) for term in sorted(missing.intersection(passage.terms)))

@@ -66,7 +66,7 @@ OPENERS = re.compile(f"(?:{_OPENER.pattern}){{1,4}}", re.IGNORECASE)
 
 _COURTESY = _words(r"""sure(?:_thing)? certainly of_course absolutely okay ok alright got_it
     understood cheers done no_(?:problem|worries) my_pleasure enjoy sorry that's_it sincerely
-    good_(?:morning|afternoon|evening|news) (?:hi|hello|hey|dear)(?:_\w+){0,2}
+    good_(?:morning|afternoon|evening|news) (?:hi|hello|hey|dear)(?:_\S+){0,2}
     (?:best|kind|warm)_(?:regards|wishes)""")
 _OFFER = _words("check look explain help see clarify connect transfer put_you pass")
 
@@ -143,7 +143,7 @@ ANNOUNCEMENT = _any_of(
 )
 """In a sentence that ends in a colon, a sign that it only introduces what comes next."""
 
-CONTRAST = _any_of("[,;] (?:but|however,?|although|though) ")
+CONTRAST = _any_of("[,;]? (?:but|however,?|although|though) |; ")
 SIGN_OFF = _any_of(r"(?:(?:best|kind|warm) (?:regards|wishes)|regards|sincerely|cheers),(?:\s|$)")
 SOURCES_TITLE = _any_of(r"(?:sources?|references?|citations?|further reading)(?: used)?\W*$")
 YES_OR_NO = _any_of(

@@ -25,6 +25,8 @@ _NEW_CLAUSE = re.compile(
     | ,\s(?:but|which|while|whereas|where|so|although|though|because)\s
     | ,\s(?:\w+ed|built|known|born|made|held|written)\s(?:in|on|at|by|as|for|from|near|to|with)\s
     | ,?\s(?:and|but)\s(?:it|they|he|she|you|we|there|is|are|was|were|has|have|can|will)\s
+    | ,?\sand\s(?:\w+ed|won|became|made|lies|sits|stands)\s(?:the|an?|in|at|on|by|as)\s
+    | ,?\sand\s\w+s\s(?:the|an?)\s
     | ,\sand\s(?:the|its|their|your|our)\s
     """,
     re.VERBOSE,

@@ -14,6 +14,10 @@ from ragvigil.judges.local.models import SUPPORT
 from ragvigil.judges.local.statements import Statement
 from ragvigil.judges.local.words import content_terms, is_number, word_terms
 
+_FEW_WORDS = 10
+_MANY_STATEMENTS = 12
+_OUTSIDE_KNOWLEDGE_SUPPORT = 0.25
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:
@@ -47,26 +51,19 @@ def read(answers: Sequence[Sequence[Check]], models_dir: str | None) -> list[lis
     ]
 
 
-def features(checks: Sequence[Check], readings: Sequence[Reading | None]) -> list[Features | None]:
-    """What the head knows of each statement of one answer, and of the company it keeps."""
-    doubts = [probability(reading.doubt) if reading else 0.0 for reading in readings]
-    total, others = sum(doubts), max(len(checks) - 1, 1)
-    return [
-        reading
-        and _own_features(check, reading)
-        | {"statements": math.log(len(checks)), "doubt_in_others": (total - doubt) / others}
-        for check, reading, doubt in zip(checks, readings, doubts, strict=True)
-    ]
-
-
-def _own_features(check: Check, reading: Reading) -> dict[str, float]:
-    marked = list(zip(check.statement.words, check.marks, strict=True))
-    novel = [term for word, mark in marked if mark == Mark.NOVEL for term in word_terms(word.text)]
+def features(check: Check, reading: Reading, statements: int) -> Features:
+    """What the head knows. Each further word and statement is a chance of a false alarm."""
+    marks = check.marks
+    novel = [word for word, m in zip(check.statement.words, marks, strict=True) if m == Mark.NOVEL]
+    inner = [word.text for word in novel if word is not check.statement.words[0]]
     return {
         "doubt": reading.doubt,
         "worst_word": max(reading.word_doubts),
-        "novel_words": math.log1p(check.marks.count(Mark.NOVEL)),
-        "novel_number": float(any(map(is_number, novel))),
+        "novel_words": math.log1p(len(novel)),
+        "novel_number": float(any(is_number(t) for word in novel for t in word_terms(word.text))),
+        "novel_name": float(any(word.istitle() for word in inner)),
+        "words": math.log(max(len(marks), _FEW_WORDS) / _FEW_WORDS),
+        "statements": math.log(min(statements, _MANY_STATEMENTS)),
     }
 
 
@@ -74,12 +71,13 @@ def claims(
     checks: Sequence[Check], readings: Sequence[Reading | None], threshold: float
 ) -> list[Claim]:
     found = []
-    for check, reading, row in zip(checks, readings, features(checks, readings), strict=True):
+    for check, reading in zip(checks, readings, strict=True):
         clauses = check.statement.clauses()
-        if reading is None or row is None:
+        if reading is None:
             supports = [float(check.is_quoted)] * len(clauses)
         else:
-            supports = _clause_supports(check, reading, fitted_head("support").logit(row))
+            logit = fitted_head("support").logit(features(check, reading, len(checks)))
+            supports = _clause_supports(check, reading, logit)
         for clause, support in zip(clauses, supports, strict=True):
             found.append(_claim(check, clause, support, threshold))
     return found
@@ -89,12 +87,24 @@ def _clause_supports(check: Check, reading: Reading, logit: float) -> list[float
     """The most doubted clause gets the statement's support, and the others get more."""
     clauses = check.statement.clauses()
     doubts = [max(reading.word_doubts[clause]) for clause in clauses]
-    supports = [probability(logit + max(doubts) - doubt) for doubt in doubts]
-    for index, clause in enumerate(clauses):
+    supports = []
+    for clause, doubt in zip(clauses, doubts, strict=True):
+        support = probability(logit + max(doubts) - doubt)
         text = Statement(check.statement.words[clause]).text
-        if doubts[index] <= max(doubts) and any(quotes(text, each) for each in check.evidence):
-            supports[index] = 1.0
+        if doubt < max(doubts) and any(quotes(text, each) for each in check.evidence):
+            support = 1.0
+        elif len(clauses) > 1 and _is_outside_knowledge(check, clause):
+            support = min(support, _OUTSIDE_KNOWLEDGE_SUPPORT)
+        supports.append(support)
     return supports
+
+
+def _is_outside_knowledge(check: Check, clause: slice) -> bool:
+    """A clause that names something, wholly in new words. The model forgives those it believes."""
+    marked = zip(check.statement.words[clause], check.marks[clause], strict=True)
+    content = [(word.text, mark) for word, mark in marked if content_terms(word.text)]
+    names_something = any(text.istitle() for text, _ in content[1:])
+    return names_something and all(mark == Mark.NOVEL for _, mark in content)
 
 
 def _claim(check: Check, clause: slice, support: float, threshold: float) -> Claim:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import Stemmer
 
 _WORD = re.compile(r"\d+(?:[.,:]\d+)*(?:(?:st|nd|rd|th)\b)?|[^\W\d_]+(?:'[a-z]+)?")
+_DEGREES = re.compile(r"\u00b0|(?<=\d)o(?=[cf]?\b)")
 _LONGEST_CACHED = 40
 
 _SMALL_NUMBERS = (
@@ -17,6 +18,15 @@ _TENS = "thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS.split())} | {
     word: str(10 * tens) for tens, word in enumerate(_TENS.split(), start=3)
 }
+
+_SHORT_FORMS = """
+    f/fahrenheit c/celsius min/minute mins/minute hr/hour hrs/hour sec/second secs/second yr/year
+    yrs/year lb/pound lbs/pound oz/ounce tsp/teaspoon tbsp/tablespoon g/gram kg/kilogram ft/feet
+    km/kilometer cm/centimeter mg/milligram ml/milliliter metre/meter metres/meter jan/january
+    feb/february apr/april aug/august sep/september sept/september oct/october nov/november
+    dec/december mon/monday tue/tuesday thu/thursday fri/friday
+"""
+_IN_FULL = dict(pair.split("/") for pair in _SHORT_FORMS.split())
 
 _FUNCTION_WORDS = """
     a about additionally also although am an and another any are as at be because been being both
@@ -62,6 +72,7 @@ def _find_terms(word: str) -> tuple[str, ...]:
     word = "".join(letter for letter in word if not unicodedata.combining(letter))
     word = re.sub(r"\bcan(?:'t|not)\b", "can not", word).replace("won't", "will not")
     word = word.replace("n't", " not").replace("%", " percent")
+    word = _DEGREES.sub(" degrees ", word)
     return tuple(_comparable(found.partition("'")[0]) for found in _WORD.findall(word))
 
 
@@ -71,7 +82,7 @@ _cached_terms = lru_cache(maxsize=200_000)(_find_terms)
 def _comparable(word: str) -> str:
     if is_number(word):
         digits = re.sub(r",(?=\d{3}\b)|[a-z]", "", word)
-        return re.sub(r"[.:]0{1,2}$", "", re.sub(r"^0(?=\d)", "", digits))
+        return re.sub(r"^0(?=\d)|[.:]0{1,2}$|(?<=\.[1-9])0$", "", digits)
     if word in FUNCTION_TERMS:
         return word
-    return NUMBER_WORDS.get(word) or _stem(word)
+    return NUMBER_WORDS.get(word) or _stem(_IN_FULL.get(word, word))

@@ -1,0 +1,193 @@
+"""What the judge finds. None of these texts is in the training data."""
+
+import json
+
+import numpy as np
+import pytest
+
+from ragvigil.judges.evidence import Skip
+from ragvigil.judges.local import LocalJudge, embed, nearest_passages
+from ragvigil.trace import Message
+from tests.support import make_trace
+
+FERRY = [
+    "The island ferry leaves Port Ellen at 8:15 every morning. The crossing takes 50 minutes.",
+    "Adult tickets cost $14. Bicycles are carried free of charge. Dogs must stay on the deck.",
+    "Captain Ruth Adler has run the service since 2016.",
+]
+ORDER = {"order_id": "A-4471", "status": "shipped", "carrier": "DHL", "giftWrapped": False}
+
+
+def supported(examine, response, contexts=FERRY, question="Tell me about the ferry."):
+    found = examine(
+        "faithfulness", user_input=question, response=response, retrieved_contexts=contexts
+    )
+    return [claim.supported for claim in found.claims]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("The trip lasts 50 minutes.", "The trip lasts 15 minutes."),
+        ("A ticket for an adult is $14.", "A ticket for an adult is $50."),
+        ("You can bring your bike for free.", "You cannot bring your bike for free."),
+        ("It departs from Port Ellen each morning.", "It departs from Port Askaig each morning."),
+        ("Ruth Adler is the captain.", "Ruth Ellen is the captain."),
+        ("Dogs have to remain on deck.", "There is a cafe on the upper deck."),
+        ("Adult tickets cost $14.", "Adult tickets cost \u00a314."),
+    ],
+)
+def test_a_paraphrase_passes_and_one_error_fails(examine, right, wrong):
+    assert supported(examine, right) == [True]
+    assert supported(examine, wrong) == [False]
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("How long is the crossing?", "50 minutes.", "Two hours."),
+        ("Who runs the service?", "Ruth Adler", "Tom Adler"),
+        ("Are bicycles carried for free?", "Yes.", "No."),
+    ],
+)
+def test_a_bare_answer_is_read_with_its_question(examine, question, right, wrong):
+    assert supported(examine, right, question=question) == [True]
+    assert supported(examine, wrong, question=question) == [False]
+
+
+def test_an_invention_is_found_in_a_long_faithful_answer(examine):
+    verdicts = supported(examine, " ".join([*FERRY, "Children get a free ice cream on board."]))
+    assert verdicts == [True] * 6 + [False]
+
+
+def test_only_the_unsupported_clause_fails(examine):
+    response = "The trip lasts 50 minutes, and there is a cafe on board."
+    assert supported(examine, response) == [True, False]
+
+
+def test_what_is_true_but_not_retrieved_is_unsupported(examine):
+    contexts = ["London is the capital of England."]
+    response = "London is the capital of England, situated on the Thames."
+    assert supported(examine, response, contexts) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "context",
+    ["It is not true that the fee is $5 a day.", "The fee is $5 million a day."],
+)
+def test_the_same_words_are_not_enough(examine, context):
+    assert supported(examine, "The fee is $5 a day.", [context], "What is the fee?") == [False]
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        json.dumps({"orders": [ORDER]}),
+        "| Order | Status | Carrier |\n|---|---|---|\n| A-4471 | shipped | DHL |",
+    ],
+)
+def test_records_are_evidence(examine, context):
+    question = "Where is order A-4471?"
+    assert supported(examine, "Order A-4471 was shipped with DHL.", [context], question) == [True]
+    assert supported(examine, "Order A-4471 was shipped with UPS.", [context], question) == [False]
+
+
+@pytest.mark.parametrize("separator", [". ", " "], ids=["sentences", "one endless sentence"])
+def test_evidence_is_found_deep_in_50000_tokens(examine, separator):
+    filler = [
+        f"Buoy {n} is checked every {n % 9 + 2} weeks by the harbour crew" for n in range(4000)
+    ]
+    filler.insert(2900, "The crossing takes 50 minutes")
+    contexts = ["Dogs must stay on the deck.", separator.join(filler)]
+    response = "The crossing lasts 50 minutes."
+    (claim,) = examine("faithfulness", response=response, retrieved_contexts=contexts).claims
+    assert claim.supported
+    assert claim.context == 1
+    assert "The crossing takes 50 minutes" in claim.passage
+
+
+def test_a_hash_too_long_for_the_model_is_judged(examine):
+    blobs = " ".join(f"{n}x\u00e9/{n**30:x}" * 3 for n in range(200, 260))
+    assert supported(examine, f"The key is {blobs}", [f"The code is not {blobs[::-1]}"])
+
+
+def test_a_follow_up_is_judged_as_the_question_it_is(examine):
+    history = [Message("user", "How much is an adult ferry ticket?"), Message("assistant", "$14.")]
+
+    def relevancy(response):
+        asked = {"user_input": "And for children?", "history": history}
+        return examine("answer_relevancy", response=response, **asked).similarity
+
+    assert relevancy("A ferry ticket for children costs $7.") > 0.7
+    assert relevancy("An adult ferry ticket costs $14.") < 0.5
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("What is the currency of Japan?", "Japan uses the yen.", "Japan is an island nation."),
+        ("How long is the crossing?", "50 minutes.", "Bananas."),
+        ("Can I bring my dog?", "Yes, if it stays on the deck.", "Adult tickets cost $14."),
+    ],
+)
+def test_relevancy_needs_an_answer_not_just_the_topic(examine, question, right, wrong):
+    assert examine("answer_relevancy", user_input=question, response=right).similarity > 0.7
+    assert examine("answer_relevancy", user_input=question, response=wrong).similarity < 0.5
+
+
+def test_precision_follows_the_reference_when_there_is_one(examine):
+    def useful(**fields):
+        asked = {"user_input": "Tell me about the ferry.", "retrieved_contexts": [*FERRY[1:], " "]}
+        return [each.useful for each in examine("context_precision", **asked, **fields).contexts]
+
+    assert useful(response="Bicycles are carried free.") == [True, False, False]
+    assert useful(response="Bicycles are carried free.", reference=FERRY[2]) == [False, True, False]
+
+
+def test_context_relevance_rates_the_best_context(examine):
+    def rating(question):
+        return examine("context_relevance", user_input=question, retrieved_contexts=FERRY).rating
+
+    assert rating("How much does an adult ticket cost?") == 2
+    assert rating("How do I reset my password?") == 0
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"response": "Die Lieferung dauert drei Tage."},
+        {"response": "El dep\u00f3sito abre a las siete."},
+        {"retrieved_contexts": ["Le d\u00e9p\u00f4t ouvre \u00e0 sept heures en semaine."]},
+    ],
+)
+def test_another_language_is_skipped(examine, fields):
+    found = examine("faithfulness", **fields)
+    assert isinstance(found, Skip)
+    assert found.applies
+    assert "only English" in found.reason
+
+
+@pytest.mark.parametrize("response", ["Rio de Janeiro, Brazil", "kubectl get pods -n prod", "7"])
+def test_terse_english_is_not_taken_for_another_language(examine, response):
+    assert examine("faithfulness", response=response).claims
+
+
+def test_the_threshold_decides_and_names_the_judge():
+    jobs = [(make_trace(response="You can come at seven. Soup is free."), "faithfulness")]
+    for threshold in (0.0001, 0.5, 0.9999):
+        (found,) = LocalJudge(claim_threshold=threshold).examine(jobs)
+        assert [c.supported for c in found.claims] == [c.support >= threshold for c in found.claims]
+    assert LocalJudge(claim_threshold=0.5).name == LocalJudge().name
+    assert LocalJudge(claim_threshold=0.6).name != LocalJudge().name
+
+
+def test_embeddings_are_unit_vectors_that_reflect_meaning():
+    vectors = embed(["How do I pay?", "What are the ways to pay?", "Otters eat fish. " * 200, ""])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)
+    assert vectors[0] @ vectors[1] > 0.7 > 0.3 > vectors[0] @ vectors[2]
+    assert embed([]).shape == (0, 384)
+
+
+def test_nearest_passages_need_no_model():
+    found = nearest_passages(["A bicycle travels free.", "Soup is hot."], FERRY)
+    assert found == [(1, "Bicycles are carried free of charge."), None]
