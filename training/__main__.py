@@ -1,4 +1,4 @@
-"""Rebuilds src/ragvigil/judges/local/fitted. It takes about half an hour on one core."""
+"""Rebuilds src/ragvigil/judges/local/fitted. It takes about 40 minutes on one core."""
 
 import argparse
 

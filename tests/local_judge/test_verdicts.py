@@ -106,7 +106,10 @@ def test_evidence_is_found_deep_in_50000_tokens(examine, separator):
     assert "The crossing takes 50 minutes" in claim.passage
 
 
-def test_a_hash_too_long_for_the_model_is_judged(examine):
+def test_what_is_too_long_for_the_model_is_still_judged(examine):
+    table = "|a very long name for one column of this table" * 70 + "|\n"
+    table += "|-" * 70 + "|\n" + "|9" * 70 + "|"
+    assert supported(examine, table) == [False, False]
     blobs = " ".join(f"{n}x\u00e9/{n**30:x}" * 3 for n in range(200, 260))
     assert supported(examine, f"The key is {blobs}", [f"The code is not {blobs[::-1]}"])
 

@@ -11,6 +11,7 @@ from ragvigil.judges.local.statements import Statement, read_answer
 from ragvigil.judges.local.words import FUNCTION_TERMS, terms, word_terms
 
 _SHORTEST_QUOTE = 4
+_PRONOUNS = frozenset(["it", "its", "they", "he", "she", "this"])
 _QUALIFIER = re.compile(
     r"n't|\?|\b(?:no|not|never|none|nor|neither|cannot|without|false|myth|untrue|den(?:y|ies|ied)"
     r"|if|unless|except|only|whether|until|allege\w*|claim\w*|rumou?r\w*|wrong\w*|formerly)\b",
@@ -94,7 +95,7 @@ def quotes(text: str, passage: Passage) -> bool:
 
 
 def _subject_hint(statement: Statement, question: str) -> str:
-    opens_with_pronoun = terms(statement.text)[0] in ("it", "its", "they", "he", "she", "this")
+    opens_with_pronoun = not _PRONOUNS.isdisjoint(terms(statement.text)[:1])
     return statement.previous if opens_with_pronoun and statement.previous else question
 
 

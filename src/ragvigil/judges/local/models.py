@@ -95,7 +95,7 @@ def download(model: Model, filename: str) -> Path:
 
     # The client logs every retry. It shows its progress bars only on a terminal.
     verbosity = hub_logging.get_verbosity()
-    hub_logging.set_verbosity_error()
+    hub_logging.set_verbosity(logging.ERROR)
     try:
         return Path(hf_hub_download(model.repository, filename, revision=model.revision))
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.

@@ -13,6 +13,7 @@ from ragvigil.judges.local.words import terms
 FRAGMENT_WORDS = 5
 """A statement of at most this many words is read after the question, or after its list's lead."""
 _LEAD_WORDS = 24
+_LABEL_WORDS = 3
 _CLAUSE_WORDS = 3
 _SIGNATURE_WORDS = 10
 _SOURCE_WORDS = 15
@@ -164,7 +165,7 @@ def _with_labels(words: tuple[Word, ...], block: Block) -> tuple[Word, ...]:
         if cell and labelled:
             labelled[-1] = replace(labelled[-1], text=labelled[-1].text + ",")
         if cell and label:
-            labelled += [Word(part, cell[0].span) for part in f"{label}:".split()]
+            labelled += [Word(part, cell[0].span) for part in f"{label}:".split()[-_LABEL_WORDS:]]
         labelled += cell
     return tuple(labelled) or words
 

@@ -14,7 +14,8 @@ from ragvigil.judges.local.models import SUPPORT
 from ragvigil.judges.local.statements import Statement
 from ragvigil.judges.local.words import content_terms, is_number, word_terms
 
-_FEW_WORDS = 10
+_FEW_WORDS, _MANY_WORDS = 10, 40
+_TOO_NEW_FOR_A_PARAPHRASE = 8
 _MANY_STATEMENTS = 12
 _OUTSIDE_KNOWLEDGE_SUPPORT = 0.25
 
@@ -62,7 +63,7 @@ def features(check: Check, reading: Reading, statements: int) -> Features:
         "novel_words": math.log1p(len(novel)),
         "novel_number": float(any(is_number(t) for word in novel for t in word_terms(word.text))),
         "novel_name": float(any(word.istitle() for word in inner)),
-        "words": math.log(max(len(marks), _FEW_WORDS) / _FEW_WORDS),
+        "words": math.log(min(max(len(marks), _FEW_WORDS), _MANY_WORDS) / _FEW_WORDS),
         "statements": math.log(min(statements, _MANY_STATEMENTS)),
     }
 
@@ -93,18 +94,21 @@ def _clause_supports(check: Check, reading: Reading, logit: float) -> list[float
         text = Statement(check.statement.words[clause]).text
         if doubt < max(doubts) and any(quotes(text, each) for each in check.evidence):
             support = 1.0
-        elif len(clauses) > 1 and _is_outside_knowledge(check, clause):
+        elif _is_outside_knowledge(check, clause):
             support = min(support, _OUTSIDE_KNOWLEDGE_SUPPORT)
         supports.append(support)
     return supports
 
 
 def _is_outside_knowledge(check: Check, clause: slice) -> bool:
-    """A clause that names something, wholly in new words. The model forgives those it believes."""
+    """Wholly in new words, and long or an aside with a name: the model forgives some of these."""
     marked = zip(check.statement.words[clause], check.marks[clause], strict=True)
     content = [(word.text, mark) for word, mark in marked if content_terms(word.text)]
-    names_something = any(text.istitle() for text, _ in content[1:])
-    return names_something and all(mark == Mark.NOVEL for _, mark in content)
+    if any(mark != Mark.NOVEL for _, mark in content):
+        return False
+    is_aside = len(check.statement.words[clause]) < len(check.statement.words)
+    has_name = any(text.istitle() for text, _ in content[1:])
+    return (is_aside and has_name) or len(content) >= _TOO_NEW_FOR_A_PARAPHRASE
 
 
 def _claim(check: Check, clause: slice, support: float, threshold: float) -> Claim:

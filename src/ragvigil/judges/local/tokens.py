@@ -63,7 +63,7 @@ class Tokenizer:
         return Tokens(ids, kinds), list(owners)
 
     def _marked(self, words: MarkedWords, room: int) -> list[tuple[int, int, int]]:
-        encoded = [self._word(word) for word, _ in words]
+        encoded = [self._word(word[:_LONGEST_WORD]) for word, _ in words]
         limit = _longest_that_fits(encoded, room)
         marked, owner = [], -1
         for ids, (_, mark) in zip(encoded, words, strict=True):
