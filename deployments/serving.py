@@ -14,7 +14,7 @@ import httpx
 import yaml
 from prefect import Flow
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
-from prefect.deployments import run_deployment
+from prefect.deployments import arun_deployment
 from prefect.runner import Runner
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
@@ -27,12 +27,16 @@ _SERVER_START_SECONDS = 180
 
 def serve_deployments(parameters: dict[str, Any], schedule: str, prefix: str) -> None:
     """Run the scheduled deployment now, and then serve all three until interrupted."""
+    asyncio.run(_serve(parameters, schedule, prefix))
+
+
+async def _serve(parameters: dict[str, Any], schedule: str, prefix: str) -> None:
     runner = Runner(name="ragvigil")
     specs = yaml.safe_load((files("ragvigil.deployments") / "prefect.yaml").read_text())
     for spec in specs["deployments"]:
         flow: Flow[..., Any] = import_object(spec["entrypoint"])
         limit = spec.get("concurrency_limit")
-        deployment = flow.to_deployment(
+        deployment = await flow.ato_deployment(
             name=prefix + spec["name"],
             description=spec["description"],
             parameters=spec.get("parameters", {}) | parameters,
@@ -40,10 +44,10 @@ def serve_deployments(parameters: dict[str, Any], schedule: str, prefix: str) ->
             concurrency_limit=ConcurrencyLimitConfig(**limit) if limit else None,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        deployment_id = runner.add_deployment(deployment)
+        deployment_id = await runner.aadd_deployment(deployment)
         if "schedules" in spec:
-            run_deployment(deployment_id, timeout=0)
-    asyncio.run(runner.start())
+            await arun_deployment(deployment_id, timeout=0)
+    await runner.start()
 
 
 @contextmanager

@@ -49,7 +49,7 @@ class DaskWorkers(Workers):
     def __init__(self, settings: Settings, as_task: Callable[[Any], Any]) -> None:
         self._address = settings.dask_scheduler
         self._work = as_task(work)
-        # Submitted from inside a step, a task would take that step's arguments along: the whole run.
+        # A task submitted from inside a step would take along that step's argument: the whole run.
         self._flow_context = copy_context()
         # Workers have no use for the channels' secrets or the dashboard's password.
         blank = Settings()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.environment import isolate, new_bucket
-from tests.support.servers import moto_server
+from tests.support.servers import moto_server, prefect_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -27,3 +27,9 @@ def moto():
 def s3(moto):
     """The URI of a new, empty bucket."""
     return new_bucket()
+
+
+@pytest.fixture(scope="session")
+def prefect(tmp_path_factory):
+    with prefect_server(tmp_path_factory.mktemp("prefect-server")) as variables:
+        yield variables

@@ -28,8 +28,18 @@ class RunError(RagvigilError):
     """The run could not finish. Nothing is lost, and a rerun carries on."""
 
 
+def unforeseen(error: Exception) -> RunError:
+    """Names an error's type and place. Its message is left out, since it may quote a trace."""
+    frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return RunError(
+        f"Unexpected {type(error).__name__} ({places}). "
+        "Run again, and report it as a bug if it recurs."
+    )
+
+
 def guarded(function: Callable[P, T]) -> Callable[P, T]:
-    """Let no unforeseen error's message out, since it may quote a trace. Its place is named."""
+    """Let only RagvigilErrors out."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -38,11 +48,6 @@ def guarded(function: Callable[P, T]) -> Callable[P, T]:
         except RagvigilError:
             raise
         except Exception as error:
-            frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
-            places = " < ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames)
-            raise RunError(
-                f"Unexpected {type(error).__name__} ({places}). "
-                "Run again, and report it as a bug if it recurs."
-            ) from None
+            raise unforeseen(error) from None
 
     return call

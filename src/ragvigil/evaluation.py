@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Deferred, Judgement, passed
 from ragvigil.metrics import Scorer, plan
-from ragvigil.pipeline.progress import Progress
-from ragvigil.pipeline.summary import Means
+from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet, read_records
+from ragvigil.statistics import Means
 from ragvigil.trace import SAMPLE_FIELDS, Ignored, Rejected, Trace
 from ragvigil.validation import first_problem
 
@@ -40,7 +40,11 @@ class Evaluator:
     def traces_of(self, records: Iterable[Mapping[str, Any]]) -> list[Trace]:
         """A trace for each record, or for each answered turn. A bad record is an error."""
         items = read_records(records, self.settings, now=datetime.now(UTC))
-        return [self._checked(item) for item in items]
+        traces = [self._checked(item) for item in items]
+        if self.settings.metrics:
+            for last_turn in {trace.position: trace for trace in traces}.values():
+                self._check_named_metrics(last_turn)
+        return traces
 
     def last_turn_of(self, record: Mapping[str, Any]) -> Trace:
         traces = self.traces_of([record])
@@ -67,15 +71,16 @@ class Evaluator:
             raise BadRecord(None, "These are spans. `ragvigil inspect --jsonl` makes them records.")
         if problem := first_problem(item):
             raise BadRecord(item.position, problem)
-        trace = self._golden.apply(item) if self._golden else item
-        for planned in plan(trace, self.settings) if self.settings.metrics else ():
-            if isinstance(planned, Judgement) and not trace.history:
+        return self._golden.apply(item) if self._golden else item
+
+    def _check_named_metrics(self, trace: Trace) -> None:
+        for planned in plan(trace, self.settings):
+            if isinstance(planned, Judgement) and planned.metric in (self.settings.metrics or ()):
                 raise BadRecord(
                     trace.position,
                     f"{planned.metric} cannot be scored: {(planned.reason or '').rstrip('.')}. "
                     "Supply that, or leave the metric out.",
                 )
-        return trace
 
 
 def ragas_scores(judgements: Sequence[Judgement], settings: Settings) -> dict[str, Any]:

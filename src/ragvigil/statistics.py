@@ -1,9 +1,16 @@
 """Means of scores, and how far they can be trusted."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import sqrt
+from typing import Any
+
+from ragvigil.judgement import DECIMALS, Judgement
 
 _Z = 1.959964
+# Reasons may hold numbers, so there is no natural bound on how many differ.
+_MOST_REASONS = 200
 
 
 def mean_interval(count: float, total: float, total_of_squares: float) -> tuple[float, float]:
@@ -38,3 +45,41 @@ class Mean:
     @property
     def interval(self) -> tuple[float, float]:
         return mean_interval(self.count, self.total, self.total_of_squares)
+
+
+class Means:
+    """Mean scores, kept apart by variant and judge, and the reasons for missing scores."""
+
+    def __init__(self) -> None:
+        self._means: dict[tuple[str, str, str], Mean] = defaultdict(Mean)
+        self._unscored: Counter[tuple[str, str, str | None]] = Counter()
+
+    def add(self, judgements: Iterable[Judgement]) -> None:
+        for one in judgements:
+            if one.score is not None:
+                self._means[one.metric, one.variant, one.judge].add(one.score)
+            elif (key := (one.metric, one.status, one.reason)) in self._unscored:
+                self._unscored[key] += 1
+            elif len(self._unscored) < _MOST_REASONS:
+                self._unscored[key] = 1
+            else:
+                self._unscored[one.metric, one.status, "other reasons"] += 1
+
+    def scored(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "metric": metric,
+                "variant": variant,
+                "judge": judge,
+                "mean": round(mean.value, DECIMALS),
+                "interval": [round(end, DECIMALS) for end in mean.interval],
+                "count": mean.count,
+            }
+            for (metric, variant, judge), mean in sorted(self._means.items())
+        ]
+
+    def unscored(self) -> list[dict[str, Any]]:
+        return [
+            {"metric": metric, "status": status, "reason": reason, "count": count}
+            for (metric, status, reason), count in self._unscored.most_common()
+        ]

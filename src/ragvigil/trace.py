@@ -9,6 +9,8 @@ import orjson
 
 SAMPLE_FIELDS = ("user_input", "retrieved_contexts", "response", "reference", "reference_contexts")
 """The fields that a trace shares with a Ragas sample."""
+SEGMENT_FIELDS = ("model", "session_id", "user_id", "error")
+"""The fields of a trace that can serve as segments."""
 
 
 def digest(*parts: object) -> str:
@@ -41,6 +43,8 @@ class Trace:
     reference: str | None = None
     reference_contexts: list[str] | None = None
     reference_source: Literal["trace", "golden"] | None = None
+    key_as_read: str | None = None
+    """Kept when a golden set adds references, which make it no other trace."""
 
     history: list[Message] = field(default_factory=list)
     """The turns before this one, oldest first."""
@@ -67,10 +71,8 @@ class Trace:
     @property
     def key(self) -> str:
         """Equal for duplicates: the same id with the same content."""
-        own_reference = None if self.reference_source == "golden" else self.reference
-        return digest(
-            self.trace_id, self.user_input, self.response, self.retrieved_contexts, own_reference
-        )
+        content = (getattr(self, name) for name in SAMPLE_FIELDS)
+        return self.key_as_read or digest(self.trace_id, *content)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.servers import prefect_server
 from tests.support.webhook import webhook
 
 
@@ -24,9 +23,3 @@ def configure(tmp_path):
 def hook():
     with webhook() as hook:
         yield hook
-
-
-@pytest.fixture(scope="session")
-def prefect(tmp_path_factory):
-    with prefect_server(tmp_path_factory.mktemp("prefect-server")) as variables:
-        yield variables

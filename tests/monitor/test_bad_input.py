@@ -28,6 +28,7 @@ def error_of(result, exit_code):
         ('question_field = "q"', "Did you mean fields.question_field?"),
         ('metrics = ["faithfullness"]', "faithfulness"),
         ("sample = 2", "Setting sample: Input should be less than or equal to 1."),
+        ('golden = "https://me:hunter2@host/g.csv"', "with no credentials in it"),
         ('schedule = "hourly"', "give a cron expression"),
         ("sample = ", "ragvigil.toml is not valid TOML"),
         ('segments = ["faithfulness"]', "is also a column"),
@@ -75,7 +76,11 @@ def test_flags_beat_variables_which_beat_the_file(configure, monkeypatch):
 
 @pytest.mark.parametrize(
     ("variable", "nearest"),
-    [("RAGVIGIL_SAMPEL", "RAGVIGIL_SAMPLE"), ("RAGVIGIL_JUDGE__MODLE", "judge.model")],
+    [
+        ("RAGVIGIL_SAMPEL", "RAGVIGIL_SAMPLE"),
+        ("RAGVIGIL_JUDGE__MODLE", "judge.model"),
+        ("RAGVIGIL_JUDGE_MODEL", "RAGVIGIL_JUDGE__MODEL"),
+    ],
 )
 def test_a_mistyped_variable(monkeypatch, variable, nearest):
     monkeypatch.setenv(variable, "1")

@@ -145,5 +145,6 @@ def test_a_store_of_format_1_opens_whole_and_carries_on(configure):
     summary = run()
 
     assert (summary["carried_in"], summary["scored"], summary["duplicates"]) == (2, 1, 20)
-    assert all(row in rows("out", "scores") for row in before)
+    after = {row["trace_key"]: row for row in rows("out", "scores")}
+    assert all(row.items() <= after[row["trace_key"]].items() for row in before)
     assert json.loads(cli("worst", "--jsonl", "-n", 1).stdout)["evidence"]["faithfulness"]["claims"]

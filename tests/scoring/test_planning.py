@@ -6,7 +6,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from ragvigil.metrics import Job, Scorer, metric_names, plan
+from ragvigil.metrics import Job, Scorer, plan
 from ragvigil.settings.judge import ScoringSettings
 from tests.support import make_trace
 
@@ -68,7 +68,7 @@ def test_criteria_follow_the_metrics_and_are_named_by_their_sentence():
         ScoringSettings(metrics=["faithfulness"], criteria={"tone": sentence}, judge=LLM)
         for sentence in ("It is polite.", "It is kind.")
     )
-    assert metric_names(polite) == ["faithfulness", "tone"]
+    assert polite.selected_metrics == ["faithfulness", "tone"]
     assert Scorer(polite).judges["tone"] != Scorer(kind).judges["tone"]
 
 

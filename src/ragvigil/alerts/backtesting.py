@@ -18,7 +18,6 @@ from ragvigil.alerts.scores import Scores, gather, label_columns, read_scores
 from ragvigil.alerts.witnesses import find_witnesses
 from ragvigil.alerts.wording import full_name
 from ragvigil.errors import UsageError
-from ragvigil.metrics import metric_names
 from ragvigil.settings import Settings
 from ragvigil.storage import locate, storage_errors
 from ragvigil.store.schemas import TIME
@@ -41,7 +40,7 @@ def backtest(scores: Scores, settings: Settings) -> list[Alert]:
 
 def published_scores(output: str, settings: Settings) -> Scores:
     check_rules(settings)
-    metrics = metric_names(settings)
+    metrics = settings.selected_metrics
     labels = label_columns(metrics, settings.segments)
     if scores := read_scores(Tables.existing(output), metrics, labels, None):
         return scores

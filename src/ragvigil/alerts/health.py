@@ -29,13 +29,12 @@ class RunFacts:
     read: int = 0
     quarantined: int = 0
     scored: int = 0
-    pending: int = 0
     waiting_for_judge: int = 0
-    """The part of `pending` that is not waiting for spans."""
+    """The pending traces, less those that wait for spans."""
     objects_left: int = 0
     """Objects left unread because the judge or the budget stopped the run."""
     newest_arrival: datetime | None = None
-    """When the newest object listed was modified; None if there is none, or listing failed."""
+    """When the newest object that brought records was modified, if that is known."""
     judge_problem: str | None = None
     """An outage or a refusal of the judge, in one safe line."""
     error: str | None = None

@@ -20,7 +20,6 @@ from ragvigil.alerts.quality import FORGET_AFTER, Quality
 from ragvigil.alerts.rules import rules_of
 from ragvigil.alerts.scores import Scores, label_columns, read_scores
 from ragvigil.alerts.witnesses import find_witnesses
-from ragvigil.metrics import metric_names
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store.tables import Tables
@@ -68,7 +67,7 @@ def _test_rules(
     memory: Memory, tables: Tables, facts: RunFacts, settings: Settings, now: int
 ) -> tuple[list[Alert], dict[str, Alert]]:
     """The incidents that began or ended in the new rows, and where every alert stands now."""
-    metrics, rules = list(metric_names(settings)), rules_of(settings)
+    metrics, rules = settings.selected_metrics, rules_of(settings)
     quality, health = Quality(memory, rules, settings.segments), Health(memory, metrics, now)
     is_recent = pc.field("timestamp") >= moment(max(memory.clock - FORGET_AFTER, 0))
     is_new = pc.field("batch") > memory.batch
@@ -143,7 +142,7 @@ def _diagnosed(
             else:
                 active[key] = replace(alert, diagnosis=memory.active[key].diagnosis)
     traffic = {segment: memory.traffic.get(segment, {}) for segment in settings.segments}
-    fresh = diagnose(stale, tables, metric_names(settings), traffic)
+    fresh = diagnose(stale, tables, settings.selected_metrics, traffic)
     return active | {alert.alert_id: alert for alert in fresh}
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ragvigil.errors import UsageError
-from ragvigil.metrics import metric_names
 from ragvigil.settings import Settings
 from ragvigil.settings.alerts import RuleSettings
 from ragvigil.trace import digest
@@ -47,7 +46,7 @@ def rules_of(settings: Settings) -> list[Rule]:
     if settings.alerts.rules is not None:
         return [_rule(given, settings) for given in settings.alerts.rules]
     rules = []
-    for metric in metric_names(settings):
+    for metric in settings.selected_metrics:
         if settings.score_threshold > 0:
             below = RuleSettings(metric=metric, below=settings.score_threshold)
             rules.append(_rule(below, settings, family=metric))
@@ -72,7 +71,7 @@ def lines(settings: Settings) -> list[Line]:
 
 def check_rules(settings: Settings) -> None:
     """Refuse a rule that could never fire, and two that could not be told apart."""
-    metrics = metric_names(settings)
+    metrics = settings.selected_metrics
     for given in settings.alerts.rules or []:
         if given.metric not in metrics:
             raise UsageError(

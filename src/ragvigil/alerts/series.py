@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ragvigil.alerts.alert import Alert
+from ragvigil.alerts.alert import ACTIVE, Alert
 from ragvigil.alerts.detector import Step, Test, Watch
 
 
@@ -25,7 +25,7 @@ def reading(subject: Alert, watch: Watch) -> Alert:
         subject,
         state=watch.state,
         time=watch.clock,
-        since=since if watch.state in ("firing", "suspect") else None,
+        since=since if watch.state in ACTIVE else None,
         value=round(stretch.mean, 6),
         baseline=round(watch.baseline.mean, 6) if watch.baseline.traces >= 10 else None,
         line=watch.line,

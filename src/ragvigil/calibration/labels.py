@@ -12,6 +12,7 @@ from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import decode_records, read_records
 from ragvigil.storage import locate, storage_errors
 from ragvigil.trace import Rejected, Trace
+from ragvigil.validation import first_problem
 
 # A spreadsheet writes TRUE and FALSE in its own language.
 _YES = {"yes", "y", "true", "t", "1", "faithful", "wahr", "vrai", "verdadero", "vero", "waar"}
@@ -96,8 +97,8 @@ def _trace(record: dict[str, Any], settings: SourceSettings) -> Trace | str:
     trace = items[-1] if items else None
     if not isinstance(trace, Trace):
         return getattr(trace, "reason", "It is not a trace.")
-    if not (trace.user_input.strip() and trace.response.strip()):
-        return "It has no question or no answer."
+    if problem := first_problem(trace):
+        return problem
     if trace.retrieved_contexts is None:
         return "It has no contexts."
     return trace

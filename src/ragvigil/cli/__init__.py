@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ragvigil import __version__
-from ragvigil.errors import RagvigilError
+from ragvigil.errors import RagvigilError, unforeseen
 
 COMMANDS = (
     "run",
@@ -23,7 +23,7 @@ COMMANDS = (
 
 
 class Commands(click.Group):
-    """Finds each command in the module of its name, and ends a known error in one line."""
+    """Finds each command in the module of its name, and ends any error in one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -38,9 +38,12 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except RagvigilError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(error.exit_code)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            known = error if isinstance(error, RagvigilError) else unforeseen(error)
+            click.echo(f"Error: {known}", err=True)
+            ctx.exit(known.exit_code)
         except KeyboardInterrupt:
             # Click would exit 1, which means a breach.
             click.echo("Interrupted. Nothing is lost, and a rerun carries on.", err=True)

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_json(value: Any) -> None:
-    line = json.dumps(value, ensure_ascii=False, default=partial(to_jsonable_python, fallback=str))
+    line = json.dumps(
+        to_jsonable_python(value, inf_nan_mode="null", fallback=str), ensure_ascii=False
+    )
     # Half an emoji has no UTF-8, and its backslash form is JSON's own escape for it.
     sys.stdout.buffer.write(f"{line}\n".encode(errors="backslashreplace"))
 

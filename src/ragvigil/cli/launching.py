@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +11,7 @@ from ragvigil.cli.display_results import print_run
 from ragvigil.errors import RunError, UsageError
 from ragvigil.flows.order import run_steps
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.run import Run, UnsuccessfulRun
+from ragvigil.pipeline.run import Mode, Run, UnsuccessfulRun
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.settings import Settings, load_settings
 
@@ -29,7 +30,7 @@ def launch(
     if no_prefect and settings.dask_scheduler:
         raise UsageError("`dask_scheduler` works through Prefect. Drop it, or --no-prefect.")
     # Made before Prefect starts, even where it is not used, so that wrong settings fail at once.
-    mode = "backfill" if period else "manual"
+    mode: Mode = "backfill" if period else "manual"
     run = Run(settings, mode=mode, period=period, fail_on_breach=fail_on_breach)
     _log_progress()
     try:
@@ -46,6 +47,8 @@ def launch(
     except UnsuccessfulRun as failure:
         if failure.summary and (as_json or failure.summary.dashboard):
             _show(failure.summary, settings, as_json)
+        if failure.summary and (problem := failure.summary.commonest_problem):
+            raise RunError(f"{failure} The commonest reason: {problem}") from None
         raise
     _show(summary, settings, as_json)
 
@@ -54,6 +57,7 @@ def launch(
 def through_prefect(log_level: str = "CRITICAL") -> Iterator[None]:
     """Prefect would print a traceback for every error, so it keeps its log to its server."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", log_level)
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
     import httpx
@@ -61,12 +65,16 @@ def through_prefect(log_level: str = "CRITICAL") -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, RuntimeError) as error:
-        if not isinstance(error.__cause__ or error, httpx.HTTPError) and "API" not in str(error):
+        if isinstance(error, RuntimeError) and "API" not in str(error):
             raise
-        raise RunError(
-            "The Prefect server did not answer. Start it or mend PREFECT_API_URL, and run again; "
-            "`ragvigil run --no-prefect` needs none."
-        ) from None
+        print(
+            "Error: The Prefect server did not answer. Start it or mend PREFECT_API_URL, and run "
+            "again; `ragvigil run --no-prefect` needs none.",
+            file=sys.stderr,
+            flush=True,
+        )
+        # On a normal exit Prefect retries each event that it could not send, for many minutes.
+        os._exit(RunError.exit_code)
 
 
 def _log_progress() -> None:

@@ -15,8 +15,8 @@ from ragvigil.cli import options
 def score(file: BinaryIO, metrics: tuple[str, ...], explain: bool, config: str | None) -> None:
     """Add `ragas_scores` to JSON records, and print them.
 
-    FILE is standard input by default. A bad record is printed with null scores, and the command
-    then exits 2.
+    FILE is standard input by default. A bad record is named on standard error, and printed with
+    null scores if it is JSON. The command then exits 2.
 
     \b
       echo '{"question": "Who wrote Emma?", "answer": "Jane Austen."}' | ragvigil score

@@ -10,7 +10,6 @@ import click
 from ragvigil.cli.display import print_json
 from ragvigil.errors import UsageError
 from ragvigil.evaluation import BadRecord, Evaluator, ragas_scores
-from ragvigil.metrics import metric_names
 from ragvigil.settings import Settings
 from ragvigil.sources import decode_records
 from ragvigil.trace import Rejected, Trace
@@ -49,7 +48,7 @@ def _print_scored(
     chunk: Numbered, traces: dict[int, Trace], evaluator: Evaluator, explain: bool
 ) -> None:
     judged = dict(zip(traces, evaluator.judge(list(traces.values())), strict=True))
-    nulls = dict.fromkeys(metric_names(evaluator.settings))
+    nulls = dict.fromkeys(evaluator.settings.selected_metrics)
     for number, record in chunk:
         if isinstance(record, Rejected):
             continue

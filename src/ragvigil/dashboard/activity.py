@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from cronsim import CronSim
 
+from ragvigil.alerts.alert import ACTIVE
 from ragvigil.dashboard import tallies
 from ragvigil.store.schemas import SCHEMAS
 
@@ -93,7 +94,7 @@ def present_alerts(alerts: pa.Table) -> list[dict[str, Any]]:
 
 def alerting_values(alerts: pa.Table) -> list[tuple[str, str]]:
     """The segment and value of each firing or suspect alert, and those that it blames."""
-    present = [row for row in present_alerts(alerts) if row["state"] in {"firing", "suspect"}]
+    present = [row for row in present_alerts(alerts) if row["state"] in ACTIVE]
     places = [*(row["diagnosis"] or row for row in present), *present]
     pairs = [(place.get("segment"), place.get("segment_value")) for place in places]
     return [(segment, value) for segment, value in dict.fromkeys(pairs) if segment and value]

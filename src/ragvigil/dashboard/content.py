@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ragvigil import __version__
 from ragvigil.alerts import lines
+from ragvigil.alerts.alert import ACTIVE
 from ragvigil.alerts.rules import rules_of
 from ragvigil.alerts.segments import OTHER
 from ragvigil.dashboard import activity, shortlist, tallies, trends
@@ -80,7 +81,7 @@ def _tracks(tally: pa.Table) -> list[Row]:
 
 def _open_alerts(alerts: pa.Table) -> list[Row]:
     """Firing before suspect, critical before warning, and all traffic before segments."""
-    rows = [row for row in activity.present_alerts(alerts) if row["state"] in {"firing", "suspect"}]
+    rows = [row for row in activity.present_alerts(alerts) if row["state"] in ACTIVE]
     rows.sort(key=lambda row: (row["state"], row["severity"] or "", row["segment"] or ""))
     return [row | {"segment_value": cut(row["segment_value"])} for row in rows[:_MOST_OPEN_ALERTS]]
 

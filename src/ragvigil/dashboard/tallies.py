@@ -4,7 +4,6 @@ A tally is a table of an `hour` (since the epoch), text keys and numeric sums.
 """
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,10 +14,6 @@ FIRST_MONDAY = 4 * DAY
 _WIDTH_AFTER_AGE = {3 * DAY: 6, 8 * DAY: DAY, 92 * DAY: WEEK}
 _CHUNK_ROWS = 100_000
 _MICROSECONDS_IN_HOUR = 3_600_000_000.0
-
-
-def hour_of(time: datetime) -> int:
-    return int(time.timestamp() // 3600)
 
 
 def hours_of(times: pa.ChunkedArray) -> pa.ChunkedArray:

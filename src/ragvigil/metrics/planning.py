@@ -7,6 +7,7 @@ from ragvigil.metrics.naming import MATCHING_JUDGE, Method, judge_name, method_o
 from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
 from ragvigil.trace import Trace
 
+LACKS_FIELD = "The trace has no"
 _END_OF_CONVERSATION = "list of messages that ends with this turn"
 
 
@@ -23,11 +24,6 @@ class Job:
     @property
     def needs_llm(self) -> bool:
         return self.method in ("ragas", "compact")
-
-
-def metric_names(settings: ScoringSettings) -> list[str]:
-    """The selected metrics, users' criteria included, in order."""
-    return settings.selected_metrics
 
 
 def plan(trace: Trace, settings: ScoringSettings) -> list[Job | Judgement]:
@@ -65,7 +61,7 @@ def _plan_metric(trace: Trace, metric: str, settings: ScoringSettings) -> Job | 
             variant=variant,
             judge=judge,
             status="skipped",
-            reason=f"The trace has no {field}.",
+            reason=f"{LACKS_FIELD} {field}.",
             applies=False,
         )
     return Job(trace=trace, metric=metric, variant=variant, judge=judge, method=method)

@@ -12,6 +12,7 @@ from ragvigil.trace import Ignored, Rejected, Trace
 _MOST_CHARACTERS = 32_000_000
 _MOST_OBJECTS = 5_000
 _SPANS_FOR_A_TRACE = 10
+_SPANS_BETWEEN_RELEASES = 200_000
 
 
 class Batcher:
@@ -24,7 +25,7 @@ class Batcher:
     def __init__(
         self, objects: Sequence[SourceObject], buffer: SpanBuffer, size: int, now: datetime
     ) -> None:
-        self.sources_of_spans: set[str] = set()
+        self._sources_of_spans: set[str] = set()
         self._unread = [obj.modified for obj in reversed(objects)]
         self._buffer = buffer
         self._size = size
@@ -43,8 +44,10 @@ class Batcher:
                     yield from self._checkpoint()
             elif isinstance(item, Span):
                 self._buffer.add(item, self._now)
-                self.sources_of_spans.add(item.source)
+                self._sources_of_spans.add(item.source)
                 self._new_spans += 1
+                if self._new_spans % _SPANS_BETWEEN_RELEASES == 0:
+                    yield from self._release()  # Lets the buffer keep to its cap in a huge object.
             else:
                 if self._is_full():
                     yield from self._checkpoint() if self._finished else [self._take()]
@@ -64,13 +67,15 @@ class Batcher:
     def _is_full(self) -> bool:
         return self._batch.counts.read >= self._size or self._characters >= _MOST_CHARACTERS
 
-    def _checkpoint(self) -> Iterator[Batch]:
+    def _release(self) -> Iterator[Batch]:
         newest_unread = self._unread[-1] if self._unread else None
         for item in self._buffer.release(self._now, newest_unread):
             if self._is_full():
                 yield self._take()
             self._add(item)
 
+    def _checkpoint(self) -> Iterator[Batch]:
+        yield from self._release()
         batch = self._take()
         batch.objects, self._finished = self._finished, []
         if batch.objects or batch.counts.read:
@@ -93,4 +98,5 @@ class Batcher:
 
     def _take(self) -> Batch:
         batch, self._batch, self._characters = self._batch, Batch(), 0
+        batch.sources_of_spans = self._sources_of_spans
         return batch

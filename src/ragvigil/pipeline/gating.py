@@ -7,7 +7,7 @@ from typing import Any
 from ragvigil import alerts
 from ragvigil.errors import RunError
 from ragvigil.judgement import DECIMALS, Judgement
-from ragvigil.metrics import plan
+from ragvigil.metrics import LACKS_FIELD, plan
 from ragvigil.pipeline import selection
 from ragvigil.pipeline.listing import list_source
 from ragvigil.pipeline.preview import preview
@@ -19,10 +19,14 @@ from ragvigil.trace import Trace
 
 LEAST_COVERAGE = 0.8
 
-_COLUMNS = ["trace_key", "metric", "variant", "judge", "score", "applies"]
+_COLUMNS = ["trace_key", "metric", "variant", "judge", "score", "reason", "applies"]
 
 Published = dict[str, dict[str, Any]]
 """A trace's rows in `judgements`, by metric."""
+
+
+class NoEvidence(RunError):
+    """The gate's verdict when it cannot tell. The monitor itself is well, so it is no alert."""
 
 
 def find_breaches(run: Run) -> list[str]:
@@ -45,7 +49,7 @@ def _held_now(run: Run) -> Iterator[tuple[Trace, Published]]:
                 published[row["trace_key"]][row["metric"]] = row
         yield from ((trace, published[trace.key]) for trace in batch.traces)
     if counts.are_mostly_bad:
-        raise RunError(
+        raise NoEvidence(
             f"The gate cannot pass: {counts.quarantined:,} of the source's {counts.read:,} records "
             "are bad. `ragvigil inspect` says why."
         )
@@ -67,8 +71,11 @@ class _Gate:
     def add(self, trace: Trace, published: Published) -> None:
         for planned in plan(trace, self._settings):
             row = published.get(planned.metric)
-            has_its_fields = not isinstance(planned, Judgement)
-            self._applies[planned.metric] += row["applies"] if row else has_its_fields
+            applies = not isinstance(planned, Judgement)
+            # A golden set may since have given a field for want of which the metric was skipped.
+            if row and not (row["reason"] or "").startswith(LACKS_FIELD):
+                applies = row["applies"]
+            self._applies[planned.metric] += applies
             self._scored[planned.metric] += bool(row and row["score"] is not None)
         for line in self._lines:
             row = published.get(line.metric)
@@ -79,19 +86,17 @@ class _Gate:
                 mean.add(row["score"] if line.statistic == "mean" else passes)
 
     def check_coverage(self) -> None:
-        if not self._lines:
-            raise RunError("The gate has no line to test. Add a rule with `below` to the settings.")
         chosen_by_user = self._settings.alerts.rules is not None or self._settings.metrics
         for metric in self._metrics:
             scored, applies = self._scored[metric], self._applies[metric]
             if scored < LEAST_COVERAGE * applies or (chosen_by_user and not scored):
-                raise RunError(
+                raise NoEvidence(
                     f"The gate cannot pass: {metric} has scores for {scored:,} of the {applies:,} "
                     f"traces that it applies to, and needs some, and {LEAST_COVERAGE:.0%}. The "
                     "`judgements` table says why; a new `output` scores the past again."
                 )
         if not self._means:
-            raise RunError("The gate cannot pass: there are no scores. Try `ragvigil inspect`.")
+            raise NoEvidence("The gate cannot pass: there are no scores. Try `ragvigil inspect`.")
 
     def breaches(self) -> list[str]:
         return [

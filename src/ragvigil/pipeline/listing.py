@@ -12,6 +12,7 @@ from ragvigil.pipeline.partitions import Window, period_of
 from ragvigil.settings.places import DEFAULT_OUTPUTS
 from ragvigil.sources import is_data
 from ragvigil.storage import S3, SourceObject, locate, storage_errors
+from ragvigil.store.schemas import MARKER
 
 Entry = dict[str, Any]
 
@@ -36,7 +37,10 @@ def list_source(source: str, output: str | None = None, window: Window | None = 
             # An output may lie inside its source, and its tables must never be read as traces.
             if entry["size"] and not (output and uri.startswith(f"{output}/")):
                 objects[uri] = _as_object(uri, entry)
-    newest_first = sorted(objects.values(), key=lambda obj: (obj.modified, obj.uri), reverse=True)
+    # Nor those of other outputs.
+    outputs = tuple(uri.removesuffix(MARKER) for uri in objects if uri.endswith(f"/{MARKER}"))
+    data = (obj for obj in objects.values() if not obj.uri.startswith(outputs))
+    newest_first = sorted(data, key=lambda obj: (obj.modified, obj.uri), reverse=True)
     return Listing(newest_first, walk.folders_passed_over)
 
 

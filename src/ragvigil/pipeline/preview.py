@@ -19,7 +19,7 @@ def preview(objects: Sequence[SourceObject], settings: Settings, now: datetime) 
     golden = GoldenSet.load(settings.golden) if settings.golden else None
     seen: set[str] = set()
     for batch in _read(objects, settings, now):
-        batch.counts.read = len(batch.traces) + len(batch.rejected) + batch.counts.ignored
+        batch.count_what_it_holds()
         selection.preview_valid(batch, settings)
         selection.keep_unseen(batch, seen)
         seen.update(trace.key for trace in batch.traces)

@@ -2,6 +2,7 @@
 
 from ragvigil.judgement import Deferred, Judgement
 from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.intake import new_good_in
 from ragvigil.pipeline.run import Run
 from ragvigil.sources import reading_version
 from ragvigil.store import lookups, rows
@@ -10,8 +11,6 @@ from ragvigil.trace import Trace
 
 MOST_TRIES = 3
 """How many runs try a trace that keeps meeting a fault, before it is published as `failed`."""
-
-_MOST_REASONS = 100
 
 Finished = list[tuple[Trace, list[Judgement]]]
 
@@ -24,19 +23,36 @@ def commit(run: Run, batch: Batch) -> None:
     if batch.spans:
         state = state.but(spans=batch.spans[0], waiting_for_spans=batch.spans[1])
 
-    threshold, reading = run.settings.score_threshold, reading_version(run.settings)
+    quarantine = _new_quarantine_rows(run, batch)
+    if run.due and (new_good_in(batch) or quarantine or batch.counts.ignored):
+        newest = next(iter(run.due.values())).modified
+        state = state.but(newest_arrival=max(newest, state.newest_arrival or newest))
+
+    threshold = run.settings.score_threshold
     run.ledger.commit(
         state,
         run.clock(),
-        objects=[
-            {"uri": obj.uri, "version": obj.version, "modified": obj.modified, "reading": reading}
-            for obj in batch.objects
-        ],
+        objects=_ledger_rows(run, batch),
         scores=[rows.score_row(trace, judgements, threshold) for trace, judgements in finished],
         judgements=[row for pair in finished for row in rows.judgement_rows(*pair)],
-        quarantine=_new_quarantine_rows(run, batch),
+        quarantine=quarantine,
+        once_committed=lambda: _count(run, batch, finished, len(quarantine), state.waiting),
     )
-    _count(run, batch, finished)
+
+
+def _ledger_rows(run: Run, batch: Batch) -> list[rows.Row]:
+    reading = reading_version(run.settings)
+    return [
+        {
+            "uri": obj.uri,
+            "version": obj.version,
+            "modified": obj.modified,
+            "reading": reading,
+            "sample": run.settings.sample,
+            "has_spans": obj.uri in batch.sources_of_spans,
+        }
+        for obj in batch.objects
+    ]
 
 
 def _sort_results(batch: Batch) -> tuple[Finished, list[PendingTrace]]:
@@ -64,18 +80,18 @@ def _new_quarantine_rows(run: Run, batch: Batch) -> list[rows.Row]:
     return [row for key, row in new.items() if key not in known]
 
 
-def _count(run: Run, batch: Batch, finished: Finished) -> None:
+def _count(
+    run: Run, batch: Batch, finished: Finished, newly_quarantined: int, waiting: int
+) -> None:
     """Only what was committed is counted."""
     summary, total = run.summary, run.summary.counts
     batch.counts.scored = len(finished)
     total.add(batch.counts)
-    total.pending = run.ledger.state.waiting
-    summary.first_batch = summary.first_batch or run.ledger.number
+    total.pending = waiting
+    summary.first_batch = summary.first_batch or run.ledger.number + 1
     summary.objects_read += len(batch.objects)
     for obj in batch.objects:
         del run.due[obj.uri]
     for _, judgements in finished:
         summary.means.add(judgements)
-    for rejected in batch.rejected:
-        if rejected.reason in run.rejections or len(run.rejections) < _MOST_REASONS:
-            run.rejections[rejected.reason] += 1
+    run.intake.add(batch, newly_quarantined)

@@ -1,22 +1,22 @@
 """One run of the monitor: what it was asked for, what it holds open, and how it ended."""
 
 import uuid
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from ragvigil.alerts import check_rules
+from ragvigil.alerts import check_rules, lines
 from ragvigil.errors import RagvigilError, UsageError
 from ragvigil.judgement import Deferred
-from ragvigil.metrics import Scorer, metric_names
+from ragvigil.metrics import Scorer
 from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.intake import Intake
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.progress import Progress
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.pipeline.workers import Workers
+from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of, source_of
 from ragvigil.sources import GoldenSet
@@ -53,6 +53,10 @@ class Run:
     ) -> None:
         check_rules(settings)
         check_expectations(settings)
+        if fail_on_breach and not lines(settings):
+            raise UsageError("The gate has no line to test. Add a rule with `below`.")
+        if mode == "scheduled" and not settings.output:
+            raise UsageError("A scheduled run may start in any folder. Set `output`.")
         self.settings = settings
         self.mode = mode
         self.period = period
@@ -68,16 +72,18 @@ class Run:
             raise UsageError("The source lies inside `output`. Name another folder as `output`.")
         run_id = run_id or str(uuid.uuid4())
         self.tables = Tables(self.output)
-        schema = scores_schema(metric_names(settings), settings.segments)
+        schema = scores_schema(settings.selected_metrics, settings.segments)
         self.ledger = Ledger(self.tables, run_id, schema)
 
         self.batches: Generator[Batch] | None = None
         self.due: dict[str, SourceObject] = {}
         """The objects that are still to be read, by URI."""
+        self.retries: dict[str, set[int | None]] = {}
+        """For each unchanged object among them, the positions to take. None stands for all."""
         self.newest_arrival: datetime | None = None
         self.stopped_by: Deferred | None = None
         """The outage, or the budget, that made the run stop reading."""
-        self.rejections: Counter[str] = Counter()
+        self.intake = Intake()
         self.text_removed_before: datetime | None = None
 
         self.summary = RunSummary(run_id=run_id, source=self.source, output=self.output)

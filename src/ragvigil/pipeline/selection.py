@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 from ragvigil import validation
 from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.run import Run
 from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet
-from ragvigil.trace import Rejected, digest
+from ragvigil.store.lookups import published_keys
+from ragvigil.trace import Rejected, Trace, digest
 
 _HASHES = 2**128
 
@@ -35,6 +37,14 @@ def preview_valid(batch: Batch, settings: Settings) -> None:
         keep_valid(batch, settings)
 
 
+def choose(batch: Batch, run: Run, taken: Collection[str]) -> None:
+    """Leave the traces that a run scores, of those whose keys are not `taken`."""
+    keep_sampled(batch, run.settings.sample)
+    keep_unseen(batch, taken)
+    keep_unseen(batch, published_keys(run.tables, batch.traces, run.mode == "scheduled"))
+    add_references(batch, run.golden)
+
+
 def keep_sampled(batch: Batch, share: float) -> None:
     """Choose by a hash of the id, so that reruns agree, and a larger share contains a smaller."""
     if share < 1:
@@ -44,7 +54,7 @@ def keep_sampled(batch: Batch, share: float) -> None:
 
 
 def keep_unseen(batch: Batch, seen: Collection[str]) -> None:
-    unseen = {}
+    unseen: dict[str, Trace] = {}
     for trace in batch.traces:
         if (key := trace.key) not in seen:
             unseen.setdefault(key, trace)

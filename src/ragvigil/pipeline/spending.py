@@ -1,15 +1,13 @@
 """What an LLM judge would spend on the work that is still to do."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from ragvigil.errors import UsageError
 from ragvigil.judgement import Usage
 from ragvigil.pipeline import selection
-from ragvigil.pipeline.extraction import carried_batch, read_batches
+from ragvigil.pipeline.extraction import due_batches
 from ragvigil.pipeline.run import Run
 from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
-from ragvigil.store import lookups
 
 
 def refuse_an_uncapped_spree(run: Run) -> None:
@@ -34,14 +32,10 @@ def sample_that_fits(run: Run) -> float:
 
 
 def _forecast(run: Run) -> Iterator[Usage]:
-    unread = read_batches(run, list(run.due.values()), run.ledger.state.spans) if run.due else ()
     seen: set[str] = set()
-    for batch in chain([carried_batch(run)], unread):
-        selection.keep_sampled(batch, run.settings.sample)
+    for batch in due_batches(run):
         selection.preview_valid(batch, run.settings)
-        selection.keep_unseen(batch, seen)
+        selection.choose(batch, run, seen)
         seen.update(trace.key for trace in batch.traces)
-        selection.keep_unseen(batch, lookups.published_keys(run.tables, batch.traces))
-        selection.add_references(batch, run.golden)
         if batch.traces:
             yield run.scorer.estimate(batch.traces)

@@ -10,9 +10,11 @@ from ragvigil.judgement import Deferred
 from ragvigil.metrics import forget_replies
 from ragvigil.pipeline import closing, extraction, gating, publishing, selection, spending
 from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.intake import BadInput
 from ragvigil.pipeline.run import Run
+from ragvigil.settings.places import remember_default_output
 from ragvigil.storage import storage_errors
-from ragvigil.store import lookups, retention
+from ragvigil.store import retention
 from ragvigil.store.ledger import LostRace
 
 log = logging.getLogger(__name__)
@@ -24,9 +26,9 @@ def extract(run: Run) -> Batch | None:
     if run.batches is None:
         run.ledger.catch_up()
         run.count_waiting()
-        retries = extraction.find_due(run)
+        extraction.find_due(run)
         spending.refuse_an_uncapped_spree(run)
-        run.batches = extraction.due_batches(run, retries)
+        run.batches = extraction.due_batches(run)
     return next(run.batches, None)
 
 
@@ -39,12 +41,8 @@ def validate(run: Run, batch: Batch) -> None:
 @guarded
 def plan(run: Run, batch: Batch) -> None:
     """Choose the traces to score. `metrics.plan` then chooses the metrics of each."""
-    selection.keep_sampled(batch, run.settings.sample)
-    seen = lookups.published_keys(run.tables, batch.traces)
-    if batch.tries is None:
-        seen.update(entry.trace.key for entry in run.ledger.state.pending)
-    selection.keep_unseen(batch, seen)
-    selection.add_references(batch, run.golden)
+    pending = run.ledger.state.pending if batch.tries is None else []
+    selection.choose(batch, run, taken={entry.trace.key for entry in pending})
 
 
 @guarded
@@ -84,11 +82,9 @@ def check(run: Run) -> None:
             "The cap in `judge.daily_tokens` is reached, and the rest waits. "
             f"`sample = {floor(share * 10**digits) / 10**digits:g}` would fit."
         )
-    if counts.are_mostly_bad:
-        raise RunError(
-            f"Most of what was read is bad: {counts.quarantined:,} of {counts.read:,} went to "
-            f"quarantine. The commonest reason: {run.rejections.most_common(1)[0][0]}"
-        )
+    if complaint := run.intake.complaint(counts, is_unattended=run.mode == "scheduled"):
+        run.summary.commonest_problem = run.intake.commonest_reason
+        raise BadInput(complaint)
     if run.fail_on_breach:
         run.summary.breaches = gating.find_breaches(run)
 
@@ -118,4 +114,5 @@ def alert(run: Run) -> None:
 def report(run: Run) -> None:
     if run.tables.exist():
         with storage_errors(run.output):
+            remember_default_output(run.settings)
             run.summary.dashboard = dashboard.publish(run.tables, run.settings, run.clock())

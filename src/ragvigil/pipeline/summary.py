@@ -1,15 +1,10 @@
 """What a run did. It holds no trace text, so it may go to logs and to Prefect."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ragvigil.judgement import DECIMALS, Judgement, Usage
-from ragvigil.statistics import Mean
-
-# Reasons may hold numbers, so there is no natural bound on how many differ.
-_MOST_REASONS = 200
+from ragvigil.judgement import Usage
+from ragvigil.statistics import Means
 
 
 @dataclass(slots=True)
@@ -30,51 +25,17 @@ class Counts:
             setattr(self, name, getattr(self, name) + count)
 
     @property
+    def rag_records(self) -> int:
+        return self.read + self.carried_in - self.ignored
+
+    @property
     def are_mostly_bad(self) -> bool:
-        return self.quarantined * 2 > self.read + self.carried_in - self.ignored
+        return self.quarantined * 2 > self.rag_records
 
     def describe(self) -> str:
         counts = asdict(self).items()
         shown = [(name, n) for name, n in counts if n or name in ("read", "scored")]
         return ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in shown)
-
-
-class Means:
-    """Mean scores, kept apart by variant and judge, and the reasons for missing scores."""
-
-    def __init__(self) -> None:
-        self._means: dict[tuple[str, str, str], Mean] = defaultdict(Mean)
-        self._unscored: Counter[tuple[str, str, str | None]] = Counter()
-
-    def add(self, judgements: Iterable[Judgement]) -> None:
-        for one in judgements:
-            if one.score is not None:
-                self._means[one.metric, one.variant, one.judge].add(one.score)
-            elif (key := (one.metric, one.status, one.reason)) in self._unscored:
-                self._unscored[key] += 1
-            elif len(self._unscored) < _MOST_REASONS:
-                self._unscored[key] = 1
-            else:
-                self._unscored[one.metric, one.status, "other reasons"] += 1
-
-    def scored(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "metric": metric,
-                "variant": variant,
-                "judge": judge,
-                "mean": round(mean.value, DECIMALS),
-                "interval": [round(end, DECIMALS) for end in mean.interval],
-                "count": mean.count,
-            }
-            for (metric, variant, judge), mean in sorted(self._means.items())
-        ]
-
-    def unscored(self) -> list[dict[str, Any]]:
-        return [
-            {"metric": metric, "status": status, "reason": reason, "count": count}
-            for (metric, status, reason), count in self._unscored.most_common()
-        ]
 
 
 @dataclass(slots=True, kw_only=True, repr=False)
@@ -94,6 +55,8 @@ class RunSummary:
     notes: list[str] = field(default_factory=list)
     dashboard: str | None = None
     error: str | None = None
+    commonest_problem: str | None = None
+    """With bad input. It may name a record's fields, so it stays out of `error`, which is sent."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `ragvigil run --json` prints."""
@@ -112,6 +75,7 @@ class RunSummary:
             "notes": self.notes,
             "dashboard": self.dashboard,
             "error": self.error,
+            "commonest_problem": self.commonest_problem,
         }
 
     def __repr__(self) -> str:

@@ -22,7 +22,7 @@ BUILT_IN_METRICS = (*RAG_METRICS, "goal_accuracy")
 _TAKEN_NAMES = {
     *BUILT_IN_METRICS,
     *(field.name for field in fields(Trace)),
-    *("trace_key", "refusal", "empty_retrieval", "judge", "passed"),
+    *("trace_key", "refusal", "empty_retrieval", "judge", "passed", "has_text"),
     *("run_id", "batch", "written_at"),
 }
 _OWN_PARAMETERS = {"model", "messages", "n", "stream", "max_tokens", "max_completion_tokens"}

@@ -47,11 +47,11 @@ def _read_environment() -> dict[str, Any]:
     variables = [name for name in os.environ if name.upper().startswith(ENV_PREFIX)]
     if not variables:
         return {}
-    known = [ENV_PREFIX + key.upper() for key in Settings.model_fields]
+    known = [ENV_PREFIX + key.upper().replace(".", "__") for key in keys_of(Settings)]
     for name in variables:
         # Only near misses: Kubernetes sets RAGVIGIL_PORT and the like for a service of that name.
-        nearest = get_close_matches(name.upper().split("__")[0], known, n=1, cutoff=0.9)
-        if nearest and nearest[0] != name.upper().split("__")[0]:
+        is_unknown = name.upper().split("__")[0] not in known
+        if is_unknown and (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.9)):
             raise UsageError(f"Unknown variable {name}. Did you mean {nearest[0]}?")
 
     class Variables(Settings, BaseSettings):  # type: ignore[misc]
@@ -76,17 +76,17 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _suggest(key: str) -> str:
-    known = list(_keys(Settings))
+    known = list(keys_of(Settings))
     misplaced = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
     nearest = misplaced or get_close_matches(key, known, n=1, cutoff=0.4)
     return f"Did you mean {nearest[0]}?" if nearest else "See docs/settings.md for the keys."
 
 
-def _keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def keys_of(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
         yield prefix + name
         for inner in _sections_in(field.annotation):
-            yield from _keys(inner, f"{prefix}{name}.")
+            yield from keys_of(inner, f"{prefix}{name}.")
 
 
 def _sections_in(annotation: object) -> Iterator[type[BaseModel]]:

@@ -44,5 +44,4 @@ def remember_default_output(settings: Settings) -> None:
 
 
 def _absolute(uri: str) -> str:
-    uri = uri.removeprefix("file://")
-    return uri.rstrip("/") if "://" in uri else str(Path(uri).expanduser().resolve())
+    return uri.rstrip("/") if "://" in uri else str(Path(uri).resolve())

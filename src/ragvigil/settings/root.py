@@ -1,8 +1,8 @@
 """The whole settings file."""
 
-import os
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
@@ -12,7 +12,7 @@ from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.sources import SourceSettings
 
-_URI = re.compile(r"file://|s3://[\w.-]+(/|$)")
+_BUCKET = re.compile(r"s3://[\w.-]+(/|$)")
 
 
 class Settings(SourceSettings, ScoringSettings):
@@ -36,13 +36,17 @@ class Settings(SourceSettings, ScoringSettings):
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
 
-    @field_validator("source", "output", mode="before")
+    @field_validator("source", "output", "golden", mode="before")
     @classmethod
     def _is_a_path_or_bucket(cls, place: object) -> object:
-        place = os.fspath(place) if isinstance(place, os.PathLike) else place
-        if isinstance(place, str) and "://" in place and not _URI.match(place):
+        if not place or not isinstance(place, str | Path):
+            return place
+        text = str(place).removeprefix("file://")
+        if "://" not in text:
+            return str(Path(text).expanduser())
+        if not _BUCKET.match(text):
             raise ValueError("give a path or s3://bucket/prefix, with no credentials in it")
-        return place
+        return text
 
     @field_validator("schedule")
     @classmethod

@@ -59,6 +59,7 @@ class GoldenSet:
         """Give the trace, in place, its question's reference, unless it has its own."""
         known = self._known.get(_normal(trace.user_input))
         if known and not trace.reference and (known.reference or not trace.reference_contexts):
+            trace.key_as_read = trace.key
             trace.reference = known.reference
             trace.reference_contexts = trace.reference_contexts or known.contexts
             trace.reference_source = "golden"

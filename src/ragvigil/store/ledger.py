@@ -5,7 +5,7 @@ the ledger names its staged file under transaction n. The other tables follow, a
 store next finishes what a crashed run began.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -26,10 +26,10 @@ from ragvigil.errors import RunError
 from ragvigil.storage import storage_errors, write_bytes
 from ragvigil.store import staging, upkeep
 from ragvigil.store.credentials import storage_options
-from ragvigil.store.schemas import FORMAT_VERSION, SCHEMAS
+from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS, check_fits
 from ragvigil.store.staging import Staged
 from ragvigil.store.state import State
-from ragvigil.store.tables import MARKER, Tables
+from ragvigil.store.tables import Tables
 
 _APP = "ragvigil"
 _APPEND_TRIES = 10
@@ -66,8 +66,19 @@ class Ledger:
                 self._apply(number, staged)
                 return
 
-    def commit(self, state: State, now: datetime, *, objects: Rows = (), **new_rows: Rows) -> None:
-        """Add rows to the tables that they are named for, mark objects read, and store `state`."""
+    def commit(
+        self,
+        state: State,
+        now: datetime,
+        *,
+        objects: Rows = (),
+        once_committed: Callable[[], None] = lambda: None,
+        **new_rows: Rows,
+    ) -> None:
+        """Add rows to the tables that they are named for, mark objects read, and store `state`.
+
+        `once_committed` is called as soon as the batch counts, since what follows may yet fail.
+        """
         number = self.number + 1
         stamp = {"run_id": self._run_id, "batch": number, "written_at": now}
         rows = {name: self._table(name, new, stamp) for name, new in new_rows.items() if new}
@@ -75,12 +86,15 @@ class Ledger:
         with storage_errors(self.tables.output):
             if not self.tables.exist():
                 self._create_tables()
+            if "scores" in rows:
+                check_fits(rows["scores"].schema, self.tables.schema("scores"))
             name = staging.write(self.tables.output, number, staged)
             entry = self._table("ledger", [{"staging": name}, *objects], stamp)
             # A commit whose reply was lost looks like a lost race, so the ledger has the last word.
             if not self._append("ledger", number, entry) and self._name_of(number) != name:
                 self.catch_up()
                 raise LostRace
+            once_committed()
             self._apply(number, staged)
             staging.sweep(self.tables.output, name)
             if number % upkeep.BATCHES_BETWEEN_TIDYING == 0:

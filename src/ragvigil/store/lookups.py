@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,18 +22,18 @@ def is_in(column: str, values: Collection[str]) -> pc.Expression:
 
 def rows_of(traces: Sequence[Trace]) -> pc.Expression:
     """Selects these traces' rows, in `scores` or `judgements`."""
-    by_key = is_in("trace_key", [trace.key for trace in traces])
-    if not traces or not all(trace.dated for trace in traces):
-        return by_key
-    times = [trace.timestamp for trace in traces]
-    time = pc.field("timestamp")
-    return (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK) & by_key
+    return is_in("trace_key", [trace.key for trace in traces])
 
 
-def published_keys(tables: Tables, traces: Sequence[Trace]) -> set[str]:
+def published_keys(tables: Tables, traces: Sequence[Trace], near_their_time: bool) -> set[str]:
+    """Looking only near the traces' own times costs the same however long the history is."""
     if not traces:
         return set()
-    return set(tables.read("scores", ["trace_key"], rows_of(traces))["trace_key"].to_pylist())
+    where = rows_of(traces)
+    if near_their_time and all(trace.dated for trace in traces):
+        times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
+        where &= (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK)
+    return set(tables.read("scores", ["trace_key"], where)["trace_key"].to_pylist())
 
 
 def quarantined_keys(tables: Tables, keys: Collection[str]) -> set[str]:
@@ -50,15 +51,23 @@ def quarantined_positions(tables: Tables, uris: Collection[str]) -> dict[str, se
     return dict(positions)
 
 
-def readings(tables: Tables, objects: Sequence[SourceObject]) -> dict[str, list[str]]:
-    """For each object that was read in its present version, the ways in which it was read."""
+class Reading(NamedTuple):
+    """How an object was once read."""
+
+    settings: str
+    sample: float
+    has_spans: bool
+
+
+def readings(tables: Tables, objects: Sequence[SourceObject]) -> dict[str, list[Reading]]:
+    """The readings of each object that was read in its present version."""
     if not objects:
         return {}
     versions = {obj.uri: obj.version for obj in objects}
     recent = pc.field("modified") >= min(obj.modified for obj in objects)
     found = defaultdict(list)
-    for rows in tables.scan("ledger", ["uri", "version", "reading"], recent):
-        for uri, version, reading in zip(*rows.to_pydict().values(), strict=True):
+    for rows in tables.scan("ledger", ["uri", "version", "reading", "sample", "has_spans"], recent):
+        for uri, version, *reading in zip(*rows.to_pydict().values(), strict=True):
             if versions.get(uri) == version:
-                found[uri].append(reading)
+                found[uri].append(Reading(*reading))
     return dict(found)

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from ragvigil.errors import UsageError
+from ragvigil.trace import SEGMENT_FIELDS
 
 FORMAT_VERSION = 1
+MARKER = "ragvigil.json"
+"""Holds the format's version. It is written last, once every table exists."""
 
 TIME = pa.timestamp("us", tz="UTC")
 TEXT = pa.string()
@@ -45,8 +48,6 @@ _SCORES = {
     "passed": BOOL,
     "has_text": BOOL,  # false once retention has removed it
 }
-
-_SEGMENT_COLUMNS = ("model", "session_id", "user_id", "error", "source")
 
 _JUDGEMENTS = {
     "trace_id": TEXT,
@@ -119,7 +120,15 @@ _ALERTS = {
     "diagnosis": JSON,
 }
 
-_LEDGER = {"uri": TEXT, "version": TEXT, "modified": TIME, "reading": TEXT, "staging": TEXT}
+_LEDGER = {
+    "staging": TEXT,  # one row of each batch names its file; the others are objects
+    "uri": TEXT,
+    "version": TEXT,
+    "modified": TIME,
+    "reading": TEXT,  # a digest of the settings that it was read with
+    "sample": FLOAT,
+    "has_spans": BOOL,
+}
 
 SCHEMAS = {
     name: pa.schema({**columns, **_WRITTEN})
@@ -143,13 +152,25 @@ def scores_schema(metrics: Iterable[str], segments: Iterable[str]) -> pa.Schema:
     for segment in segments:
         # Delta compares column names without regard to case.
         taken = {name.lower() for name in (*columns, *_WRITTEN)}
-        if segment.lower() in taken and segment not in _SEGMENT_COLUMNS:
+        if segment.lower() in taken and segment not in SEGMENT_FIELDS:
             raise UsageError(
                 f"The segment {segment} is also a column of `scores`. "
-                f"For a field of your own, write metadata.{segment}."
+                f"For a field of your own, write @.{segment} or metadata.{segment}."
             )
         columns.setdefault(segment, TEXT)
     return pa.schema({**columns, **_WRITTEN})
+
+
+def check_fits(new: pa.Schema, stored: pa.Schema) -> None:
+    """Refuse columns that Delta could not add. Once committed, their batch would block the rest."""
+    columns = {field.name.lower(): field for field in stored}
+    for field in new:
+        old = columns.get(field.name.lower(), field)
+        if old.name != field.name or (old.type == FLOAT) != (field.type == FLOAT):
+            raise UsageError(
+                f"The metric or segment {field.name} clashes with the column {old.name} that "
+                "`scores` has from earlier runs. Use another name, or a new `output`."
+            )
 
 
 def metrics_in(schema: pa.Schema) -> list[str]:

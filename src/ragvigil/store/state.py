@@ -26,7 +26,11 @@ class State(BaseModel):
     judges: dict[str, str] = {}
     """The judge of each metric at the last run, to notice a change."""
     fields: dict[str, Any] | None = None
-    """`[fields]` at the last run, likewise."""
+    """`[fields]` and `golden` at the last run, likewise."""
+    newest_arrival: datetime | None = None
+    """When the newest object that brought new records was written."""
+    bad_input: str | None = None
+    """Set when most of what a run read was bad, until one reads mostly good records."""
     text_removed_before: datetime | None = None
 
     @property

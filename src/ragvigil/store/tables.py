@@ -13,10 +13,7 @@ from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from ragvigil.errors import UsageError
 from ragvigil.storage import S3, locate, storage_errors
 from ragvigil.store.credentials import storage_options
-from ragvigil.store.schemas import FORMAT_VERSION, SCHEMAS
-
-MARKER = "ragvigil.json"
-"""Holds the format's version. It is written last, once every table exists."""
+from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS
 
 
 class Tables:

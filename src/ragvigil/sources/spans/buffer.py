@@ -86,6 +86,9 @@ class SpanBuffer:
     def __len__(self) -> int:
         return len(self._waiting)
 
+    def __contains__(self, trace_id: object) -> bool:
+        return trace_id in self._waiting
+
     def add(self, span: Span, now: datetime) -> bool:
         """Take a span. True if it opens a trace."""
         waiting = self._waiting.get(span.trace_id)
