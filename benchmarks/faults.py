@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.report import print_table
 from tests.faults import schedules
 from tests.faults.world import World, services
-from tests.support.environment import ADMIN, isolate
+from tests.support.environment import isolate
 from tests.support.servers import moto_server, seaweedfs_server
 
 SEEDS = dict.fromkeys(schedules.QUICK, 14) | dict.fromkeys(schedules.SLOW, 3)
@@ -34,7 +34,7 @@ def holds(schedule: Callable[[Path], object]) -> bool:
 def main(names: list[str]) -> None:
     port = isolate()
     with tempfile.TemporaryDirectory() as scratch:
-        weed = partial(seaweedfs_server, Path(scratch), port, {"identities": [ADMIN]})
+        weed = partial(seaweedfs_server, Path(scratch), port)
         server = weed() if shutil.which("weed") else moto_server(port)
         with server as url, services(url) as parts:
             baseline = schedules.Baseline(parts, scratch)

@@ -26,7 +26,6 @@ from tests.support.commands import (
     trace_ids,
     write_records,
 )
-from tests.support.environment import ADMIN
 from tests.support.servers import (
     answers,
     free_port,
@@ -77,9 +76,7 @@ def s3_server(request, tmp_path):
         pytest.skip("SeaweedFS is not installed")
     port = free_port()
     weed = request.param == "seaweedfs"
-    server = (
-        seaweedfs_server(tmp_path, port, {"identities": [ADMIN]}) if weed else moto_server(port)
-    )
+    server = seaweedfs_server(tmp_path, port) if weed else moto_server(port)
     with server as url:
         client = s3fs.S3FileSystem(endpoint_url=url, use_listings_cache=False)
         client.call_s3("create_bucket", Bucket="acme")

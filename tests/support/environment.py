@@ -8,12 +8,6 @@ from tests.support.servers import free_port
 
 KEY_ID, SECRET = "test-key", "test-secret-MARKER-0f3a"
 
-ADMIN = {
-    "name": "admin",
-    "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
-    "actions": ["Admin", "Read", "Write", "List"],
-}
-
 
 def isolate():
     """Returns the port at which an S3 server is then expected."""

@@ -1,6 +1,5 @@
 """Real servers, on loopback."""
 
-import json
 import os
 import socket
 import subprocess
@@ -93,14 +92,13 @@ def moto_server(port):
 
 
 @contextmanager
-def seaweedfs_server(folder, port, identities):
-    """SeaweedFS's S3 server, which checks signatures and permissions."""
-    (folder / "s3.json").write_text(json.dumps(identities))
+def seaweedfs_server(folder, port):
+    """SeaweedFS's S3 server, which checks signatures against the keys in the environment."""
     ports = [f"-{part}.port{kind}={free_port()}" for part in _WEED_PARTS for kind in ("", ".grpc")]
     command = [
         *("weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", *ports),
         *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
-        *("-volume.max=500", "-volume.preStopSeconds=0", "-s3", f"-s3.config={folder}/s3.json"),
+        *("-volume.max=500", "-volume.preStopSeconds=0", "-s3"),
         *(f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"),
     ]
     with running(command, port) as process:

@@ -70,19 +70,25 @@ class _Walk:
 
     def _named_entry(self) -> Entry | None:
         if self._is_bucket:
-            # Tells a missing bucket, or wrong keys, from a prefix that is merely empty.
-            bucket, _, prefix = self._path.partition("/")
-            listed = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
-            if not prefix:
-                return {"name": bucket, "type": "directory"}
-            if not listed.get("Contents"):
-                return None
+            return self._named_key()
         try:
             return dict(self._fs.info(self._path))
         except FileNotFoundError:
-            if self._is_bucket or glob.has_magic(self._path):
+            if glob.has_magic(self._path):
                 return None
             raise UsageError(f"{self._path} does not exist. Check the path.") from None
+
+    def _named_key(self) -> Entry | None:
+        """Found by listing: a policy for `prefix/*` would refuse a look at `prefix` itself."""
+        bucket, _, prefix = self._path.partition("/")
+
+        def first_key(start: str) -> str | None:
+            listed = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=start, MaxKeys=1)
+            return next((entry["Key"] for entry in listed.get("Contents", ())), None)
+
+        if first_key(f"{prefix}/" if prefix else ""):
+            return {"name": self._path, "type": "directory"}
+        return dict(self._fs.info(self._path)) if first_key(prefix) == prefix else None
 
     def _matches(self) -> list[Entry]:
         if not glob.has_magic(self._path):
