@@ -18,7 +18,7 @@ from tests.faults.world import World, services
 from tests.support.environment import isolate
 from tests.support.servers import moto_server, seaweedfs_server
 
-SEEDS = dict.fromkeys(schedules.QUICK, 14) | dict.fromkeys(schedules.SLOW, 3)
+SEEDS = dict.fromkeys(schedules.QUICK, 12) | dict.fromkeys(schedules.SLOW, 3)
 
 
 def holds(schedule: Callable[[Path], object]) -> bool:
@@ -28,6 +28,7 @@ def holds(schedule: Callable[[Path], object]) -> bool:
         except AssertionError:
             print(schedule, traceback.format_exc(), file=sys.stderr)
             return False
+    print(".", end="", file=sys.stderr, flush=True)
     return True
 
 

@@ -3,11 +3,15 @@
 import os
 import resource
 
+import botocore.session  # noqa: F401
+import httpx  # noqa: F401
 import s3fs  # noqa: F401
 
 import ragvigil.cli.launching
 import ragvigil.judges.llm.judge
+import ragvigil.judges.local.passages
 import ragvigil.ragas_adapter.formulas
+import ragvigil.ragas_adapter.prompts
 import ragvigil.validation.suite  # noqa: F401
 from ragvigil.cli import main
 from ragvigil.store import upkeep

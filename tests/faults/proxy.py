@@ -1,7 +1,7 @@
 """A proxy in front of an S3 server, which sees every request and can spoil any of them."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
@@ -22,6 +22,10 @@ def s3_proxy(upstream):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
+        def handle(self):
+            with closing(HTTPConnection(urlsplit(upstream).netloc, timeout=60)) as self.upstream:
+                super().handle()
+
         def relay(self):
             size = int(self.headers.get("Content-Length", 0))
             body = self.rfile.read(size)
@@ -29,7 +33,7 @@ def s3_proxy(upstream):
             if fault == "503":
                 return self.reply(503, [("Content-Length", len(SLOW_DOWN))], SLOW_DOWN)
             if fault != "drop":
-                with one_write_at_a_time:
+                with one_write_at_a_time if self.command == "PUT" else nullcontext():
                     reply = self.forward(body)
             if fault:
                 self.close_connection = True
@@ -38,13 +42,9 @@ def s3_proxy(upstream):
 
         def forward(self, body):
             headers = {name: value for name, value in self.headers.items() if name != "Expect"}
-            connection = HTTPConnection(urlsplit(upstream).netloc, timeout=60)
-            try:
-                connection.request(self.command, self.path, body, headers)
-                reply = connection.getresponse()
-                content = reply.read()
-            finally:
-                connection.close()
+            self.upstream.request(self.command, self.path, body, headers)
+            reply = self.upstream.getresponse()
+            content = reply.read()
             own = ("connection", "transfer-encoding", "server", "date")
             kept = {name.title(): v for name, v in reply.getheaders() if name.lower() not in own}
             return reply.status, ({"Content-Length": len(content)} | kept).items(), content

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import socket
 import threading
+import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -61,15 +62,15 @@ def services(s3_url):
     os.environ["PYTHONPATH"] = str(ROOT)  # For the fork server.
     with ExitStack() as stack:
         parts = s3_proxy(s3_url), StandIn(), webhook(f"/hook/{MARKER}")
-        yield tuple(map(stack.enter_context, parts))
+        yield *map(stack.enter_context, parts), new_bucket()
 
 
 class World:
     def __init__(self, services, folder, on_disk=False):
-        self.proxy, self.judge, self.hook = services
-        bucket = new_bucket()
-        self.source = f"{bucket}/traces"
-        self.output = str(Path(folder, "out")) if on_disk else f"{bucket}/out"
+        self.proxy, self.judge, self.hook, bucket = services
+        place = f"{bucket}/{uuid.uuid4().hex}"
+        self.source = f"{place}/traces"
+        self.output = str(Path(folder, "out")) if on_disk else f"{place}/out"
         for name, records in FILES.items():
             write_records(f"{self.source}/{name}", records)
         self.config = Path(folder, "ragvigil.toml")
