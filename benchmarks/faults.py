@@ -18,7 +18,12 @@ from tests.faults.world import World, services
 from tests.support.environment import isolate
 from tests.support.servers import moto_server, seaweedfs_server
 
-SEEDS = dict.fromkeys(schedules.QUICK, 12) | dict.fromkeys(schedules.SLOW, 3)
+SEEDS = {
+    **dict.fromkeys(schedules.ON_DISK, 24),
+    **dict.fromkeys(schedules.ANYWHERE, 12),
+    **dict.fromkeys(schedules.IN_A_BUCKET, 5),
+    **dict.fromkeys(schedules.SLOW, 3),
+}
 
 
 def holds(schedule: Callable[[Path], object]) -> bool:

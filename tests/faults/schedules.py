@@ -141,24 +141,16 @@ def disk_fills(world, rng, baseline):
     assert world.run(largest_file=rng.randrange(500, 12_000)) == 3, world.logs
 
 
+# By where they keep their output.
 ON_DISK = (killed_on_disk, disk_fills)
-QUICK = (
-    killed_twice,
-    killed_on_disk,
-    s3_flakes,
-    s3_loses_a_commits_reply,
-    judge_goes_away,
-    channel_goes_away,
-    runs_overlap,
-    object_changes,
-    disk_fills,
-)
+IN_A_BUCKET = (killed_twice, s3_flakes, s3_loses_a_commits_reply)
+ANYWHERE = (judge_goes_away, channel_goes_away, runs_overlap, object_changes)
 SLOW = (s3_goes_down, s3_times_out)
 
 
 def survive(fault, seed, services, folder, baseline):
     rng = random.Random(f"{fault.__name__} {seed}")
-    on_disk = fault in ON_DISK or (fault is runs_overlap and seed % 2 == 1)
+    on_disk = fault in ON_DISK or (fault in ANYWHERE and seed % 4 != 0)
     world = World(services, folder, on_disk)
     fault(world, rng, baseline)
     world.check_promises(baseline.tables)

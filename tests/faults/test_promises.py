@@ -5,6 +5,8 @@ import pytest
 from tests.faults import schedules
 from tests.faults.world import World, services
 
+QUICK = (*schedules.ON_DISK, *schedules.IN_A_BUCKET, *schedules.ANYWHERE)
+
 
 @pytest.fixture(scope="module")
 def parts(moto):
@@ -17,7 +19,7 @@ def baseline(parts, tmp_path_factory):
     return schedules.Baseline(parts, tmp_path_factory.mktemp("baseline"))
 
 
-@pytest.mark.parametrize("fault", schedules.QUICK, ids=lambda fault: fault.__name__)
+@pytest.mark.parametrize("fault", QUICK, ids=lambda fault: fault.__name__)
 def test_the_promises_hold(fault, parts, baseline, tmp_path):
     schedules.survive(fault, 0, parts, tmp_path, baseline)
 
