@@ -14,6 +14,8 @@ from ragvigil.judges.local.words import content_terms, terms
 
 _EXCERPT_WORDS = 60
 _BARE_WORDS = 4
+_SHARPNESS = 1.5
+"""Spreads clear cases towards 0 and 1, as a score should. It moves none across 0.5."""
 
 _ASKS_YES_OR_NO = re.compile(
     r"(?:^|[.?!,] )(?:is|are|was|were|do|does|did|can|could|will|would|should|may|has|have|am)\b",
@@ -59,7 +61,7 @@ def exchange(question: Question, text: str, answer: Answer) -> Exchange:
 
 def similarities(exchanges: Sequence[Exchange], models_dir: str | None) -> list[float]:
     return [
-        probability(fitted_head(each.head).logit(row))
+        probability(_SHARPNESS * fitted_head(each.head).logit(row))
         for each, row in zip(exchanges, features(exchanges, models_dir), strict=True)
     ]
 

@@ -17,8 +17,8 @@ _EXCERPT_WORDS = 100
 _PLAINLY_USED = 0.8
 _FEWEST_TELLING_TERMS = 3
 _SHORTLIST = 2
-_FULLY, _PARTLY = 0.5, 0.15
-"""The least probability of holding the answer for each of Ragas's ratings."""
+_FULLY, _PARTLY = 0.75, 0.25
+"""Ragas scores its ratings 0, 0.5 and 1. The probability is rounded to the nearest of them."""
 
 
 @dataclass(frozen=True, slots=True)
