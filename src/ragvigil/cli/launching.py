@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,8 +39,10 @@ def launch(
             summary = run_steps(run)
         else:
             with through_prefect():
+                from ragvigil.deployments.temporary import start_temporary_server
                 from ragvigil.flows import backfill, monitor
 
+                start_temporary_server()
                 if period:
                     summary = backfill(period.since, period.until, source, output, config)
                 else:
@@ -65,7 +68,7 @@ def through_prefect(log_level: str = "CRITICAL") -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "API" not in str(error):
+        if isinstance(error, RuntimeError) and not re.search("API|[Ss]erver", str(error)):
             raise
         print(
             "Error: The Prefect server did not answer. Start it or mend PREFECT_API_URL, and run "
