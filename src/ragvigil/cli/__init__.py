@@ -1,5 +1,7 @@
 """The `ragvigil` command. A command imports what it needs when it runs, so --help stays quick."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -63,3 +65,5 @@ def main() -> None:
     Exit codes: 0 done; 1 a breach, with --fail-on-breach; 2 wrong usage, settings or input;
     3 the run could not finish, and a rerun carries on.
     """
+    # Spares the exit a last search for garbage, which takes a third of a second.
+    atexit.register(gc.freeze)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import click
 
 from ragvigil.cli import options
+from ragvigil.cli.importing import long_lived_imports
 
 
 def _time(context: click.Context, option: click.Parameter, text: str | None) -> datetime:
@@ -38,7 +39,8 @@ def backfill(
     \b
       ragvigil backfill --since 2026-03-01 --until 2026-04-01
     """
-    from ragvigil.cli.launching import launch
+    with long_lived_imports():
+        from ragvigil.cli.launching import launch
     from ragvigil.pipeline.partitions import Window
 
     launch(source, output, config, as_json, no_prefect, period=Window.between(since, until))

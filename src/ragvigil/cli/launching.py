@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from ragvigil.cli.display import print_json
 from ragvigil.cli.display_results import print_run
+from ragvigil.cli.importing import long_lived_imports
 from ragvigil.errors import RunError, UsageError
 from ragvigil.flows.order import run_steps
 from ragvigil.pipeline.partitions import Window
@@ -39,8 +40,9 @@ def launch(
             summary = run_steps(run)
         else:
             with through_prefect():
-                from ragvigil.deployments.temporary import start_temporary_server
-                from ragvigil.flows import backfill, monitor
+                with long_lived_imports():
+                    from ragvigil.deployments.temporary import start_temporary_server
+                    from ragvigil.flows import backfill, monitor
 
                 start_temporary_server()
                 if period:

@@ -3,6 +3,7 @@
 import click
 
 from ragvigil.cli import options
+from ragvigil.cli.importing import long_lived_imports
 
 
 @click.command()
@@ -27,6 +28,7 @@ def run(
     \b
       ragvigil run s3://acme-traces/support-bot/ --output s3://acme-quality/support-bot/
     """
-    from ragvigil.cli.launching import launch
+    with long_lived_imports():
+        from ragvigil.cli.launching import launch
 
     launch(source, output, config, as_json, no_prefect, fail_on_breach=fail_on_breach)
