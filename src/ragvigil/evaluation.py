@@ -27,7 +27,7 @@ class BadRecord(UsageError):
 class Evaluator:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._golden = GoldenSet.load(settings.golden) if settings.golden else None
+        self._golden = GoldenSet.named_in(settings)
         self._scorer = Scorer(settings)
 
     def __enter__(self) -> Self:

@@ -1,7 +1,7 @@
 """Which metrics a trace gets, and their scores. Ragas and the judges load on first use."""
 
 from ragvigil.judges.llm.reply_store import forget_replies
-from ragvigil.metrics.planning import LACKS_FIELD, Job, missing_field, plan
+from ragvigil.metrics.planning import LACKS_FIELD, Job, plan
 from ragvigil.metrics.scorer import Scorer
 
-__all__ = ["LACKS_FIELD", "Job", "Scorer", "forget_replies", "missing_field", "plan"]
+__all__ = ["LACKS_FIELD", "Job", "Scorer", "forget_replies", "plan"]

@@ -32,7 +32,7 @@ def plan(trace: Trace, settings: ScoringSettings) -> list[Job | Judgement]:
     return [_plan_metric(trace, metric, settings) for metric in settings.selected_metrics]
 
 
-def missing_field(trace: Trace, metric: str, settings: ScoringSettings) -> str | None:
+def _missing_field(trace: Trace, metric: str, settings: ScoringSettings) -> str | None:
     """What the metric needs and the trace lacks."""
     if metric == "goal_accuracy" or metric in settings.conversation_criteria:
         return None if trace.ends_conversation else _END_OF_CONVERSATION
@@ -55,7 +55,7 @@ def _plan_metric(trace: Trace, metric: str, settings: ScoringSettings) -> Job | 
         method, judge = method_of(metric, settings), judge_name(metric, settings)
     variant = variant_name(metric, method, trace)
 
-    if field := missing_field(trace, metric, settings):
+    if field := _missing_field(trace, metric, settings):
         return Judgement(
             metric=metric,
             variant=variant,

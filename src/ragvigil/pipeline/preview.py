@@ -16,7 +16,7 @@ _BATCH_SIZE = 5_000
 
 def preview(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> Iterator[Batch]:
     """Batches of valid traces, each trace once, with their golden references."""
-    golden = GoldenSet.load(settings.golden) if settings.golden else None
+    golden = GoldenSet.named_in(settings)
     seen: set[str] = set()
     for batch in _read(objects, settings, now):
         batch.count_what_it_holds()

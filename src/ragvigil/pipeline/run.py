@@ -105,7 +105,7 @@ class Run:
 
     @cached_property
     def golden(self) -> GoldenSet | None:
-        return GoldenSet.load(self.settings.golden) if self.settings.golden else None
+        return GoldenSet.named_in(self.settings)
 
     def stop_reading(self) -> None:
         if self.batches is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ragvigil.errors import UsageError
+from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.objects import decode_records
@@ -29,6 +30,10 @@ class GoldenSet:
 
     def __len__(self) -> int:
         return len(self._known)
+
+    @classmethod
+    def named_in(cls, settings: SourceSettings) -> Self | None:
+        return cls.load(settings.golden) if settings.golden else None
 
     @classmethod
     def load(cls, uri: str) -> Self:
