@@ -15,7 +15,7 @@ from ragvigil.metrics import Scorer
 from ragvigil.pipeline.workers import Item, Result, Workers, look_ahead, read_items
 from ragvigil.settings import Settings
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.trace import Trace
 
 _TRACES_IN_A_PARCEL = 25

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from tests.faults.world import FILES, WHERE_FROM, World
 from tests.support.commands import write_records
 from tests.support.stand_in import error

@@ -9,7 +9,7 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from tests.faults import child
 from tests.faults.proxy import s3_proxy
 from tests.support import ROOT

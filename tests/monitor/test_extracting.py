@@ -12,7 +12,7 @@ import pytest
 from ragvigil.flows.order import run_steps
 from ragvigil.pipeline.run import Run
 from ragvigil.settings import load_settings
-from ragvigil.storage import write_bytes
+from ragvigil.store.files import write_bytes
 from tests.support.commands import BAD, cli, record, rows, run, trace_ids, write_records
 from tests.support.spans import retrieval_span, root_span
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from ragvigil.settings import load_settings
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from tests.faults.proxy import s3_proxy
 from tests.support import ROOT
 from tests.support.commands import RAGVIGIL, record, shell, write_records

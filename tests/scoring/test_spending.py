@@ -13,7 +13,7 @@ from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Deferred
 from ragvigil.judges.llm import budget
 from ragvigil.metrics import Scorer, forget_replies
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from tests.scoring import distinct_traces, score_all, settings_for
 from tests.support import ROOT, make_trace
 from tests.support.servers import wait_until

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import Span, SpanBuffer, read_object, read_records
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.trace import Trace
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)

@@ -18,7 +18,7 @@ from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import decode_records, objects, read_object
 from ragvigil.sources.containers import json_text
 from ragvigil.sources.limits import MAX_NESTING, MIB
-from ragvigil.storage import SourceObject, locate
+from ragvigil.store.files import SourceObject, locate
 from ragvigil.trace import Trace
 from tests.sources import exports
 from tests.sources.reading import NOW, ROW, WRITTEN, content, lines, listed, read, read_rows

@@ -6,7 +6,7 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from ragvigil.store.schemas import FORMAT_VERSION
 from tests.support.commands import BAD, record, run, write_records
 from tests.support.environment import isolate

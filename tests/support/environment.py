@@ -3,7 +3,7 @@
 import os
 import uuid
 
-from ragvigil.storage import locate
+from ragvigil.store.files import locate
 from tests.support.servers import free_port
 
 KEY_ID, SECRET = "test-key", "test-secret-MARKER-0f3a"

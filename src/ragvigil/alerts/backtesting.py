@@ -19,7 +19,7 @@ from ragvigil.alerts.witnesses import find_witnesses
 from ragvigil.alerts.wording import full_name
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
-from ragvigil.storage import locate, storage_errors
+from ragvigil.store.files import locate, storage_errors
 from ragvigil.store.schemas import TIME
 from ragvigil.store.tables import Tables
 

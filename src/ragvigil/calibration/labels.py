@@ -10,7 +10,7 @@ from ragvigil.calibration.sheet import LABEL, restored
 from ragvigil.errors import UsageError
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import decode_records, read_records
-from ragvigil.storage import locate, storage_errors
+from ragvigil.store.files import locate, storage_errors
 from ragvigil.trace import Rejected, Trace
 from ragvigil.validation import first_problem
 

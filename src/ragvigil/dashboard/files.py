@@ -1,6 +1,6 @@
 """The dashboard's files under the output."""
 
-from ragvigil.storage import locate, storage_errors, write_bytes
+from ragvigil.store.files import locate, storage_errors, write_bytes
 
 PAGE = "dashboard.html"
 ROLLUP = "_dashboard/rollup.zip"

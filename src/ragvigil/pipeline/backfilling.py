@@ -6,7 +6,7 @@ from ragvigil.pipeline.batch import Batch
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.workers import Item
 from ragvigil.sources import Span
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 
 
 class Backfill:

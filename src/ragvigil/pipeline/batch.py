@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from ragvigil.judgement import Deferred, Judgement
 from ragvigil.pipeline.summary import Counts
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.trace import Rejected, Trace
 
 

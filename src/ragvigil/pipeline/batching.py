@@ -6,7 +6,7 @@ from datetime import datetime
 from ragvigil.pipeline.batch import Batch
 from ragvigil.pipeline.workers import End, Item
 from ragvigil.sources import Span, SpanBuffer
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.trace import Ignored, Rejected, Trace
 
 _MOST_CHARACTERS = 32_000_000

@@ -13,7 +13,7 @@ from ragvigil.pipeline.preview import preview
 from ragvigil.pipeline.summary import Counts
 from ragvigil.settings import Settings
 from ragvigil.sources import Description, describe_object
-from ragvigil.storage import SourceObject, storage_errors
+from ragvigil.store.files import SourceObject, storage_errors
 from ragvigil.trace import Rejected
 
 _OBJECTS_DESCRIBED = 20

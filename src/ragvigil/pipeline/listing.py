@@ -11,7 +11,7 @@ from ragvigil.errors import UsageError
 from ragvigil.pipeline.partitions import Window, period_of
 from ragvigil.settings.places import DEFAULT_OUTPUTS
 from ragvigil.sources import is_data
-from ragvigil.storage import S3, SourceObject, locate, storage_errors
+from ragvigil.store.files import S3, SourceObject, locate, storage_errors
 from ragvigil.store.schemas import MARKER
 
 Entry = dict[str, Any]

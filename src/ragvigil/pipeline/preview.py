@@ -9,7 +9,7 @@ from ragvigil.pipeline.batching import Batcher
 from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet, SpanBuffer
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 
 _BATCH_SIZE = 5_000
 

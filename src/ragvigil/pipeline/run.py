@@ -20,7 +20,7 @@ from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of, source_of
 from ragvigil.sources import GoldenSet
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.schemas import scores_schema
 from ragvigil.store.tables import Tables

@@ -13,8 +13,8 @@ from ragvigil.pipeline.batch import Batch
 from ragvigil.pipeline.intake import BadInput
 from ragvigil.pipeline.run import Run
 from ragvigil.settings.places import remember_default_output
-from ragvigil.storage import storage_errors
 from ragvigil.store import retention
+from ragvigil.store.files import storage_errors
 from ragvigil.store.ledger import LostRace
 
 log = logging.getLogger(__name__)

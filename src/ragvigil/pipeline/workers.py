@@ -11,7 +11,7 @@ from ragvigil.judgement import Deferred, Judgement
 from ragvigil.metrics import Scorer
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import Span, read_object
-from ragvigil.storage import S3, SourceObject, storage_errors
+from ragvigil.store.files import S3, SourceObject, storage_errors
 from ragvigil.trace import Ignored, Rejected, Trace
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from ragvigil.sources.limits import BadContent
 from ragvigil.sources.objects import container_in, open_object
 from ragvigil.sources.proposal import fields_seen
 from ragvigil.sources.shapes import Shapes
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 
 _RECORDS_LOOKED_AT = 20
 

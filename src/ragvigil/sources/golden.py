@@ -14,7 +14,7 @@ from ragvigil.sources.proposal import fields_seen
 from ragvigil.sources.values.documents import contexts_in_cell
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import is_missing, label
-from ragvigil.storage import locate, storage_errors
+from ragvigil.store.files import locate, storage_errors
 from ragvigil.trace import Rejected, Trace
 
 

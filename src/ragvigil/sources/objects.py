@@ -17,7 +17,7 @@ from ragvigil.sources.paths import Record
 from ragvigil.sources.reader import Item, Reader
 from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import plain
-from ragvigil.storage import S3, SourceObject, locate
+from ragvigil.store.files import S3, SourceObject, locate
 from ragvigil.trace import Rejected
 
 _ONE_REQUEST_BYTES = 16 * MIB

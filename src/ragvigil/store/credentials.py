@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from ragvigil.storage import S3, locate
+from ragvigil.store.files import S3, locate
 
 
 def storage_options(output: str) -> dict[str, str]:

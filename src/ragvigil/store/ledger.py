@@ -23,9 +23,9 @@ from deltalake import (
 from deltalake.exceptions import CommitFailedError, DeltaError
 
 from ragvigil.errors import RunError
-from ragvigil.storage import storage_errors, write_bytes
 from ragvigil.store import staging, upkeep
 from ragvigil.store.credentials import storage_options
+from ragvigil.store.files import storage_errors, write_bytes
 from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS, check_fits
 from ragvigil.store.staging import Staged
 from ragvigil.store.state import State

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragvigil.storage import SourceObject
+from ragvigil.store.files import SourceObject
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace
 

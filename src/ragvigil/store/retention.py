@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from deltalake.exceptions import CommitFailedError
 
 from ragvigil.errors import RunError
-from ragvigil.storage import storage_errors
+from ragvigil.store.files import storage_errors
 from ragvigil.store.tables import Tables
 from ragvigil.store.upkeep import COMPRESSED
 from ragvigil.trace import SAMPLE_FIELDS

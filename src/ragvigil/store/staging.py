@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ragvigil.storage import locate, write_bytes
+from ragvigil.store.files import locate, write_bytes
 from ragvigil.store.state import State
 
 FOLDER = "_staging"

@@ -11,8 +11,8 @@ from deltalake import DeltaTable
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from ragvigil.errors import UsageError
-from ragvigil.storage import S3, locate, storage_errors
 from ragvigil.store.credentials import storage_options
+from ragvigil.store.files import S3, locate, storage_errors
 from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from ragvigil.judges.llm.faults import Postponed
-from ragvigil.storage import locate, storage_errors, write_bytes
+from ragvigil.store.files import locate, storage_errors, write_bytes
 
 _LEASES_A_DAY = 100
 

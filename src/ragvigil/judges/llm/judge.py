@@ -21,7 +21,7 @@ from ragvigil.judges.llm.reply_store import ReplyStore
 from ragvigil.judges.llm.text import with_passages
 from ragvigil.judges.llm.transport import Transport
 from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
-from ragvigil.storage import S3
+from ragvigil.store.files import S3
 from ragvigil.trace import Trace
 
 Task = tuple[Trace, list[str]]

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from ragvigil.judges.llm.budget import spend_folder, today
-from ragvigil.storage import locate, storage_errors, write_bytes
+from ragvigil.store.files import locate, storage_errors, write_bytes
 
 
 class ReplyStore:
