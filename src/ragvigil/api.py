@@ -39,7 +39,7 @@ def load_scores(output: str | PathLike[str] | None = None) -> "pd.DataFrame":
     from ragvigil.store.tables import Tables
 
     tables = Tables.existing(output_of(load_settings(output=output)))
-    return tables.read("scores").sort_by("timestamp").to_pandas()
+    return tables.read("scores").sort_by("timestamp").to_pandas(maps_as_pydicts="strict")
 
 
 def _as_record(sample: Any) -> Mapping[str, Any]:

@@ -40,6 +40,8 @@ class Trace:
     response: str
     retrieved_contexts: list[str] | None = None
     """None when contexts were not recorded; empty when the retrieval found nothing."""
+    context_ids: list[str | None] | None = None
+    """The document id of each retrieved context. None when no context has one."""
     reference: str | None = None
     reference_contexts: list[str] | None = None
     reference_source: Literal["trace", "golden"] | None = None
@@ -58,6 +60,8 @@ class Trace:
     input_tokens: int | None = None
     output_tokens: int | None = None
     error: bool | None = None
+    feedback: float | None = None
+    """The user's rating as it was recorded, or 1 for a thumb up and 0 for a thumb down."""
     metadata: dict[str, Any] = field(default_factory=dict)
     segments: dict[str, str] = field(default_factory=dict)
     """The value of each configured segment that this trace has, under the configured name."""

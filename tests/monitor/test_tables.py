@@ -129,9 +129,9 @@ def test_retention_removes_old_text_from_every_file_and_keeps_the_scores(configu
 def test_a_newer_format_is_refused(configure):
     write_records("traces/a.jsonl", [record(0)])
     run()
-    Path("out/ragvigil.json").write_text('{"format_version": 2}')
+    Path("out/ragvigil.json").write_text('{"format_version": 3}')
 
-    assert "written in format 2" in run(exit_code=2)["error"]
+    assert "written in format 3" in run(exit_code=2)["error"]
     with pytest.raises(ValueError, match="Upgrade ragvigil"):
         ragvigil.load_scores("out")
 

@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import (
@@ -20,13 +19,13 @@ from deltalake import (
     Transaction,
     write_deltalake,
 )
-from deltalake.exceptions import CommitFailedError, DeltaError
+from deltalake.exceptions import CommitFailedError
 
 from ragvigil.errors import RunError
 from ragvigil.store import staging, upkeep
-from ragvigil.store.credentials import storage_options
-from ragvigil.store.files import storage_errors, write_bytes
-from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS, check_fits
+from ragvigil.store.files import storage_errors
+from ragvigil.store.migration import migrate
+from ragvigil.store.schemas import SCHEMAS, check_fits
 from ragvigil.store.staging import Staged
 from ragvigil.store.state import State
 from ragvigil.store.tables import Tables
@@ -79,26 +78,35 @@ class Ledger:
 
         `once_committed` is called as soon as the batch counts, since what follows may yet fail.
         """
-        number = self.number + 1
-        stamp = {"run_id": self._run_id, "batch": number, "written_at": now}
-        rows = {name: self._table(name, new, stamp) for name, new in new_rows.items() if new}
-        staged = Staged(rows, state)
         with storage_errors(self.tables.output):
-            if not self.tables.exist():
-                self._create_tables()
-            if "scores" in rows:
-                check_fits(rows["scores"].schema, self.tables.schema("scores"))
-            name = staging.write(self.tables.output, number, staged)
-            entry = self._table("ledger", [{"staging": name}, *objects], stamp)
-            # A commit whose reply was lost looks like a lost race, so the ledger has the last word.
-            if not self._append("ledger", number, entry) and self._name_of(number) != name:
+            migrate(self.tables, self._schemas)
+            if new_rows.get("scores"):
+                check_fits(self._schemas["scores"], self.tables.schema("scores"))
+            while True:
+                number = self.number + 1
+                stamp = {"run_id": self._run_id, "batch": number, "written_at": now}
+                rows = {
+                    name: self._table(name, new, stamp) for name, new in new_rows.items() if new
+                }
+                staged = Staged(rows, state)
+                name = staging.write(self.tables.output, number, staged)
+                entry = self._table("ledger", [{"staging": name}, *objects], stamp)
+                # A commit whose reply was lost looks like a lost race, so check the ledger too.
+                if self._append("ledger", number, entry) or self._name_of(number) == name:
+                    break
                 self.catch_up()
-                raise LostRace
+                # Rescoring adds no trace and changes no state, so only a rival rescore minds it.
+                if "rescores" in rows or not self._only_rescored_since(number):
+                    raise LostRace
             once_committed()
             self._apply(number, staged)
             staging.sweep(self.tables.output, name)
             if number % upkeep.BATCHES_BETWEEN_TIDYING == 0:
                 upkeep.tidy(self.tables)
+
+    def _only_rescored_since(self, first: int) -> bool:
+        between = (pc.field("batch") >= first) & (pc.field("batch") <= self.number)
+        return len(self.tables.read("rescores", ["batch"], between)) == self.number - first + 1
 
     def _apply(self, number: int, staged: Staged) -> None:
         for name, rows in staged.rows.items():
@@ -145,21 +153,3 @@ class Ledger:
 
     def _table(self, name: str, rows: Rows, stamp: dict[str, Any]) -> pa.Table:
         return pa.Table.from_pylist([row | stamp for row in rows], self._schemas[name])
-
-    def _create_tables(self) -> None:
-        output = self.tables.output
-        options = storage_options(output)
-        for name, schema in self._schemas.items():
-            try:
-                DeltaTable.create(
-                    f"{output}/{name}",
-                    schema,
-                    mode="ignore",
-                    configuration=upkeep.table_properties(schema),
-                    storage_options=options,
-                    commit_properties=CommitProperties(max_commit_retries=0),
-                )
-            except DeltaError:
-                if not DeltaTable.is_deltatable(f"{output}/{name}", options):
-                    raise  # Otherwise an overlapping run created it first.
-        write_bytes(f"{output}/{MARKER}", orjson.dumps({"format_version": FORMAT_VERSION}))

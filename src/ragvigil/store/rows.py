@@ -15,7 +15,9 @@ _AS_THEY_ARE = (
     "trace_id",
     "timestamp",
     *SAMPLE_FIELDS,
+    "context_ids",
     "reference_source",
+    "ends_conversation",
     "session_id",
     "user_id",
     "model",
@@ -36,6 +38,7 @@ def trace_row(trace: Trace) -> Row:
     """The columns of `scores` that a trace has before it is scored."""
     row = {name: getattr(trace, name) for name in _AS_THEY_ARE}
     row |= {"history": as_json(trace.history), "metadata": as_json(trace.metadata)}
+    row |= {"segments": trace.segments, "feedback_value": trace.feedback}
     return row | {name: value for name, value in trace.segments.items() if name not in row}
 
 

@@ -1,4 +1,7 @@
-"""The columns of the Delta tables. docs/tables.md describes them."""
+"""The columns of the Delta tables. docs/tables.md describes them.
+
+To add a table or a column, add it here: migration.py brings older outputs into line.
+"""
 
 from collections.abc import Iterable
 
@@ -7,9 +10,10 @@ import pyarrow as pa
 from ragvigil.errors import UsageError
 from ragvigil.trace import SEGMENT_FIELDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Raised once in each release that changes what is stored."""
 MARKER = "ragvigil.json"
-"""Holds the format's version. It is written last, once every table exists."""
+"""Holds the format's version and its tables. It is written last, once they all exist."""
 
 TIME = pa.timestamp("us", tz="UTC")
 TEXT = pa.string()
@@ -47,6 +51,10 @@ _SCORES = {
     "judge": TEXT,
     "passed": BOOL,
     "has_text": BOOL,  # false once retention has removed it
+    "segments": pa.map_(TEXT, TEXT),
+    "context_ids": TEXTS,
+    "feedback_value": FLOAT,
+    "ends_conversation": BOOL,
 }
 
 _JUDGEMENTS = {
@@ -62,6 +70,12 @@ _JUDGEMENTS = {
     "applies": BOOL,
     "evidence": JSON,
     "has_text": BOOL,
+}
+
+_RESCORES = {
+    "traces": INT,
+    "earliest": TIME,  # of the traces' own times
+    "latest": TIME,
 }
 
 _QUARANTINE = {
@@ -135,12 +149,22 @@ SCHEMAS = {
     for name, columns in {
         "scores": _SCORES,
         "judgements": _JUDGEMENTS,
+        "rescores": _RESCORES,
         "quarantine": _QUARANTINE,
         "runs": _RUNS,
         "alerts": _ALERTS,
         "ledger": _LEDGER,
     }.items()
 }
+
+CURRENT_MARKER = {
+    "format_version": FORMAT_VERSION,
+    "tables": {name: schema.names for name, schema in SCHEMAS.items()},
+}
+
+
+def missing_columns(table: str, stored: pa.Schema) -> list[pa.Field]:
+    return [column for column in SCHEMAS[table] if stored.get_field_index(column.name) < 0]
 
 
 def scores_schema(metrics: Iterable[str], segments: Iterable[str]) -> pa.Schema:
@@ -166,11 +190,16 @@ def check_fits(new: pa.Schema, stored: pa.Schema) -> None:
     columns = {field.name.lower(): field for field in stored}
     for field in new:
         old = columns.get(field.name.lower(), field)
-        if old.name != field.name or (old.type == FLOAT) != (field.type == FLOAT):
+        if old.name != field.name or _kind(old.type) != _kind(field.type):
             raise UsageError(
                 f"The metric or segment {field.name} clashes with the column {old.name} that "
                 "`scores` has from earlier runs. Use another name, or a new `output`."
             )
+
+
+def _kind(of: pa.DataType) -> tuple[bool, ...]:
+    """Delta renames the parts of nested types, so types cannot be compared as they are."""
+    return pa.types.is_floating(of), pa.types.is_boolean(of), pa.types.is_nested(of)
 
 
 def metrics_in(schema: pa.Schema) -> list[str]:

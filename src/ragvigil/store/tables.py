@@ -13,7 +13,9 @@ from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from ragvigil.errors import UsageError
 from ragvigil.store.credentials import storage_options
 from ragvigil.store.files import S3, locate, storage_errors
-from ragvigil.store.schemas import FORMAT_VERSION, MARKER, SCHEMAS
+from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
+
+_TABLES_OF_FORMAT_1 = ("scores", "judgements", "quarantine", "runs", "alerts", "ledger")
 
 
 class Tables:
@@ -24,7 +26,7 @@ class Tables:
 
     def __init__(self, output: str) -> None:
         self.output = output
-        self._exists = False
+        self._marker: dict[str, Any] = {}
         self._open: dict[str, tuple[DeltaTable, dict[str, str]]] = {}
         self._listed: dict[str, tuple[int, ds.Dataset]] = {}
 
@@ -36,10 +38,19 @@ class Tables:
         return tables
 
     def exist(self) -> bool:
-        if not self._exists:
+        return bool(self._marker or self.marker())
+
+    def marker(self) -> dict[str, Any]:
+        """What `MARKER` holds, or nothing. An outdated one is read again: a run may migrate."""
+        if self._marker != CURRENT_MARKER:
             with storage_errors(self.output):
-                self._exists = self._check_marker()
-        return self._exists
+                self._marker = self._read_marker()
+        return self._marker
+
+    def has(self, name: str) -> bool:
+        if name in _TABLES_OF_FORMAT_1:
+            return self.exist()
+        return name in self.marker().get("tables", ())
 
     def open(self, name: str) -> DeltaTable:
         options = storage_options(self.output)
@@ -54,7 +65,10 @@ class Tables:
 
     def schema(self, name: str) -> pa.Schema:
         with storage_errors(self.output):
-            return pa.schema(self.open(name).schema().to_arrow()) if self.exist() else SCHEMAS[name]
+            if not self.has(name):
+                return SCHEMAS[name]
+            stored = pa.schema(self.open(name).schema().to_arrow())
+        return pa.schema([*stored, *missing_columns(name, stored)])
 
     def read(
         self, name: str, columns: Sequence[str] | None = None, where: pc.Expression | None = None
@@ -76,7 +90,7 @@ class Tables:
                 yield from (piece for piece in found.to_batches() if piece.num_rows)
 
     def _dataset(self, name: str) -> ds.Dataset:
-        if not self.exist():
+        if not self.has(name):
             return ds.dataset(SCHEMAS[name].empty_table())
         table = self.open(name)
         # deltalake replays the log to list a table's files, which costs a dozen requests.
@@ -86,22 +100,24 @@ class Tables:
             if not self.output.startswith(S3):
                 folder = SubTreeFileSystem(locate(f"{self.output}/{name}")[1], LocalFileSystem())
             rows = table.to_pyarrow_dataset(filesystem=folder)
+            if missing := missing_columns(name, rows.schema):
+                rows = rows.replace_schema(pa.schema([*rows.schema, *missing]))
             self._listed[name] = table.version(), rows
         return rows
 
-    def _check_marker(self) -> bool:
+    def _read_marker(self) -> dict[str, Any]:
         storage_options(self.output)  # Tells a missing bucket from a missing marker.
         fs, path = locate(f"{self.output}/{MARKER}")
         try:
-            version = orjson.loads(fs.cat_file(path))["format_version"]
+            marker: dict[str, Any] = orjson.loads(fs.cat_file(path))
         except FileNotFoundError:
-            return False
-        if version > FORMAT_VERSION:
+            return {}
+        if (version := marker["format_version"]) > FORMAT_VERSION:
             raise UsageError(
                 f"{self.output} was written in format {version}, and this ragvigil reads up to "
                 f"format {FORMAT_VERSION}. Upgrade ragvigil."
             )
-        return True
+        return marker
 
 
 def _pick(rows: ds.Dataset, columns: Sequence[str] | None) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import pyarrow as pa
 from deltalake import WriterProperties
 from deltalake.exceptions import CommitFailedError
 
@@ -17,13 +16,17 @@ _FILE_BYTES = 4 * 2**20
 # Longer than any query or write that may still be using a replaced file.
 GRACE = "interval 24 hours"
 
-_INDEXED = ("batch", "written_at", "timestamp", "modified", "time", "started_at", "has_text")
+STATISTICS = "delta.dataSkippingStatsColumns"
+_INDEXED = (
+    *("batch", "written_at", "timestamp", "modified", "time", "started_at"),
+    *("has_text", "feedback_value"),
+)
 
 
-def table_properties(schema: pa.Schema) -> dict[str, str]:
+def table_properties(name: str) -> dict[str, str]:
     return {
         # By default Delta copies each file's least and greatest text into its log.
-        "delta.dataSkippingStatsColumns": ",".join(c for c in _INDEXED if c in schema.names),
+        STATISTICS: ",".join(column for column in _INDEXED if column in SCHEMAS[name].names),
         "delta.checkpointInterval": "10",
         "delta.logRetentionDuration": GRACE,
         "delta.deletedFileRetentionDuration": GRACE,
