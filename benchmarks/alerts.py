@@ -26,11 +26,11 @@ import pyarrow as pa
 
 import ragvigil
 from benchmarks.report import print_table, verdict
-from ragvigil.alerts.backtesting import backtest
-from ragvigil.alerts.detector import HOUR, Test, Watch
-from ragvigil.alerts.scores import gather, label_columns
-from ragvigil.alerts.series import follow
-from ragvigil.alerts.witnesses import hourly_steps
+from ragvigil.alerts.detect.backtesting import backtest
+from ragvigil.alerts.detect.detector import HOUR, Test, Watch
+from ragvigil.alerts.detect.scores import gather, label_columns
+from ragvigil.alerts.detect.series import follow
+from ragvigil.alerts.detect.witnesses import hourly_steps
 from tests.alerts.simulation import (
     START,
     TENANT,

@@ -1,10 +1,10 @@
 """Alerts: sequential tests on the published scores, and the messages that they lead to."""
 
-from ragvigil.alerts.delivery import Delivery, deliver
-from ragvigil.alerts.health import RunFacts
-from ragvigil.alerts.outbox import mark_delivered
-from ragvigil.alerts.reviewing import Review, review
-from ragvigil.alerts.rules import Line, check_rules, lines
+from ragvigil.alerts.detect.health import RunFacts
+from ragvigil.alerts.notify.delivery import Delivery, deliver
+from ragvigil.alerts.notify.outbox import mark_delivered
+from ragvigil.alerts.reviewing import Review, review, with_segments
+from ragvigil.analysis.rules import Line, check_rules, lines
 
 __all__ = [
     "Delivery",
@@ -16,4 +16,5 @@ __all__ = [
     "lines",
     "mark_delivered",
     "review",
+    "with_segments",
 ]

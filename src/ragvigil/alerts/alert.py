@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import orjson
 
-from ragvigil.alerts.detector import State
+from ragvigil.alerts.detect.detector import State
 
 ACTIVE = ("suspect", "firing")
 

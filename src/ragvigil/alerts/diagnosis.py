@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ragvigil.alerts.alert import Alert, Diagnosis, Example, moment
-from ragvigil.alerts.detector import DAY, Floats
-from ragvigil.alerts.scores import Ints, Mask, Scores, label_columns, read_scores
-from ragvigil.alerts.segments import OTHER, busiest
+from ragvigil.alerts.detect.detector import DAY, Floats
+from ragvigil.alerts.detect.scores import Ints, Mask, Scores, label_columns, read_scores
 from ragvigil.alerts.wording import plural, scope
+from ragvigil.analysis.segments import OTHER, busiest
 from ragvigil.store.tables import Tables
 
 BEFORE = 3 * DAY

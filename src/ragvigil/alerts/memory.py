@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detector import Watch
-from ragvigil.alerts.tally import Rounded
+from ragvigil.alerts.detect.detector import Watch
+from ragvigil.alerts.detect.tally import Rounded
+from ragvigil.analysis.segments import Census
 
 
 @dataclass(slots=True, kw_only=True)
@@ -48,6 +49,7 @@ class Memory:
     """The last batch of `scores` that was reviewed."""
     clock: int = 0
     """The time of the newest trace that was reviewed."""
+    census: Census = field(default_factory=Census)
     rules: list[str] = field(default_factory=list)
     streams: list[Stream] = field(default_factory=list)
     traffic: dict[str, dict[str, Rounded]] = field(default_factory=dict)

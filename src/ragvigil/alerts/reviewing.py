@@ -9,20 +9,22 @@ from typing import Any
 import pyarrow.compute as pc
 
 from ragvigil.alerts.alert import ACTIVE, Alert, moment
-from ragvigil.alerts.channels import channels_of
+from ragvigil.alerts.detect.health import Health, RunFacts
+from ragvigil.alerts.detect.quality import FORGET_AFTER, Quality
+from ragvigil.alerts.detect.scores import Scores, label_columns, read_scores
+from ragvigil.alerts.detect.witnesses import find_witnesses
 from ragvigil.alerts.diagnosis import diagnose
-from ragvigil.alerts.health import Health, RunFacts
 from ragvigil.alerts.memory import Memory, dump, load
-from ragvigil.alerts.messages import Origin, fetch_quotes
-from ragvigil.alerts.notices import decide, gravity, is_reminder_due
-from ragvigil.alerts.outbox import Outbox
-from ragvigil.alerts.quality import FORGET_AFTER, Quality
-from ragvigil.alerts.rules import rules_of
-from ragvigil.alerts.scores import Scores, label_columns, read_scores
-from ragvigil.alerts.witnesses import find_witnesses
+from ragvigil.alerts.notify.channels import channels_of
+from ragvigil.alerts.notify.messages import Origin, fetch_quotes
+from ragvigil.alerts.notify.notices import decide, gravity, is_reminder_due
+from ragvigil.alerts.notify.outbox import Outbox
+from ragvigil.analysis.rules import rules_of
+from ragvigil.analysis.segments import Census, is_listed
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store.tables import Tables
+from ragvigil.trace import Trace
 
 INCIDENT_STATES = ("firing", "resolved")
 """Of the hours that a review passes through, only these changes are kept."""
@@ -61,6 +63,17 @@ def review(
         changes=[alert.as_row() for alert in changes],
         active=[alert.as_json() for alert in ranked],
     )
+
+
+def with_segments(
+    state: dict[str, Any], traces: Sequence[Trace], settings: Settings
+) -> tuple[dict[str, Any], list[Trace]]:
+    """The next state, and the traces with the segments that are followed without being listed."""
+    if is_listed(settings):
+        return state, list(traces)
+    census = Census.model_validate(state.get("census", {}))
+    labelled = census.label(traces)
+    return state | {"census": census.model_dump()}, labelled
 
 
 def _test_rules(

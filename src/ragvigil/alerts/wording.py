@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ragvigil.alerts.alert import Alert, moment
-from ragvigil.alerts.detector import DAY, HOUR
+from ragvigil.alerts.detect.detector import DAY, HOUR
 
 _LOOKALIKES = str.maketrans("@<>&*`~|[]\\{}_#:.", "＠‹›＆∗ˋ∼¦［］＼｛｝ˍ＃꞉․")  # noqa: RUF001
 # Marks that are common inside names and ids are changed only where they would have an effect.

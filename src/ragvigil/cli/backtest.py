@@ -21,8 +21,8 @@ def backtest(scores: str | None, as_json: bool, output: str | None, config: str 
     \b
       ragvigil backtest --config stricter.toml
     """
-    from ragvigil.alerts import backtesting
     from ragvigil.alerts.alert import iso
+    from ragvigil.alerts.detect import backtesting
     from ragvigil.alerts.wording import clock_time, duration, plural
     from ragvigil.settings import load_settings
     from ragvigil.settings.places import output_of

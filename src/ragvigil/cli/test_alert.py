@@ -16,7 +16,7 @@ def test_alert(config: str | None) -> None:
     \b
       RAGVIGIL_ALERTS__WEBHOOK=https://hooks.acme.example/rag ragvigil test-alert
     """
-    from ragvigil.alerts.trial import send_test_message
+    from ragvigil.alerts.notify.trial import send_test_message
     from ragvigil.settings import load_settings
 
     reached, problems = send_test_message(load_settings(config), datetime.now(UTC))

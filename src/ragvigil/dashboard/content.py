@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from ragvigil import __version__
 from ragvigil.alerts import lines
 from ragvigil.alerts.alert import ACTIVE
-from ragvigil.alerts.rules import rules_of
-from ragvigil.alerts.segments import OTHER
+from ragvigil.analysis.rules import rules_of
+from ragvigil.analysis.segments import OTHER
 from ragvigil.dashboard import activity, shortlist, tallies, trends
 from ragvigil.dashboard.examples import Row, cut, examples
 from ragvigil.dashboard.rollup import Rollup

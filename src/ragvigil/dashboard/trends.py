@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragvigil.alerts.segments import OTHER, busiest
+from ragvigil.analysis.segments import OTHER, busiest
 from ragvigil.dashboard import tallies
 
 SERIES = ["metric", "variant", "judge"]

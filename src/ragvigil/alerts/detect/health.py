@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detector import Test, Watch
+from ragvigil.alerts.detect.detector import Test, Watch
+from ragvigil.alerts.detect.scores import Ints, Mask, Scores
+from ragvigil.alerts.detect.series import follow, reading
+from ragvigil.alerts.detect.witnesses import hourly_steps
 from ragvigil.alerts.memory import Memory
-from ragvigil.alerts.scores import Ints, Mask, Scores
-from ragvigil.alerts.series import follow, reading
-from ragvigil.alerts.witnesses import hourly_steps
 from ragvigil.alerts.wording import clock_time, duration, plural
 from ragvigil.trace import digest
 
@@ -28,6 +28,10 @@ class RunFacts:
 
     read: int = 0
     quarantined: int = 0
+    ignored: int = 0
+    new_traces: int = 0
+    """The valid traces that were no duplicates, before sampling."""
+    scheduled: bool = False
     scored: int = 0
     waiting_for_judge: int = 0
     """The pending traces, less those that wait for spans."""

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.channels import TAKE_TEXT, Channel
-from ragvigil.alerts.detector import DAY
+from ragvigil.alerts.detect.detector import DAY
 from ragvigil.alerts.memory import Letter, Memory
-from ragvigil.alerts.messages import Origin, Quotes, alertmanager_alert, compose
-from ragvigil.alerts.notices import Notice, group
+from ragvigil.alerts.notify.channels import TAKE_TEXT, Channel
+from ragvigil.alerts.notify.messages import Origin, Quotes, alertmanager_alert, compose
+from ragvigil.alerts.notify.notices import Notice, group
 from ragvigil.trace import digest
 
 MOST_WAITING = 200

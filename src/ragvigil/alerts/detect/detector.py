@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ragvigil.alerts.tally import EMPTY, Rounded, Tally, errors_apart, evidence_of_rise
+from ragvigil.alerts.detect.tally import EMPTY, Rounded, Tally, errors_apart, evidence_of_rise
 
 HOUR = 3600
 DAY = 24 * HOUR

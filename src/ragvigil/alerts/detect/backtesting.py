@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detector import HOUR, State
+from ragvigil.alerts.detect.detector import HOUR, State
+from ragvigil.alerts.detect.quality import Quality
+from ragvigil.alerts.detect.scores import Scores, gather, label_columns, read_scores
+from ragvigil.alerts.detect.witnesses import find_witnesses
 from ragvigil.alerts.memory import Memory
-from ragvigil.alerts.quality import Quality
-from ragvigil.alerts.rules import check_rules, rules_of
-from ragvigil.alerts.scores import Scores, gather, label_columns, read_scores
-from ragvigil.alerts.witnesses import find_witnesses
 from ragvigil.alerts.wording import full_name
+from ragvigil.analysis.rules import check_rules, rules_of
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
 from ragvigil.store.files import locate, storage_errors

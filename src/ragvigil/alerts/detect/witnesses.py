@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ragvigil.alerts.detector import DAY, HOUR, Floats, Step
-from ragvigil.alerts.scores import Ints, Scores
-from ragvigil.alerts.tally import Tally
+from ragvigil.alerts.detect.detector import DAY, HOUR, Floats, Step
+from ragvigil.alerts.detect.scores import Ints, Scores
+from ragvigil.alerts.detect.tally import Tally
 from ragvigil.trace import digest
 
 REMEMBERED_SESSIONS = 1000

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pyarrow.compute as pc
 
 from ragvigil.alerts.alert import Alert, iso, moment
-from ragvigil.alerts.notices import Notice
+from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
 from ragvigil.store.tables import Tables
 

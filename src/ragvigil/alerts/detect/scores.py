@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ragvigil.alerts.detector import Floats
+from ragvigil.alerts.detect.detector import Floats
 from ragvigil.store.tables import Tables
 from ragvigil.trace import digest
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ragvigil.alerts.alert import ACTIVE, Alert
-from ragvigil.alerts.detector import Step, Test, Watch
+from ragvigil.alerts.detect.detector import Step, Test, Watch
 
 
 def follow(watch: Watch, steps: Iterable[Step], test: Test) -> Iterator[Watch]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detector import DAY, Test, Watch
+from ragvigil.alerts.detect.detector import DAY, Test, Watch
+from ragvigil.alerts.detect.scores import Ints, Scores, split
+from ragvigil.alerts.detect.series import follow, reading
+from ragvigil.alerts.detect.witnesses import hourly_steps
 from ragvigil.alerts.memory import Memory, Stream
-from ragvigil.alerts.rules import Rule
-from ragvigil.alerts.scores import Ints, Scores, split
-from ragvigil.alerts.segments import FOLLOWED, OTHER, busiest
-from ragvigil.alerts.series import follow, reading
-from ragvigil.alerts.witnesses import hourly_steps
 from ragvigil.alerts.wording import describe_quality
+from ragvigil.analysis.rules import Rule
+from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest
 from ragvigil.metrics.naming import MATCHING_JUDGE
 from ragvigil.trace import digest
 

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.channels import Channel, Message, channels_of
-from ragvigil.alerts.delivery import send_all
-from ragvigil.alerts.messages import Origin, alertmanager_alert, compose
-from ragvigil.alerts.notices import Notice
+from ragvigil.alerts.notify.channels import Channel, Message, channels_of
+from ragvigil.alerts.notify.delivery import send_all
+from ragvigil.alerts.notify.messages import Origin, alertmanager_alert, compose
+from ragvigil.alerts.notify.notices import Notice
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
 

@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from ragvigil.alerts.channels import (
+from ragvigil.alerts.memory import Memory, load
+from ragvigil.alerts.notify.channels import (
     Channel,
     EmitEvent,
     Message,
@@ -19,8 +20,7 @@ from ragvigil.alerts.channels import (
     prefect_event,
     send,
 )
-from ragvigil.alerts.memory import Memory, load
-from ragvigil.alerts.messages import Origin, alertmanager_alert
+from ragvigil.alerts.notify.messages import Origin, alertmanager_alert
 from ragvigil.settings import Settings
 
 TIME_FOR_A_QUEUE = 60

@@ -1,0 +1,1 @@
+"""Finding incidents: in the scores, and in the health of the monitor itself."""

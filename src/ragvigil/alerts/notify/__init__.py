@@ -1,0 +1,1 @@
+"""Telling people: what is due, its wording for each channel, and its delivery."""
