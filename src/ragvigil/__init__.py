@@ -11,15 +11,21 @@ __all__ = ["evaluate", "load_scores", "score"]
 __version__ = "0.1.0"
 
 # These libraries report usage unless told otherwise before they are imported.
-os.environ.update(
-    RAGAS_DO_NOT_TRACK="true",
-    GX_ANALYTICS_ENABLED="false",
-    PREFECT_SERVER_ANALYTICS_ENABLED="false",
-    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-    HF_HUB_DISABLE_TELEMETRY="1",
-    ORT_DISABLE_TELEMETRY="1",
-    DO_NOT_TRACK="1",
-)
+# A variable that the user has set is left as it is.
+_NO_TELEMETRY = {
+    "RAGAS_DO_NOT_TRACK": "true",
+    "GX_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+}
+os.environ.update({name: off for name, off in _NO_TELEMETRY.items() if name not in os.environ})
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "flows"})
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from ragvigil.errors import RunError, UsageError
-from ragvigil.judgement import Deferred, Judgement, passed
+from ragvigil.judgement import Judgement, Pending
 from ragvigil.metrics import Scorer, plan
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
@@ -58,9 +58,9 @@ class Evaluator:
                 progress.expect(len(traces))
             results = self._scorer.score(traces, progress.advance)
         for result in results:
-            if isinstance(result, Deferred) and result.cause != "fault":
+            if isinstance(result, Pending) and result.cause != "fault":
                 raise RunError(result.reason)
-        return [result.judgements if isinstance(result, Deferred) else result for result in results]
+        return [result.judgements if isinstance(result, Pending) else result for result in results]
 
     def _checked(self, item: object) -> Trace:
         if isinstance(item, Rejected):
@@ -85,7 +85,7 @@ class Evaluator:
 
 def ragas_scores(judgements: Sequence[Judgement], settings: Settings) -> dict[str, Any]:
     scores = {judgement.metric: judgement.score for judgement in judgements}
-    return scores | {"passed": passed(judgements, settings.score_threshold)}
+    return scores | {"passed": settings.passed(judgements)}
 
 
 class Evaluation:

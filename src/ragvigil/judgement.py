@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 DEFAULT_METRICS = ("answer_relevancy", "faithfulness", "context_precision", "context_recall")
 DECIMALS = 6
+LABEL_SCORES = {"pass": 1, "fail": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
+"""The scores of a metric that gives labels."""
 
 Status = Literal["scored", "skipped", "failed"]
 
@@ -18,17 +20,17 @@ class Judgement:
     """The judge of this metric, with its version."""
     status: Status
     score: float | None = None
-    """In [0, 1] and rounded to `DECIMALS`; None unless `status` is "scored"."""
+    """On the metric's scale, rounded to `DECIMALS`; None unless `status` is "scored"."""
     reason: str | None = None
     """Why it was skipped or failed. It never quotes trace text."""
     applies: bool = True
     """False when it was skipped for want of a field, or of anything to judge."""
     evidence: dict[str, Any] | None = None
-    """The fields of a type in `judges.evidence`, ready for JSON."""
+    """What the judge found, ready for JSON. See `judges.evidence`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Deferred:
+class Pending:
     """A trace that could not be scored now. Later runs try it again."""
 
     cause: Literal["fault", "outage", "budget"]
@@ -36,6 +38,9 @@ class Deferred:
     reason: str
     judgements: list[Judgement]
     """What to publish if the tries run out: the unfinished metrics are `failed`."""
+
+
+Deferred = Pending
 
 
 @dataclass(slots=True, kw_only=True)

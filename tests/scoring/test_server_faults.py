@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from ragvigil.errors import UsageError
-from ragvigil.judgement import Deferred
+from ragvigil.judgement import Pending
 from ragvigil.metrics import Scorer
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
 from tests.support import make_trace
@@ -14,7 +14,7 @@ from tests.support.stand_in import Response, error
 
 
 def causes(results):
-    return [result.cause if isinstance(result, Deferred) else None for result in results]
+    return [result.cause if isinstance(result, Pending) else None for result in results]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ragvigil.errors import RunError, UsageError
-from ragvigil.judgement import Deferred
+from ragvigil.judgement import Pending
 from ragvigil.judges.llm import budget
 from ragvigil.metrics import Scorer, forget_replies
 from ragvigil.store.files import locate
@@ -27,7 +27,7 @@ def output(request, tmp_path):
 
 
 def waiting(results):
-    return [result for result in results if isinstance(result, Deferred)]
+    return [result for result in results if isinstance(result, Pending)]
 
 
 def test_a_stored_reply_is_not_bought_again(server, output):

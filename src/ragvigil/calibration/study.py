@@ -11,7 +11,7 @@ from ragvigil.calibration.agreement import Agreement
 from ragvigil.calibration.labels import Labelled, read_labels
 from ragvigil.calibration.measuring import Calibration, Scored, calibration_of, difference
 from ragvigil.errors import RunError, UsageError
-from ragvigil.judgement import Deferred
+from ragvigil.judgement import Pending
 from ragvigil.metrics import Scorer
 from ragvigil.settings.judge import LOCAL, MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
 from ragvigil.settings.places import output_of
@@ -84,8 +84,8 @@ def _score(rows: Sequence[Labelled], settings: ScoringSettings, output: str | No
             for result in scorer.score(
                 [row.trace for row in rows[start : start + _BATCH]], advance
             ):
-                if isinstance(result, Deferred) and result.cause != "fault":
+                if isinstance(result, Pending) and result.cause != "fault":
                     raise RunError(result.reason)
-                faithfulness, *_ = result.judgements if isinstance(result, Deferred) else result
+                faithfulness, *_ = result.judgements if isinstance(result, Pending) else result
                 judgements.append(faithfulness)
         return Scored(settings, judgements, scorer.usage)

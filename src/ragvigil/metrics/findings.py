@@ -6,7 +6,7 @@ from functools import partial
 
 import orjson
 
-from ragvigil.judgement import DECIMALS, Deferred, Judgement
+from ragvigil.judgement import DECIMALS, Judgement, Pending
 from ragvigil.judges.evidence import Claims, Skip
 from ragvigil.judges.llm.evidence import Finding
 from ragvigil.judges.llm.faults import Failed, Postponed
@@ -17,7 +17,7 @@ _NO_CLAIMS = Skip(reason="The judge found no claims to check.")
 
 def result_of(
     planned: Sequence[Job | Judgement], findings: Mapping[Job, tuple[str, Finding]]
-) -> list[Judgement] | Deferred:
+) -> list[Judgement] | Pending:
     """One trace's result, from the variant that was used and the finding of each of its jobs."""
     judgements = [
         _judgement(step, *findings[step]) if isinstance(step, Job) else step for step in planned
@@ -27,7 +27,7 @@ def result_of(
     if not postponed:
         return judgements
     gravest = min(postponed, key=lambda p: ("outage", "budget", "fault").index(p.cause))
-    return Deferred(cause=gravest.cause, reason=str(gravest), judgements=judgements)
+    return Pending(cause=gravest.cause, reason=str(gravest), judgements=judgements)
 
 
 def _judgement(job: Job, variant: str, finding: Finding) -> Judgement:

@@ -1,14 +1,34 @@
-"""Choose, for one trace, the metrics that its fields allow."""
+"""Choose, for one trace, the metrics that its fields allow, and name their variants and judges.
 
+Scores are pooled only where both names are equal.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal
 
+from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric
 from ragvigil.judgement import Judgement
-from ragvigil.metrics.naming import MATCHING_JUDGE, Method, judge_name, method_of, variant_name
-from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
-from ragvigil.trace import Trace
+from ragvigil.judges import local
+from ragvigil.judges.llm import REVISION
+from ragvigil.settings.judge import LOCAL, ScoringSettings
+from ragvigil.trace import Trace, digest
 
 LACKS_FIELD = "The trace has no"
-_END_OF_CONVERSATION = "list of messages that ends with this turn"
+MATCHING_JUDGE = "string-matching"
+_MATCHING_VARIANTS = {
+    "context_precision": "non_llm_context_precision_with_reference",
+    "context_recall": "non_llm_context_recall",
+}
+_LOCAL_VARIANTS = {
+    "answer_relevancy": "answer_relevancy_without_questions",
+    "context_relevance": "context_relevance_one_rating",
+}
+
+Method = Literal["local", "matching", "compact", "ragas"]
+"""Whose metric class scores it. The first three are in this package."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -20,59 +40,157 @@ class Job:
     variant: str
     judge: str
     method: Method
+    model: str
+
+    def judgement(self, **outcome: Any) -> Judgement:
+        return Judgement(metric=self.metric, variant=self.variant, judge=self.judge, **outcome)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    trace: Trace
+    steps: tuple[Job | Judgement, ...]
+    """For each selected metric, a job, or a skip whose reason names the missing field."""
+
+    def __iter__(self) -> Iterator[Job | Judgement]:
+        return iter(self.steps)
 
     @property
-    def needs_llm(self) -> bool:
-        return self.method in ("ragas", "compact")
+    def jobs(self) -> list[Job]:
+        return [step for step in self.steps if isinstance(step, Job)]
+
+    @property
+    def skips(self) -> list[Judgement]:
+        return [step for step in self.steps if isinstance(step, Judgement)]
+
+    @property
+    def kind(self) -> Literal["reference-free", "with reference", "skipped"]:
+        if not (jobs := self.jobs):
+            return "skipped"
+        has_reference = jobs[0].trace.reference or jobs[0].trace.reference_contexts
+        return "with reference" if has_reference else "reference-free"
 
 
-def plan(trace: Trace, settings: ScoringSettings) -> list[Job | Judgement]:
-    """For each selected metric, a job, or a skip whose reason names the missing field."""
-    trace = _without_blanks(trace)
-    return [_plan_metric(trace, metric, settings) for metric in settings.selected_metrics]
+def plan(trace: Trace, settings: ScoringSettings) -> Plan:
+    tidy = _without_blanks(trace)
+    return Plan(trace, tuple(_step(tidy, entry, settings) for entry in settings.entries.values()))
 
 
-def _missing_field(trace: Trace, metric: str, settings: ScoringSettings) -> str | None:
-    """What the metric needs and the trace lacks."""
-    if metric == "goal_accuracy" or metric in settings.conversation_criteria:
-        return None if trace.ends_conversation else _END_OF_CONVERSATION
-    if metric == "answer_relevancy" or metric not in RAG_METRICS:
-        return None
-    if trace.retrieved_contexts is None:
-        return "retrieved_contexts"
-    if metric == "context_recall":
-        trace = _without_blanks(trace)
-        return None if trace.reference or trace.reference_contexts else "reference"
-    return None
+def job_for(trace: Trace, entry: Entry, model: str, settings: ScoringSettings) -> Job:
+    method = _method(entry, model, settings)
+    variant, judge = _variant(entry, method, trace), _judge_name(entry, model, settings)
+    if _can_match_contexts(entry) and trace.reference_contexts and not trace.reference:
+        method, variant, judge = "matching", _MATCHING_VARIANTS[entry.name], MATCHING_JUDGE
+    return Job(
+        trace=trace, metric=entry.name, variant=variant, judge=judge, method=method, model=model
+    )
 
 
-def _plan_metric(trace: Trace, metric: str, settings: ScoringSettings) -> Job | Judgement:
-    matches_contexts = trace.reference_contexts and not trace.reference
-    method: Method
-    if matches_contexts and metric in ("context_precision", "context_recall"):
-        method, judge = "matching", MATCHING_JUDGE
-    else:
-        method, judge = method_of(metric, settings), judge_name(metric, settings)
-    variant = variant_name(metric, method, trace)
+def fallback_model(entry: Entry, settings: ScoringSettings) -> str | None:
+    """The LLM for a trace that the local judge skips for its language."""
+    is_local = _method(entry, settings.model_for(entry), settings) == "local"
+    # The local embeddings are for English too, so they would give a meaningless score.
+    has_embeddings = not entry.uses_embeddings or settings.judge.embedding_model != LOCAL
+    return settings.judge.fallback_model if is_local and has_embeddings else None
 
-    if field := _missing_field(trace, metric, settings):
-        return Judgement(
-            metric=metric,
-            variant=variant,
-            judge=judge,
-            status="skipped",
-            reason=f"{LACKS_FIELD} {field}.",
-            applies=False,
-        )
-    return Job(trace=trace, metric=metric, variant=variant, judge=judge, method=method)
+
+def judges_of(metric: str, settings: ScoringSettings) -> tuple[str, ...]:
+    """Every judge that may score a selected metric under these settings, the usual one first."""
+    entry = settings.entries[metric]
+    models = filter(None, [settings.model_for(entry), fallback_model(entry, settings)])
+    names = [_judge_name(entry, model, settings) for model in models]
+    return (*names, MATCHING_JUDGE) if _can_match_contexts(entry) else tuple(names)
+
+
+def uses_server(entry: Entry, model: str, settings: ScoringSettings) -> bool:
+    if _method(entry, model, settings) == "local":
+        return False
+    return entry.uses_llm or (entry.uses_embeddings and settings.judge.embedding_model != LOCAL)
+
+
+def needs_llm(settings: ScoringSettings) -> bool:
+    """Whether any request may be sent, and paid for."""
+    return any(
+        uses_server(entry, settings.model_for(entry), settings) or fallback_model(entry, settings)
+        for entry in settings.entries.values()
+    )
+
+
+def ragas_entry(job: Job, settings: ScoringSettings) -> Entry:
+    """The entry of the Ragas class that scores the job, which for precision is its variant's."""
+    entry = settings.entries[job.metric]
+    return BUILT_IN.get(job.variant, entry) if is_rag_metric(entry) else entry
+
+
+def _step(trace: Trace, entry: Entry, settings: ScoringSettings) -> Job | Judgement:
+    job = job_for(trace, entry, settings.model_for(entry), settings)
+    needs = ("retrieved_contexts",) if job.method == "matching" else entry.needs
+    missing = [name for name in needs if getattr(trace, name, "") is None]
+    if entry.is_for_conversations and not trace.ends_conversation:
+        missing.insert(0, "list of messages that ends with this turn")
+    if missing:
+        return job.judgement(status="skipped", reason=f"{LACKS_FIELD} {missing[0]}.", applies=False)
+    return job
+
+
+def _can_match_contexts(entry: Entry) -> bool:
+    return entry.name in _MATCHING_VARIANTS and is_rag_metric(entry)
+
+
+def _method(entry: Entry, model: str, settings: ScoringSettings) -> Method:
+    if not is_rag_metric(entry):
+        return "ragas"
+    return "local" if model == LOCAL else settings.judge.prompts
+
+
+def _variant(entry: Entry, method: Method, trace: Trace) -> str:
+    """Ragas's name for the metric, and a suffix where the judge departs from Ragas's steps."""
+    name = entry.name
+    if name == "context_precision" and is_rag_metric(entry):
+        name += "_with_reference" if trace.reference else "_without_reference"
+    elif entry is BUILT_IN["goal_accuracy"]:
+        name = "agent_goal_accuracy_without_reference"
+    if method == "local":
+        return _LOCAL_VARIANTS.get(name, name)
+    return f"{name}_compact" if method == "compact" else name
+
+
+def _judge_name(entry: Entry, model: str, settings: ScoringSettings) -> str:
+    """Changes with all that can change a score. The server's address is no part of it."""
+    judge = settings.judge
+    method = _method(entry, model, settings)
+    if method == "local":
+        return _local_name(judge.models_dir, judge.claim_threshold)
+
+    prompts = f"ragas-{_ragas_version()}" if method == "ragas" else "compact"
+    parts = [model, f"{prompts}-r{REVISION}"] if entry.uses_llm else [prompts]
+    if entry.uses_embeddings:
+        is_local = judge.embedding_model == LOCAL
+        parts.append(local.EMBEDDING_MODEL if is_local else judge.embedding_model)
+    parameters = sorted(judge.parameters.items()) if entry.uses_llm else []
+    if entry.definition or parameters:
+        parts.append(digest(entry.definition, parameters)[:8])
+    return "+".join(parts)
+
+
+@cache
+def _local_name(models_dir: str | None, claim_threshold: float | None) -> str:
+    return local.LocalJudge(models_dir, claim_threshold).name
+
+
+@cache
+def _ragas_version() -> str:
+    return version("ragas")
 
 
 def _without_blanks(trace: Trace) -> Trace:
     """A blank reference is no reference, and a retrieval of blanks found nothing."""
+    changes: dict[str, Any] = {}
     if trace.reference is not None and not trace.reference.strip():
-        trace = replace(trace, reference=None)
-    if trace.reference_contexts and not all(map(str.strip, trace.reference_contexts)):
-        trace = replace(trace, reference_contexts=list(filter(str.strip, trace.reference_contexts)))
+        changes["reference"] = None
+    if (expected := trace.reference_contexts) is not None:
+        kept = list(filter(str.strip, expected)) or None
+        changes |= {"reference_contexts": kept} if kept != expected else {}
     if trace.retrieved_contexts and not any(map(str.strip, trace.retrieved_contexts)):
-        trace = replace(trace, retrieved_contexts=[])
-    return trace
+        changes["retrieved_contexts"] = []
+    return replace(trace, **changes, key_as_read=trace.key) if changes else trace

@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from ragvigil.judgement import Deferred, Judgement, Usage
+from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.judges import local
 from ragvigil.judges.llm.evidence import Finding
 from ragvigil.metrics.findings import result_of
-from ragvigil.metrics.naming import Method, judge_name, method_of, variant_name
 from ragvigil.metrics.plain_evidence import needs_no_judge, plain_evidence
-from ragvigil.metrics.planning import Job, plan
+from ragvigil.metrics.planning import Job, Plan, judges_of, needs_llm, plan
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.trace import Trace
 
@@ -41,30 +40,28 @@ class Scorer:
     @property
     def judges(self) -> dict[str, str]:
         """The name of each selected metric's judge."""
-        return {m: judge_name(m, self._settings) for m in self._settings.selected_metrics}
+        return {m: judges_of(m, self._settings)[0] for m in self._settings.selected_metrics}
 
     @property
     def needs_llm(self) -> bool:
-        return any(method_of(m, self._settings) != "local" for m in self._settings.selected_metrics)
+        return needs_llm(self._settings)
 
     @property
     def usage(self) -> Usage:
         """What the LLM judge was asked for so far."""
         return self._priced(self._spent)
 
-    def estimate(self, traces: Sequence[Trace]) -> Usage:
+    def estimate(self, traces: Sequence[Trace | Plan]) -> Usage:
         """What scoring these traces would take. Makes no request; stored replies cost nothing."""
-        tasks = [
-            _task(jobs) for trace in traces if (jobs := _llm_jobs(plan(trace, self._settings)))
-        ]
+        tasks = [_task(jobs) for trace in traces if (jobs := _llm_jobs(self._steps(trace)))]
         return self._priced(self._llm.estimate(tasks) if tasks else Usage())
 
     def score(
-        self, traces: Sequence[Trace], on_progress: Callable[[int], None] | None = None
-    ) -> list[list[Judgement] | Deferred]:
+        self, traces: Sequence[Trace | Plan], on_progress: Callable[[int], None] | None = None
+    ) -> list[list[Judgement] | Pending]:
         """One result for each trace. `on_progress` gets the number of traces just finished."""
         advance = on_progress or (lambda count: None)
-        plans = [plan(trace, self._settings) for trace in traces]
+        plans = [self._steps(trace) for trace in traces]
         findings: dict[Job, tuple[str, Finding]] = {}
         for start in range(0, len(plans), _LOCAL_TRACES):
             group = plans[start : start + _LOCAL_TRACES]
@@ -74,6 +71,9 @@ class Scorer:
                 advance(finished)
         findings.update(self._examine_by_llm(plans, advance))
         return [result_of(planned, findings) for planned in plans]
+
+    def _steps(self, trace: Trace | Plan) -> list[Job | Judgement]:
+        return list(trace if isinstance(trace, Plan) else plan(trace, self._settings))
 
     def _examine_here(self, jobs: list[Job]) -> Iterator[tuple[Job, tuple[str, Finding]]]:
         for job in filter(needs_no_judge, jobs):
@@ -93,10 +93,14 @@ class Scorer:
         reports = self._llm.examine([_task(jobs) for jobs in work], advance)
         for jobs, report in zip(work, reports, strict=True):
             for job in jobs:
-                method: Method = "compact" if job.metric in report.compact else "ragas"
                 yield (
                     job,
-                    (variant_name(job.metric, method, job.trace), report.findings[job.metric]),
+                    (
+                        job.variant
+                        if job.metric in report.compact
+                        else job.variant.removesuffix("_compact"),
+                        report.findings[job.metric],
+                    ),
                 )
 
     @cached_property
@@ -121,7 +125,7 @@ class Scorer:
 
 def _llm_jobs(planned: list[Job | Judgement]) -> list[Job]:
     jobs = [step for step in planned if isinstance(step, Job)]
-    return [job for job in jobs if job.needs_llm and not needs_no_judge(job)]
+    return [job for job in jobs if job.method in ("ragas", "compact") and not needs_no_judge(job)]
 
 
 def _task(jobs: list[Job]) -> tuple[Trace, list[str]]:

@@ -1,33 +1,58 @@
 """Settings for the metrics and their judges."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from difflib import get_close_matches
-from typing import Annotated, Literal, Self
+from importlib.util import find_spec
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import Field, JsonValue, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    SecretStr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
-from ragvigil.judgement import DEFAULT_METRICS
+from ragvigil.catalogue import (
+    BUILT_IN,
+    RAG_METRICS,
+    UNAVAILABLE,
+    Entry,
+    Scale,
+    criterion,
+    describe,
+    describe_path,
+    is_rag_metric,
+    model_name,
+)
+from ragvigil.judgement import DEFAULT_METRICS, Judgement
 from ragvigil.settings.section import Section
 from ragvigil.trace import Trace
 
 LOCAL = "local"
 MOST_REQUESTS_WITHOUT_CAP = 10_000
-RAG_METRICS = (*DEFAULT_METRICS, "context_relevance")
-BUILT_IN_METRICS = (*RAG_METRICS, "goal_accuracy")
 
-# A criterion gets a column in `scores`, so its name must not be that of another column.
+# A metric gets a column in `scores`, so its name must not be that of another column.
 _TAKEN_NAMES = {
-    *BUILT_IN_METRICS,
     *(field.name for field in fields(Trace)),
     *("trace_key", "refusal", "empty_retrieval", "judge", "passed", "has_text"),
-    *("run_id", "batch", "written_at"),
+    *("run_id", "batch", "written_at", "feedback_value"),
 }
 _OWN_PARAMETERS = {"model", "messages", "n", "stream", "max_tokens", "max_completion_tokens"}
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Metric = Annotated[
+    Any,
+    AfterValidator(lambda metric: metric if isinstance(metric, str | Entry) else describe(metric)),
+    PlainSerializer(lambda metric: getattr(metric, "name", metric)),
+]
+"""A name or import path as it was written, or the catalogue entry of an object."""
 
 
 class JudgeSettings(Section):
@@ -35,12 +60,18 @@ class JudgeSettings(Section):
     """The local judge ("local"), or a model of an OpenAI-compatible server."""
     models: dict[str, Text] = Field(default_factory=dict)
     """Another model, or "local", for single metrics, by the metric's name."""
+    fallback_model: Text | None = None
+    """A model of the server, for just what the local judge skips for its language."""
     base_url: str | None = None
-    """The server's address, up to /v1. The key comes from OPENAI_API_KEY, and may be absent."""
+    """The server's address, up to /v1."""
+    api_key: SecretStr | None = None
+    """The server's key, if it is not OPENAI_API_KEY. A server may need none."""
     embedding_model: Text = LOCAL
-    """The model that compares questions for an LLM judge's answer relevancy."""
+    """The model that compares texts, as for an LLM judge's answer relevancy."""
     embedding_base_url: str | None = None
     """The server of `embedding_model`, if it is not the one at `base_url`."""
+    embedding_api_key: SecretStr | None = None
+    """The key of that server. The judge's key is never sent to another host."""
     prompts: Literal["ragas", "compact"] = "ragas"
     """Ragas's own prompts, or one compact request for each trace."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
@@ -96,53 +127,116 @@ class JudgeSettings(Section):
 class ScoringSettings(Section):
     """The top-level keys that decide how a trace is scored."""
 
-    metrics: list[str] | None = Field(default=None, min_length=1)
-    """The metrics to score. By default, each of the four that the trace's fields allow."""
+    metrics: list[Metric] | None = Field(default=None, min_length=1)
+    """Ragas's names, import paths or objects. By default, the four that a trace's fields allow."""
     criteria: dict[str, Text] = Field(default_factory=dict)
     """Metrics of your own: a name, and a sentence that is true of a good answer."""
     conversation_criteria: dict[str, Text] = Field(default_factory=dict)
     """The same, for whole conversations."""
     score_threshold: float = Field(default=0.5, ge=0, le=1)
-    """A trace has passed when every metric that applies is at or above this."""
+    """The threshold of each metric that `thresholds` lacks, from worst (0) to best (1)."""
+    thresholds: dict[str, float] = Field(default_factory=dict)
+    """The worst score that passes, for single metrics, on each one's own scale."""
     judge: JudgeSettings = JudgeSettings()
 
     @property
+    def entries(self) -> dict[str, Entry]:
+        """The metrics to score, in order. Criteria are always among them."""
+        criteria = self._criteria()
+        named = (criteria.get(m) or _entry(m) for m in self.metrics or DEFAULT_METRICS)
+        return {entry.name: entry for entry in named} | criteria
+
+    @property
     def selected_metrics(self) -> list[str]:
-        """The names of the metrics to score, in order. Criteria are always among them."""
-        names = [*(self.metrics or DEFAULT_METRICS), *self.criteria, *self.conversation_criteria]
-        return list(dict.fromkeys(names))
+        return list(self.entries)
+
+    def model_for(self, entry: Entry) -> str:
+        """As in Ragas, a metric object that came with an LLM keeps it."""
+        usual = self.judge.model if entry.own_llm is None else model_name(entry.own_llm)
+        return self.judge.models.get(entry.name, usual)
+
+    def scale(self, metric: str) -> Scale:
+        """Also for a metric that was scored once and is not selected now."""
+        entry = self.entries.get(metric) or BUILT_IN.get(metric)
+        return entry.scale if entry else Scale()
+
+    def threshold(self, metric: str) -> float:
+        usual = round(self.scale(metric).score_at(self.score_threshold), 12)
+        return self.thresholds.get(metric, usual)
+
+    def passes(self, metric: str, score: float) -> bool:
+        threshold = self.threshold(metric)
+        return score <= threshold if self.scale(metric).lower_is_better else score >= threshold
+
+    def passed(self, judgements: Iterable[Judgement]) -> bool | None:
+        """False if a score does not pass; None if a failure, or no score, leaves it open."""
+        judgements = list(judgements)
+        passes = [self.passes(j.metric, j.score) for j in judgements if j.score is not None]
+        if not all(passes):
+            return False
+        return None if not passes or any(j.status == "failed" for j in judgements) else True
+
+    def _criteria(self) -> dict[str, Entry]:
+        return {
+            name: criterion(name, text, is_for_conversations=name in self.conversation_criteria)
+            for name, text in (self.criteria | self.conversation_criteria).items()
+        }
 
     @field_validator("criteria", "conversation_criteria")
     @classmethod
     def _names_suit_columns(cls, criteria: dict[str, str]) -> dict[str, str]:
         for name in criteria:
-            if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name):
-                raise ValueError(f"write the name {name!r} in small letters, digits and _")
-            if name in _TAKEN_NAMES or name.endswith(("_variant", "_judge", "_status")):
-                raise ValueError(f"the name {name} is kept for another column. Choose another")
+            _check_column_name(name, _TAKEN_NAMES | {*RAG_METRICS, "goal_accuracy"})
         return criteria
 
     @model_validator(mode="after")
-    def _metrics_can_be_judged(self) -> Self:
-        if twice := sorted(self.criteria.keys() & self.conversation_criteria.keys()):
-            raise ValueError(
-                f"{twice[0]} is in both criteria and conversation_criteria. Rename one"
-            )
-        known = [*BUILT_IN_METRICS, *self.criteria, *self.conversation_criteria]
-        _check_known(self.metrics or [], known, "metrics")
-        _check_known(list(self.judge.models), known, "judge.models")
-        for metric in self.selected_metrics:
-            if metric not in RAG_METRICS and self.judge.model_for(metric) == LOCAL:
+    def _metrics_can_be_scored(self) -> Self:
+        own = [*self.criteria, *self.conversation_criteria]
+        for metric in dict.fromkeys(self.metrics or ()):
+            if isinstance(metric, Entry) or ":" in metric:
+                own.append(_check_column_name(_entry(metric).name, _TAKEN_NAMES))
+            elif metric not in self._criteria():
+                _check_known(metric, [*BUILT_IN, *self._criteria()], "metrics")
+                own.append(metric)
+        if twice := [name for name in own if own.count(name) > 1]:
+            raise ValueError(f"Two metrics or criteria are named {twice[0]}. Rename one")
+        for name in self.judge.models:
+            _check_known(name, [*BUILT_IN, *own], "judge.models")
+        for name, threshold in self.thresholds.items():
+            _check_known(name, [*BUILT_IN, *own], "thresholds")
+            scale = self.scale(name)
+            if not scale.low <= threshold <= scale.high:
+                raise ValueError(f"Set thresholds.{name} from {scale.low:g} to {scale.high:g}")
+        for name, entry in self.entries.items():
+            if entry.uses_llm and not is_rag_metric(entry) and self.model_for(entry) == LOCAL:
                 raise ValueError(
-                    f"The metric {metric} needs an LLM judge. "
-                    f"Set judge.model, or judge.models.{metric}"
+                    f"The metric {name} needs an LLM judge. Set judge.model, or judge.models.{name}"
                 )
+            if entry.package and not find_spec(entry.package):
+                raise ValueError(f"For the metric {name}, run `pip install {entry.package}`")
         return self
 
 
-def _check_known(names: Sequence[str], known: Sequence[str], setting: str) -> None:
-    for name in names:
-        if name not in known:
-            nearest = get_close_matches(name.lower(), known, n=1, cutoff=0.5)
-            hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(known)}"
-            raise ValueError(f"Unknown metric {name!r} in {setting}. {hint}")
+def _entry(metric: str | Entry) -> Entry:
+    if isinstance(metric, Entry):
+        return metric
+    return describe_path(metric) if ":" in metric else BUILT_IN[metric]
+
+
+def _check_column_name(name: str, taken: set[str]) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name):
+        raise ValueError(f"write the name {name!r} in small letters, digits and _")
+    if name in taken or name.endswith(("_variant", "_judge", "_status")):
+        raise ValueError(f"the name {name} is kept for another column. Choose another")
+    return name
+
+
+def _check_known(name: str, known: list[str], setting: str) -> None:
+    if name in known:
+        return
+    for start, why in UNAVAILABLE.items():
+        if name.startswith(start):
+            raise ValueError(f"Ragas's {name} is left out, since {why}. Remove it from {setting}")
+    near = get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    hint = f"Did you mean {near[0]}?" if near else "docs/metrics.md lists the names"
+    raise ValueError(f"Unknown metric {name!r} in {setting}. {hint}")
