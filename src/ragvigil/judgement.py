@@ -8,6 +8,8 @@ DEFAULT_METRICS = ("answer_relevancy", "faithfulness", "context_precision", "con
 DECIMALS = 6
 LABEL_SCORES = {"pass": 1, "fail": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
 """The scores of a metric that gives labels."""
+LACKS_FIELD = "The trace has no"
+"""How the reason begins when a metric is skipped for a missing field."""
 
 Status = Literal["scored", "skipped", "failed"]
 

@@ -60,8 +60,8 @@ class Trace:
     input_tokens: int | None = None
     output_tokens: int | None = None
     error: bool | None = None
-    feedback: float | None = None
-    """The user's rating as it was recorded, or 1 for a thumb up and 0 for a thumb down."""
+    feedback: bool | float | None = None
+    """The user's thumb, up or down, or their rating as it was recorded."""
     metadata: dict[str, Any] = field(default_factory=dict)
     segments: dict[str, str] = field(default_factory=dict)
     """The value of each configured segment that this trace has, under the configured name."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
+from ragvigil.analysis.scores import Scores
 from ragvigil.dashboard.rollup import resumed
 from ragvigil.judges.evidence import Claim
 from ragvigil.store.retention import remove_text
@@ -136,7 +137,7 @@ def test_retention_takes_text_off_the_page_and_the_rollup_never_has_it(tmp_path)
     page = Path(store.publish())
     assert b"MARKER" in page.read_bytes()
     stored = Path(tmp_path, "_dashboard/rollup.zip").read_bytes()
-    parts = vars(resumed(stored, store.tables, store.settings)).values()
+    parts = vars(resumed(stored, Scores(store.tables, store.settings), store.settings)).values()
     assert "MARKER" not in str([part.to_pylist() for part in parts if isinstance(part, pa.Table)])
 
     remove_text(store.tables, NOW + DAY)

@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from ragvigil.analysis.scores import Scores
+from ragvigil.analysis.worst import worst_rows
 from ragvigil.cli.display import describe_usage, plain, print_table, say, short_path
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.settings import Settings
-from ragvigil.store.schemas import metrics_in
 from ragvigil.store.tables import Tables
-from ragvigil.store.worst import worst_rows
 
 _WORST_IN_A_SUMMARY = 3
 _REASONS_IN_A_SUMMARY = 8
@@ -67,15 +67,15 @@ def _mean_cells(row: dict[str, Any], threshold: float) -> list[object]:
 
 
 def _print_worst_of_run(summary: RunSummary) -> None:
-    tables = Tables(summary.output)
+    scores = Scores(Tables(summary.output), Settings())  # A run's own traces have one judge.
     of_run = (pc.field("batch") >= summary.first_batch) & (pc.field("run_id") == summary.run_id)
-    rows = worst_rows(tables, None, _WORST_IN_A_SUMMARY, of_run)
+    rows = worst_rows(scores, None, _WORST_IN_A_SUMMARY, of_run)
     if rows:
         say()
         say(plain("Worst rows", "bold"), plain("(`ragvigil worst` shows more)", "dim"))
     for row in rows:
         # Anywhere but on a terminal, standard output is somebody's log.
-        print_worst(row, metrics_in(tables.schema("scores")), show_text=sys.stdout.isatty())
+        print_worst(row, scores.metrics, show_text=sys.stdout.isatty())
 
 
 def _text_of(row: dict[str, Any]) -> Iterator[tuple[str, str]]:

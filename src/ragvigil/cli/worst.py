@@ -35,27 +35,28 @@ def worst(
     """
     import pyarrow.compute as pc
 
+    from ragvigil.analysis.scores import Scores
+    from ragvigil.analysis.worst import rows_to_label, worst_rows
     from ragvigil.cli.display import print_json, say
     from ragvigil.cli.display_results import print_worst
     from ragvigil.settings import load_settings
     from ragvigil.settings.places import output_of
-    from ragvigil.store.schemas import metrics_in
     from ragvigil.store.tables import Tables
-    from ragvigil.store.worst import rows_to_label, worst_rows
     from ragvigil.trace import SAMPLE_FIELDS
 
-    tables = Tables.existing(output_of(load_settings(config, output=output)))
-    metrics = metrics_in(tables.schema("scores"))
+    settings = load_settings(config, output=output)
+    scores = Scores(Tables.existing(output_of(settings)), settings)
+    metrics = scores.metrics
     if metric not in (None, *metrics):
         raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
     if sheet:
         from ragvigil.calibration import labelling_sheet
 
-        rows = rows_to_label(tables, metric, limit)
+        rows = rows_to_label(scores, metric, limit)
         _write_new(sheet, labelling_sheet(rows))
         click.echo(f"Wrote {len(rows)} rows to {sheet}. Label them; then calibrate.", err=True)
         return
-    rows = worst_rows(tables, metric, limit, pc.field("has_text") if jsonl else None)
+    rows = worst_rows(scores, metric, limit, pc.field("has_text") if jsonl else None)
     if jsonl:
         for row in rows:
             shown = ("trace_id", "timestamp", *SAMPLE_FIELDS, *metrics, "passed", "evidence")

@@ -10,12 +10,12 @@ from ragvigil import __version__
 from ragvigil.alerts import lines
 from ragvigil.alerts.alert import ACTIVE
 from ragvigil.analysis.rules import rules_of
+from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.segments import OTHER
 from ragvigil.dashboard import activity, shortlist, tallies, trends
 from ragvigil.dashboard.examples import Row, cut, examples
 from ragvigil.dashboard.rollup import Rollup
 from ragvigil.settings.root import Settings
-from ragvigil.store.tables import Tables
 
 _MOST_SEGMENT_BUCKETS = 100_000
 _TRACK = [*trends.SERIES, "segment", "value"]
@@ -25,7 +25,7 @@ _MOST_OPEN_ALERTS = 200
 
 
 def page_content(
-    rollup: Rollup, tables: Tables, settings: Settings, now: datetime, shown_before: list[Row]
+    rollup: Rollup, scores: Scores, settings: Settings, now: datetime, shown_before: list[Row]
 ) -> dict[str, Any]:
     segments = settings.segments
     newest_hour = tallies.newest_hour(rollup.trends)
@@ -52,7 +52,7 @@ def page_content(
         "tracks": _tracks(shown),
         "alerts": _open_alerts(rollup.alerts),
         "changes": _changes(rollup.alerts),
-        "examples": examples(tables, chosen, segments, shown_before),
+        "examples": examples(scores, chosen, segments, shown_before),
         "unscored": rollup.unscored.to_pylist(),
         "quarantined": rollup.quarantined.to_pylist(),
         "work": rollup.work.to_pylist(),

@@ -4,12 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from ragvigil.dashboard.trends import SERIES, segment_column
-from ragvigil.store.lookups import is_in
-from ragvigil.store.tables import Tables
+from ragvigil.analysis.scores import Scores, segment_column
+from ragvigil.dashboard.trends import SERIES
 
 Row = dict[str, Any]
 
@@ -22,12 +19,12 @@ _TEXTS = ["trace_id", "user_input", "response", "reference", "retrieved_contexts
 
 
 def examples(
-    tables: Tables, chosen: list[Row], segments: Sequence[str], shown_before: list[Row]
+    scores: Scores, chosen: list[Row], segments: Sequence[str], shown_before: list[Row]
 ) -> list[Row]:
     """An example for each chosen row. The tables are read only for those not shown before."""
     known = {_identity(example): example for example in shown_before if example["whole"]}
     missing = [row for row in chosen if _identity(row) not in known]
-    known |= {_identity(example): example for example in _read(tables, missing, segments)}
+    known |= {_identity(example): example for example in _read(scores, missing, segments)}
     return list(_within_size([known[_identity(row)] for row in chosen]))
 
 
@@ -45,30 +42,20 @@ def _within_size(wanted: list[Row]) -> Iterator[Row]:
         yield example
 
 
-def _read(tables: Tables, rows: list[Row], segments: Sequence[str]) -> Iterator[Row]:
+def _read(scores: Scores, rows: list[Row], segments: Sequence[str]) -> Iterator[Row]:
     if not rows:
         return
-    batches = sorted({row["batch"] for row in rows})
-    where = pc.field("batch").isin(batches) & is_in("trace_key", [row["trace_key"] for row in rows])
-    traces = _rows(tables.scan("scores", ["trace_key", *_TEXTS], where))
-    judgements = _rows(tables.scan("judgements", ["trace_key", "metric", "evidence"], where))
-    trace_of = {trace["trace_key"]: trace for trace in traces}
-    evidence_of = {_identity(judgement): judgement["evidence"] for judgement in judgements}
+    whole = {trace["trace_key"]: trace for trace in scores.whole(rows)}
     for row in rows:
-        trace = trace_of.get(row["trace_key"], dict.fromkeys(_TEXTS))
-        evidence = orjson.loads(evidence_of.get(_identity(row)) or "{}")
+        trace = whole.get(row["trace_key"], dict.fromkeys(_TEXTS))
+        judgement = trace.get("judgements", {}).get(row["metric"])
         yield {
             **{name: row[name] for name in ("trace_key", "timestamp", "hour", "score", *SERIES)},
             "segments": [cut(row[segment_column(name)]) for name in segments],
             # An overlapping run may have added a batch to `scores`, and not yet to `judgements`.
-            "whole": _identity(row) in evidence_of,
-            **_text(row["metric"], trace, evidence),
+            "whole": judgement is not None,
+            **_text(row["metric"], trace, (judgement and judgement.evidence) or {}),
         }
-
-
-def _rows(pieces: Iterator[pa.RecordBatch]) -> Iterator[Row]:
-    for piece in pieces:
-        yield from piece.to_pylist()
 
 
 def _text(metric: str, trace: Row, evidence: Row) -> Row:

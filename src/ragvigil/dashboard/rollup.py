@@ -9,16 +9,18 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil import __version__
+from ragvigil.analysis.scores import Scores
 from ragvigil.dashboard import activity, shortlist, tallies, trends
 from ragvigil.settings.root import Settings
-from ragvigil.store.schemas import metrics_in
-from ragvigil.store.tables import Tables
+from ragvigil.store.schemas import CURRENT_MARKER
+from ragvigil.store.tables import chunks
 from ragvigil.trace import digest
 
 _FORMAT = 1
@@ -58,9 +60,9 @@ class Rollup:
         return buffer.getvalue()
 
 
-def resumed(stored: bytes, tables: Tables, settings: Settings) -> Rollup:
+def resumed(stored: bytes, scores: Scores, settings: Settings) -> Rollup:
     """The stored rollup or, if it is absent, damaged or made on another basis, an empty one."""
-    basis = _basis(tables, settings)
+    basis = _basis(scores, settings)
     try:
         with zipfile.ZipFile(io.BytesIO(stored)) as archive:
             head = orjson.loads(archive.read("head.json"))
@@ -72,22 +74,30 @@ def resumed(stored: bytes, tables: Tables, settings: Settings) -> Rollup:
     return Rollup(basis=basis, shortlist=shortlist.empty(settings.segments))
 
 
-def catch_up(rollup: Rollup, tables: Tables, settings: Settings, expiry: datetime | None) -> None:
+def catch_up(rollup: Rollup, scores: Scores, settings: Settings, expiry: datetime | None) -> None:
     """Take in the new rows. Traces older than `expiry` have no text left to show."""
     rollup.shortlist = shortlist.newer_than(rollup.shortlist, expiry)
-    metrics = metrics_in(tables.schema("scores"))
-    columns = trends.score_columns(metrics, settings.segments)
-    for rows in _new_rows(rollup, tables, "scores", columns):
+    metrics = scores.metrics
+
+    def new_rows(name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        is_new = pc.field("batch") > rollup.cursors.get(name, -1)
+        by_judge = {"scores": scores.scan, "judgements": scores.judgements}
+        scan = by_judge.get(name) or partial(scores.tables.scan, name)
+        for rows in chunks(scan(columns, is_new)):
+            rollup.cursors[name] = max(pc.max(rows["batch"]).as_py(), rollup.cursors.get(name, -1))
+            yield rows
+
+    for rows in new_rows("scores", trends.score_columns(metrics, settings.segments)):
         _add_scores(rollup, rows, metrics, settings, expiry)
-    for rows in _new_rows(rollup, tables, "judgements", activity.UNSCORED_COLUMNS):
+    for rows in new_rows("judgements", activity.UNSCORED_COLUMNS):
         unscored = rows.filter(pc.not_equal(rows["status"], "scored"))
         rollup.unscored = activity.with_reasons(rollup.unscored, unscored, "timestamp")
-    for rows in _new_rows(rollup, tables, "quarantine", activity.QUARANTINE_COLUMNS):
+    for rows in new_rows("quarantine", activity.QUARANTINE_COLUMNS):
         rollup.quarantined = activity.with_reasons(rollup.quarantined, rows, "written_at")
-    for rows in _new_rows(rollup, tables, "runs", activity.RUNS.names):
+    for rows in new_rows("runs", activity.RUNS.names):
         rollup.work = activity.with_work(rollup.work, rows)
         rollup.runs = activity.with_runs(rollup.runs, rows)
-    for rows in _new_rows(rollup, tables, "alerts", activity.ALERTS.names):
+    for rows in new_rows("alerts", activity.ALERTS.names):
         rollup.alerts = activity.with_alerts(rollup.alerts, rows)
 
 
@@ -107,20 +117,12 @@ def _add_scores(
     rollup.newest_trace = max(newest, rollup.newest_trace or newest)
 
 
-def _new_rows(
-    rollup: Rollup, tables: Tables, name: str, columns: Sequence[str]
-) -> Iterator[pa.Table]:
-    is_new = pc.field("batch") > rollup.cursors.get(name, -1)
-    for rows in tallies.chunks(tables.scan(name, columns, is_new)):
-        rollup.cursors[name] = max(pc.max(rows["batch"]).as_py(), rollup.cursors.get(name, -1))
-        yield rows
-
-
-def _basis(tables: Tables, settings: Settings) -> str:
+def _basis(scores: Scores, settings: Settings) -> str:
+    tables = scores.tables
     table_id = tables.open("scores").metadata().id if tables.exist() else None
-    metrics = metrics_in(tables.schema("scores"))
+    formats = _FORMAT, __version__, CURRENT_MARKER
     return digest(
-        _FORMAT, __version__, table_id, metrics, settings.segments, settings.score_threshold
+        formats, table_id, scores.metrics, scores.basis, settings.segments, settings.score_threshold
     )
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ragvigil.analysis.scores import segment_column
 from ragvigil.dashboard import tallies
 from ragvigil.dashboard.tallies import DAY
-from ragvigil.dashboard.trends import SERIES, segment_column
+from ragvigil.dashboard.trends import SERIES
 from ragvigil.store.schemas import TIME
 
 MOST_EXAMPLES = 200

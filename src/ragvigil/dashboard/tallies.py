@@ -3,7 +3,7 @@
 A tally is a table of an `hour` (since the epoch), text keys and numeric sums.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,6 @@ DAY = 24
 WEEK = 7 * DAY
 FIRST_MONDAY = 4 * DAY
 _WIDTH_AFTER_AGE = {3 * DAY: 6, 8 * DAY: DAY, 92 * DAY: WEEK}
-_CHUNK_ROWS = 100_000
 _MICROSECONDS_IN_HOUR = 3_600_000_000.0
 
 
@@ -66,17 +65,3 @@ def replaced(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
 
 def among(column: pa.ChunkedArray, values: Iterable[str]) -> pa.ChunkedArray:
     return pc.is_in(column, pa.array(list(values), pa.string()))
-
-
-def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small batches, joined until they are worth a pass of their own."""
-    held: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        held.append(batch)
-        rows += batch.num_rows
-        if rows >= _CHUNK_ROWS:
-            yield pa.Table.from_batches(held).combine_chunks()
-            held, rows = [], 0
-    if rows:
-        yield pa.Table.from_batches(held).combine_chunks()

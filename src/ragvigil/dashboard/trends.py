@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ragvigil.analysis.scores import segment_column
 from ragvigil.analysis.segments import OTHER, busiest
 from ragvigil.dashboard import tallies
 
@@ -22,15 +23,10 @@ TRENDS = pa.schema(
 _RECENT_HOURS = 30 * tallies.DAY
 
 
-def segment_column(segment: str) -> str:
-    """A name that no other column of `scored` has."""
-    return f"segment:{segment}"
-
-
 def score_columns(metrics: Iterable[str], segments: Iterable[str]) -> list[str]:
     """The columns of `scores` that `scored` reads. None holds trace text."""
     of_metrics = [f"{metric}{part}" for metric in metrics for part in ("", "_variant", "_judge")]
-    names = ["trace_key", "timestamp", "batch", *of_metrics, *segments]
+    names = ["trace_key", "timestamp", "batch", *of_metrics, *map(segment_column, segments)]
     return list(dict.fromkeys(names))
 
 
@@ -44,7 +40,7 @@ def scored(rows: pa.Table, metric: str, segments: Iterable[str]) -> pa.Table:
         "judge": rows[f"{metric}_judge"],
         "score": rows[metric],
     }
-    columns |= {segment_column(name): rows[name].cast(pa.string()) for name in segments}
+    columns |= {name: rows[name] for name in map(segment_column, segments)}
     return pa.table(columns).filter(pc.is_valid(rows[metric]))
 
 

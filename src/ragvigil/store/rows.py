@@ -7,13 +7,14 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement, passed
-from ragvigil.trace import SAMPLE_FIELDS, Rejected, Trace, digest
+from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest
 
 Row = dict[str, Any]
 
 _AS_THEY_ARE = (
     "trace_id",
     "timestamp",
+    "dated",
     *SAMPLE_FIELDS,
     "context_ids",
     "reference_source",
@@ -28,6 +29,8 @@ _AS_THEY_ARE = (
     "source",
     "position",
 )
+_FEEDBACK = ("feedback_thumb", "feedback_rating")
+TRACE_COLUMNS = (*_AS_THEY_ARE, *_FEEDBACK, "trace_key", "history", "metadata", "segments")
 
 
 def as_json(value: object) -> str | None:
@@ -38,18 +41,38 @@ def trace_row(trace: Trace) -> Row:
     """The columns of `scores` that a trace has before it is scored."""
     row = {name: getattr(trace, name) for name in _AS_THEY_ARE}
     row |= {"history": as_json(trace.history), "metadata": as_json(trace.metadata)}
-    row |= {"segments": trace.segments, "feedback_value": trace.feedback}
+    row |= {"segments": trace.segments} | dict.fromkeys(_FEEDBACK)
+    row["feedback_thumb" if isinstance(trace.feedback, bool) else "feedback_rating"] = (
+        trace.feedback
+    )
     return row | {name: value for name, value in trace.segments.items() if name not in row}
+
+
+def stored_trace(row: Row) -> Trace:
+    """The trace of a row of `scores` that has its text, from its `TRACE_COLUMNS`."""
+    thumb, rating = (row[name] for name in _FEEDBACK)
+    return Trace(
+        **{name: row[name] for name in _AS_THEY_ARE if row[name] is not None},
+        key_as_read=row["trace_key"],
+        history=[Message(**message) for message in orjson.loads(row["history"] or "[]")],
+        metadata=orjson.loads(row["metadata"] or "{}"),
+        segments=row["segments"] or {},
+        feedback=rating if thumb is None else thumb,
+    )
+
+
+def judge_names(judgements: Sequence[Judgement]) -> str:
+    judged = [judgement for judgement in judgements if judgement.applies] or judgements
+    return ", ".join(sorted({judgement.judge for judgement in judged}))
 
 
 def score_row(trace: Trace, judgements: Sequence[Judgement], threshold: float) -> Row:
     contexts = trace.retrieved_contexts
-    judged = [judgement for judgement in judgements if judgement.applies] or judgements
     row = trace_row(trace) | {
         "trace_key": trace.key,
         "refusal": any((judgement.evidence or {}).get("refusal") for judgement in judgements),
         "empty_retrieval": contexts is not None and not any(map(str.strip, contexts)),
-        "judge": ", ".join(sorted({judgement.judge for judgement in judged})),
+        "judge": judge_names(judgements),
         "passed": passed(judgements, threshold),
         "has_text": True,
     }

@@ -53,7 +53,9 @@ _SCORES = {
     "has_text": BOOL,  # false once retention has removed it
     "segments": pa.map_(TEXT, TEXT),
     "context_ids": TEXTS,
-    "feedback_value": FLOAT,
+    "feedback_thumb": BOOL,
+    "feedback_rating": FLOAT,
+    "dated": BOOL,
     "ends_conversation": BOOL,
 }
 
@@ -76,6 +78,7 @@ _RESCORES = {
     "traces": INT,
     "earliest": TIME,  # of the traces' own times
     "latest": TIME,
+    "metrics": TEXTS,
 }
 
 _QUARANTINE = {
@@ -112,6 +115,7 @@ _RUNS = {
     "cost": FLOAT,
     "settings": JSON,
     "format_version": INT,
+    "alerts": JSON,  # the open incidents, as they read at the end of this run
 }
 
 _ALERTS = {
@@ -132,6 +136,8 @@ _ALERTS = {
     "since": TIME,
     "summary": TEXT,
     "diagnosis": JSON,
+    "statistic": TEXT,
+    "baseline": FLOAT,
 }
 
 _LEDGER = {

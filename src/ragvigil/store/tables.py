@@ -1,6 +1,6 @@
 """Opening and reading the Delta tables under one output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -15,6 +15,7 @@ from ragvigil.store.credentials import storage_options
 from ragvigil.store.files import S3, locate, storage_errors
 from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
 
+_CHUNK_BYTES = 24 * 2**20
 _TABLES_OF_FORMAT_1 = ("scores", "judgements", "quarantine", "runs", "alerts", "ledger")
 
 
@@ -89,6 +90,16 @@ class Tables:
                 found = file.to_table(rows.schema, columns=_pick(rows, columns), filter=where)
                 yield from (piece for piece in found.to_batches() if piece.num_rows)
 
+    def greatest(self, name: str, column: str) -> Any:
+        """The greatest value of a column that has statistics, or None. No data file is opened."""
+        if not self.has(name):
+            return None
+        with storage_errors(self.output):
+            files = pa.table(self.open(name).get_add_actions(flatten=True))
+        return (
+            pc.max(files[key]).as_py() if (key := f"max.{column}") in files.column_names else None
+        )
+
     def _dataset(self, name: str) -> ds.Dataset:
         if not self.has(name):
             return ds.dataset(SCHEMAS[name].empty_table())
@@ -118,6 +129,20 @@ class Tables:
                 f"format {FORMAT_VERSION}. Upgrade ragvigil."
             )
         return marker
+
+
+def chunks(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Small pieces, joined until they are worth a pass of their own."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for piece in pieces:
+        held.append(piece)
+        size += piece.nbytes
+        if size >= _CHUNK_BYTES:
+            yield pa.Table.from_batches(held).combine_chunks()
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held).combine_chunks()
 
 
 def _pick(rows: ds.Dataset, columns: Sequence[str] | None) -> dict[str, Any]:

@@ -19,7 +19,7 @@ GRACE = "interval 24 hours"
 STATISTICS = "delta.dataSkippingStatsColumns"
 _INDEXED = (
     *("batch", "written_at", "timestamp", "modified", "time", "started_at"),
-    *("has_text", "feedback_value"),
+    *("has_text", "feedback_rating"),
 )
 
 

@@ -1,0 +1,63 @@
+"""The lowest-scoring traces, with their evidence."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ragvigil.analysis.scores import Scores
+from ragvigil.store.lookups import is_in
+
+Order = list[tuple[str, str]]
+
+_AT_RANDOM = [("trace_key", "ascending")]  # The key is a hash.
+_LOWEST_FIRST = [("lowest", "ascending"), ("timestamp", "descending"), *_AT_RANDOM]
+
+
+def worst_rows(
+    scores: Scores, metric: str | None, limit: int, where: pc.Expression | None = None
+) -> list[dict[str, Any]]:
+    """Rows as `Scores.whole` gives them, worst first, by one metric or else by each row's worst.
+
+    Metrics are compared on one scale, from worst to best. Each row gains `evidence`, by metric.
+    """
+    return _first_rows(scores, metric, limit, where, _LOWEST_FIRST)
+
+
+def rows_to_label(scores: Scores, metric: str | None, limit: int) -> list[dict[str, Any]]:
+    """Half the lowest and half at random, mixed: the lowest alone would bias a threshold."""
+    has_text = pc.field("has_text")
+    lowest = worst_rows(scores, metric, (limit + 1) // 2, has_text)
+    others = has_text & ~is_in("trace_key", [row["trace_key"] for row in lowest])
+    at_random = _first_rows(scores, metric, limit - len(lowest), others, _AT_RANDOM)
+    return sorted(lowest + at_random, key=lambda row: row["trace_key"][::-1])
+
+
+def _first_rows(
+    scores: Scores, metric: str | None, limit: int, where: pc.Expression | None, order: Order
+) -> list[dict[str, Any]]:
+    metrics = [name for name in scores.metrics if metric in (None, name)]
+    ranked = _rank(scores, metrics, limit, where, order) if metrics and limit else []
+    rows = scores.whole(ranked)
+    for row in rows:
+        row["evidence"] = {m: j.evidence for m, j in row["judgements"].items() if j.evidence}
+    return rows
+
+
+def _rank(
+    scores: Scores, metrics: list[str], limit: int, where: pc.Expression | None, order: Order
+) -> list[dict[str, Any]]:
+    """Rank on the light columns alone, keeping `limit` rows at a time."""
+    identity = ["trace_key", "timestamp", "batch"]
+    kept: list[pa.Table] = []
+    for piece in scores.scan([*identity, *metrics], where):
+        qualities = [
+            scores.settings.scale(metric).quality(piece[metric].to_numpy(zero_copy_only=False))
+            for metric in metrics
+        ]
+        lowest = pa.array(np.fmin.reduce(qualities), from_pandas=True)
+        scored = pa.table(piece.select(identity)).append_column("lowest", lowest).drop_null()
+        both = pa.concat_tables([*kept, scored])
+        kept = [both.take(pc.select_k_unstable(both, limit, order)) if both else both]
+    return [row for table in kept for row in table.to_pylist()]
