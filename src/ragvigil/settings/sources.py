@@ -39,6 +39,8 @@ class FieldSettings(Section):
     """The answer that was given."""
     contexts_field: FieldPath | None = None
     """What was retrieved: a list of texts or of documents."""
+    context_ids_field: FieldPath | None = None
+    """The id of each context's document, where the contexts do not hold it."""
     ground_truth_field: FieldPath | None = None
     """The reference answer."""
     reference_contexts_field: FieldPath | None = None
@@ -47,6 +49,8 @@ class FieldSettings(Section):
     """The trace's id."""
     timestamp_field: FieldPath | None = None
     """The trace's time."""
+    feedback_field: FieldPath | None = None
+    """The user's thumb or rating."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 01/02/2026. Without it, such a date is quarantined."""
 

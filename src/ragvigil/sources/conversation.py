@@ -6,6 +6,7 @@ from typing import Any
 
 from ragvigil.sources.limits import MAX_MESSAGES, BadContent
 from ragvigil.sources.names import usual_fields
+from ragvigil.sources.values.document_ids import with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_in
 from ragvigil.sources.values.messages import Said, as_history
 from ragvigil.sources.values.plain import object_in
@@ -56,6 +57,8 @@ def _turn(exchange: list[Said], history: list[Message]) -> Turn | None:
     fields = object_in(answers[-1].fields.get("metadata")) | answers[-1].fields
     own = {field: fields[keys[0]] for field, keys in usual_fields(fields).items()}
     contexts = contexts_in_cell(own.get("retrieved_contexts"))
+    if contexts:
+        contexts = with_ids(contexts, own.get("context_ids"))
     return Turn(
         question="\n".join(said.text for said in exchange if said.role == "user" and said.text),
         answer=answers[-1].text,

@@ -16,7 +16,9 @@ from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
 from ragvigil.sources.proposal import proposal
 from ragvigil.sources.segments import segments_of
+from ragvigil.sources.values.document_ids import apart, with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_beside
+from ragvigil.sources.values.feedback import feedback_in, feedback_in_metadata
 from ragvigil.sources.values.messages import Said, as_history, last_question, messages_in
 from ragvigil.sources.values.payloads import answer_in, question_in, reference_in
 from ragvigil.sources.values.plain import count, label, number, object_in, plain, scalar_text
@@ -40,7 +42,7 @@ def _is_error(value: Any) -> bool | None:
 
 _DETAILS: dict[str, Callable[[Any], Any]] = {
     "reference": reference_in,
-    "reference_contexts": lambda value: contexts_in_cell(value) or None,
+    "reference_contexts": lambda value: apart(contexts_in_cell(value))[0] or None,
     "history": lambda value: as_history(_messages(value) or []),
     "session_id": label,
     "user_id": label,
@@ -49,6 +51,7 @@ _DETAILS: dict[str, Callable[[Any], Any]] = {
     "input_tokens": count,
     "output_tokens": count,
     "error": _is_error,
+    "feedback": feedback_in,
     "metadata": lambda value: dict(
         value if type(value) is dict else object_in(structure_in(value))
     ),
@@ -64,6 +67,7 @@ class FlatReader:
         self._source = source
         self._segments = settings.segments
         self._date_order = settings.fields.date_order
+        self._feedback_field = settings.fields.feedback_field
         self._arrived = min(arrived, now)
         self._now = now
         self._seen: set[int] = set()
@@ -73,6 +77,8 @@ class FlatReader:
         values = layout.values(record)
         question, answer = values.get("user_input"), values.get("response")
         contexts = contexts_in_cell(values.get("retrieved_contexts"), joined=layout.is_deepeval)
+        if contexts and "context_ids" in values:
+            contexts = with_ids(contexts, values["context_ids"])
         trace = Trace(
             trace_id=label(values.get("trace_id")) or "",
             timestamp=self._arrived,
@@ -89,6 +95,8 @@ class FlatReader:
         for key in layout.metadata_columns:
             if record[key] is not None:
                 trace.metadata[key.removeprefix("metadata.")] = plain(record[key])
+        if trace.metadata and trace.feedback is None:
+            trace.feedback = feedback_in_metadata(trace.metadata, self._feedback_field)
         recorded = self._time(values.get("timestamp"), is_vague=layout.has_vague_time)
 
         if type(question) is str and question[:1] != "[" and "messages" not in values:
@@ -117,9 +125,9 @@ class FlatReader:
     ) -> list[Trace]:
         opening = digest(turns[0].question, turns[0].answer, recorded)
         whole.session_id = whole.session_id or whole.trace_id or opening
-        # What the record says of contexts, references and usage belongs to its last turn.
+        # What the record says of contexts, references, usage and feedback is of its last turn.
         earlier = replace(whole, retrieved_contexts=None, reference=None, reference_contexts=None)
-        earlier.latency_ms = earlier.input_tokens = earlier.output_tokens = None
+        earlier.latency_ms = earlier.input_tokens = earlier.output_tokens = earlier.feedback = None
         whole.ends_conversation = True
         traces = []
         for turn_number, turn in enumerate(turns, 1):
@@ -136,6 +144,8 @@ class FlatReader:
                 model=label(turn.own.get("model")) or shared.model,
                 history=turn.history,
             )
+            if (feedback := feedback_in(turn.own.get("feedback"))) is not None:
+                trace.feedback = feedback
             own_time = self._time(turn.own.get("timestamp"), is_vague=True)
             traces.append(self._finished(trace, own_time or recorded))
         return traces
@@ -152,6 +162,7 @@ class FlatReader:
     def _finished(self, trace: Trace, recorded: datetime | None) -> Trace:
         if recorded and not is_future(recorded, self._now):
             trace.timestamp, trace.dated = recorded, True
+        trace.retrieved_contexts, trace.context_ids = apart(trace.retrieved_contexts)
         if not trace.trace_id:
             trace.trace_id = self._id_from_content(trace, recorded)
         if trace.reference or trace.reference_contexts:

@@ -11,6 +11,7 @@ from ragvigil.sources.names import usual_fields
 from ragvigil.sources.objects import decode_records
 from ragvigil.sources.paths import Record
 from ragvigil.sources.proposal import fields_seen
+from ragvigil.sources.values.document_ids import apart
 from ragvigil.sources.values.documents import contexts_in_cell
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import is_missing, label
@@ -94,7 +95,7 @@ def _entry(record: Record, reference_field: str) -> tuple[str, _Known]:
         field: next((record[key] for key in keys if not is_missing(record[key])), None)
         for field, keys in usual_fields(record).items()
     }
-    contexts = contexts_in_cell(values.get("reference_contexts")) or None
+    contexts = apart(contexts_in_cell(values.get("reference_contexts")))[0] or None
     known = _Known(reference_in(values.get(reference_field)), contexts)
     return _normal(label(values.get("user_input")) or ""), known
 

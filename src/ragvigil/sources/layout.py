@@ -8,6 +8,8 @@ from typing import Any
 from ragvigil.settings.sources import FieldSettings
 from ragvigil.sources.names import SETTING_OF, usual_fields
 from ragvigil.sources.paths import Record, finder
+from ragvigil.sources.values.document_ids import id_of
+from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.messages import messages_in
 from ragvigil.sources.values.plain import folded, is_missing
 from ragvigil.sources.values.reprs import structure_in
@@ -17,6 +19,7 @@ Getter = Callable[[Record], Any]
 _CONTENT = ("user_input", "response", "retrieved_contexts")
 _VAGUE_TIME_NAMES = ("date", "time", "ts")
 _FIRST_STEP = re.compile(r"(\w+)(?:[.\[]|$)")
+_TEXT_OF_EACH = re.compile(r"(.+\[\*?\])\.[\w.]+")
 
 
 class Layout:
@@ -35,6 +38,11 @@ class Layout:
         self.sources = {field: names[0] for field, names in usual.items()} | mapped
         self.getters = {field: _first_present(names) for field, names in usual.items()}
         self.getters |= {field: finder(path) for field, path in mapped.items()}
+        if "feedback" in usual and "feedback" not in mapped:
+            self.getters["feedback"] = feedback_among  # One name may hold a comment.
+        texts = _TEXT_OF_EACH.fullmatch(mapped.get("retrieved_contexts", ""))
+        if texts and "context_ids" not in self.getters:
+            self.getters["context_ids"] = _ids_of_each(texts[1])
         self._in_keys = {field for field, source in self.sources.items() if source in keys}
 
         self.metadata_columns = [key for key in keys if key.startswith("metadata.")]
@@ -83,6 +91,12 @@ def _first_present(names: list[str]) -> Getter:
     if len(names) == 1:
         return itemgetter(names[0])
     return lambda record: next((record[key] for key in names if not is_missing(record[key])), None)
+
+
+def _ids_of_each(path: str) -> Getter:
+    """Where the contexts are `hits[].text`, their ids are those of `hits[]`."""
+    find = finder(path)
+    return lambda record: list(map(id_of, hits)) if type(hits := find(record)) is list else None
 
 
 def _date_and_time(date_key: str, time_key: str) -> Getter:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ragvigil.sources.values.feedback import FEEDBACK_NAMES
 from ragvigil.sources.values.plain import folded
 
 USUAL_NAMES = {
@@ -11,6 +12,10 @@ USUAL_NAMES = {
         *("retrieved_contexts", "contexts", "retrieval_context", "retrieved_context"),
         *("retrieved_documents", "retrieved_docs", "retrieved_chunks", "source_documents"),
         *("documents", "context"),
+    ),
+    "context_ids": (
+        *("retrieved_context_ids", "context_ids", "retrieved_document_ids", "retrieved_doc_ids"),
+        *("retrieved_ids", "document_ids", "doc_ids", "chunk_ids"),
     ),
     "reference": (
         *("reference", "ground_truth", "ground_truths", "expected_output", "expected_answer"),
@@ -28,6 +33,7 @@ USUAL_NAMES = {
     "input_tokens": ("input_tokens", "prompt_tokens"),
     "output_tokens": ("output_tokens", "completion_tokens"),
     "error": ("error",),
+    "feedback": FEEDBACK_NAMES,
     "metadata": ("metadata", "additional_metadata"),
 }
 """For each field of a trace, the names that a record may give it, best first."""
@@ -36,10 +42,12 @@ SETTING_OF = {
     "user_input": "question_field",
     "response": "answer_field",
     "retrieved_contexts": "contexts_field",
+    "context_ids": "context_ids_field",
     "reference": "ground_truth_field",
     "reference_contexts": "reference_contexts_field",
     "trace_id": "id_field",
     "timestamp": "timestamp_field",
+    "feedback": "feedback_field",
 }
 
 _FIELD_AND_RANK = {

@@ -14,7 +14,9 @@ from ragvigil.sources.limits import MAX_BAD_IN_A_ROW, BadContent
 from ragvigil.sources.paths import Record, finder
 from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.document_ids import with_ids
 from ragvigil.sources.values.documents import documents_in
+from ragvigil.sources.values.feedback import feedback_in
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Ignored, Rejected, Trace
@@ -93,5 +95,9 @@ def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:
         span.output = {"answer": answer}
     if fields.contexts_field and (contexts := finder(fields.contexts_field)(record)):
         span.documents = documents_in(contexts)
+    if fields.context_ids_field and span.documents:
+        span.documents = with_ids(span.documents, finder(fields.context_ids_field)(record))
+    if fields.feedback_field:
+        span.feedback = feedback_in(finder(fields.feedback_field)(record))
     if fields.ground_truth_field:
         span.reference = reference_in(finder(fields.ground_truth_field)(record))

@@ -9,6 +9,8 @@ _READER_VERSION = 1
 
 def reading_version(settings: SourceSettings) -> str:
     """Changes whenever a record that was rejected might now be accepted."""
-    return digest(
-        _READER_VERSION, settings.model_dump(mode="json", include={"fields", "expectations"})
+    never_reject = {"fields": {"context_ids_field", "feedback_field"}}
+    used = settings.model_dump(
+        mode="json", include={"fields", "expectations"}, exclude=never_reject
     )
+    return digest(_READER_VERSION, used)

@@ -12,13 +12,15 @@ from ragvigil.sources.values.plain import raw_text
 
 ROWS_ABOVE_HEADER = 30
 _NAME = re.compile(r"\s*[^\W\d][\w .()/:%#-]{0,100}(?<!\.)\s*")
+_OPTIONAL = {"feedback", "context_ids"}
+"""These never decide how, or whether, a table is read."""
 Row = Sequence[Any]
 
 
 def header_score(row: Row) -> tuple[int, int]:
     """How many usual names a row has, if several, and how many of its cells could be names."""
     names = [cell for cell in row if isinstance(cell, str) and _NAME.fullmatch(cell)]
-    known = usual_fields(names)
+    known = usual_fields(names).keys() - _OPTIONAL
     # One usual name may be chance, unless it is the one column that a conversation needs.
     is_telling = len(known) > 1 or (len(names) == 1 and "messages" in known)
     return len(known) if is_telling else 0, len(names)
@@ -74,8 +76,8 @@ def _names(header: Row) -> list[str]:
     if len(header) > MAX_COLUMNS:
         raise BadContent(f"The table has more than {MAX_COLUMNS:,} columns. Export fewer.")
     names = [str(cell).strip().lstrip("\ufeff") for cell in header]
-    for keys in usual_fields(names).values():
-        if names.count(keys[0]) > 1:
+    for field, keys in usual_fields(names).items():
+        if field not in _OPTIONAL and names.count(keys[0]) > 1:
             raise BadContent(f"Two columns are called {keys[0]}. Rename or remove one.")
     return names
 

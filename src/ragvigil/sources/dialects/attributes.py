@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.spans.span import Kind, Span
+from ragvigil.sources.values.document_ids import id_of, with_ids
 from ragvigil.sources.values.documents import documents_in
 from ragvigil.sources.values.plain import count, decoded, label, object_in
 
@@ -84,7 +85,7 @@ _LIST_ITEM = re.compile(
     r"|(?P<prompt>llm\.input_messages|gen_ai\.prompt)"
     r"|(?P<completion>llm\.output_messages|gen_ai\.completion))"
     r"\.(?P<index>\d{1,6})\.(?:document\.|message\.)?"
-    r"(?P<key>role|content|contents\.0\.message_content\.text)"
+    r"(?P<key>role|id|metadata|content|contents\.0\.message_content\.text)"
 )
 _METADATA_PREFIX = re.compile(
     r"metadata\.|traceloop\.association\.properties\.|lang\w+\.(trace\.)?metadata\."
@@ -109,8 +110,9 @@ class _Plan:
         for key in keys:
             if found := _LIST_ITEM.fullmatch(key):
                 field = next(name for name in ("documents", "prompt", "completion") if found[name])
-                part = "role" if found["key"] == "role" else "content"
-                items.setdefault((field, int(found["index"])), {})[part] = key
+                part = "content" if found["key"].startswith("content") else found["key"]
+                if field == "documents" or part in ("role", "content"):
+                    items.setdefault((field, int(found["index"])), {})[part] = key
             elif prefix := _METADATA_PREFIX.match(key):
                 self.metadata[key[prefix.end() :]] = key
             elif key not in _FIELD_AND_RANK and not _NOT_METADATA.match(key):
@@ -131,10 +133,10 @@ class _Plan:
 
     def documents(self, attributes: Attributes) -> list[str] | None:
         if "documents" in self.lists:
-            texts = [
-                attributes[item["content"]] for item in self.lists["documents"] if "content" in item
-            ]
-            return documents_in(texts)
+            items = [item for item in self.lists["documents"] if "content" in item]
+            texts = documents_in([attributes[item["content"]] for item in items])
+            ids = [id_of({part: attributes[key] for part, key in item.items()}) for item in items]
+            return texts and with_ids(texts, ids)
         return documents_in(attributes[self.key_of["documents"]])
 
 

@@ -9,6 +9,7 @@ from ragvigil.sources.dialects.attributes import kind_of
 from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import count, decoded, folded, label, object_in
 from ragvigil.sources.values.times import seconds_in
 
@@ -81,6 +82,9 @@ def _time_in_name(source: str) -> float | None:
 def _trace(row: Record) -> Span:
     span = Span(required(row.get("id")), _TRACE_ROW, None, label(row.get("name")) or "", "summary")
     span.start = seconds_in(row.get("timestamp"))
+    if isinstance(scores := decoded(row.get("scores")), list):
+        given = (score for score in scores if isinstance(score, dict))  # A list has only their ids.
+        span.feedback = feedback_among({str(s.get("name")): s.get("value") for s in given})
     return _with_content(span, row)
 
 

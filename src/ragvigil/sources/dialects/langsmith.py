@@ -6,6 +6,7 @@ from ragvigil.sources.dialects.attributes import kind_of
 from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import count, decoded, label, object_in
 from ragvigil.sources.values.reprs import structure_in
 from ragvigil.sources.values.times import seconds_in
@@ -65,6 +66,8 @@ def _run(run: Record, parent: Span | None) -> Span:
     )
     tags = decoded(run.get("tags")) if span.parent_id is None else None
     span.metadata = metadata | {"tags": tags} if tags else metadata
+    if run.get("feedback_stats"):
+        span.feedback = feedback_among(object_in(_payload(run["feedback_stats"])))
     if span.kind in ("model", None):
         usage = object_in(metadata.get("usage_metadata"))
         span.model = label(metadata.get("ls_model_name"))

@@ -1,13 +1,13 @@
 """MLflow 2 and 3: traces.json artifacts, `Trace.to_json()` and `search_traces` tables."""
 
 from collections.abc import Iterator, Set
-from typing import Any
 
 from ragvigil.sources.dialects.attributes import describe
 from ragvigil.sources.dialects.ids import hex_id, required
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span
+from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import label, object_in
 from ragvigil.sources.values.reprs import structure_in
 from ragvigil.sources.values.times import seconds_in
@@ -64,11 +64,11 @@ def _add_info(root: Span, info: Record) -> None:
     given = given | object_in(info.get("tags"))
     own = {key: value for key, value in given.items() if not key.startswith("mlflow.")}
     root.metadata = (root.metadata or {}) | own
-    for assessment in structure_in(info.get("assessments")) or ():
-        if _is_reference(assessment):
-            root.reference = label(object_in(assessment.get("expectation")).get("value"))
-
-
-def _is_reference(assessment: Any) -> bool:
-    name = assessment.get("assessment_name") or assessment.get("name")
-    return name == "expected_response" and assessment.get("valid") is not False
+    assessments = {
+        assessment.get("assessment_name") or assessment.get("name"): assessment
+        for assessment in structure_in(info.get("assessments")) or ()
+        if assessment.get("valid") is not False
+    }
+    if expected := assessments.get("expected_response"):
+        root.reference = label(object_in(expected.get("expectation")).get("value"))
+    root.feedback = feedback_among({name: a.get("feedback") for name, a in assessments.items()})

@@ -88,7 +88,8 @@ def _described(span: Span, attributes: Attributes, events: list[tuple[str, Attri
         if name in _QUERY_RESULTS:
             document = fields.get("db.query.result.document")
             metadata = fields.get(f"{name}.metadata") or fields.get(f"{name}.entity")
-            results.append({"text": document} if document else object_in(structure_in(metadata)))
+            result = {"text": document} if document else object_in(structure_in(metadata))
+            results.append({"id": fields.get(f"{name}.id")} | result)
         else:
             attributes = fields | attributes
     describe(span, attributes)

@@ -1,16 +1,19 @@
 """One trace from its spans, whatever dialect they were in."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.segments import segments_of
 from ragvigil.sources.spans.parts import Parts, first
 from ragvigil.sources.spans.retrieval import retrievals_in
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
+from ragvigil.sources.values.document_ids import apart
+from ragvigil.sources.values.feedback import feedback_in_metadata, first_given
 from ragvigil.sources.values.payloads import Asked, answer_in, question_in
 from ragvigil.sources.values.plain import decoded, label, raw_text
 from ragvigil.sources.values.times import is_future
@@ -42,7 +45,7 @@ class Assembly:
     """True when the trace outlasts its export's window: the rest comes with the next export."""
 
 
-def assemble(tree: Tree, segments: Sequence[str], now: datetime) -> Assembly:
+def assemble(tree: Tree, settings: SourceSettings, now: datetime) -> Assembly:
     retrievals = retrievals_in(tree)
     window_end = max([span.window_end or 0 for span in tree.spans])
     is_summary_alone = len(tree.spans) == 1 and tree.summary is not None
@@ -53,8 +56,10 @@ def assemble(tree: Tree, segments: Sequence[str], now: datetime) -> Assembly:
 
     parts = Parts(tree, retrievals)
     item = _outcome(tree, parts, now)
-    if segments and isinstance(item, Trace):
-        item.segments = segments_of(item, segments, {"name": tree.top.name})
+    if isinstance(item, Trace):
+        noted = feedback_in_metadata(item.metadata, settings.fields.feedback_field)
+        item.feedback = first_given([*(span.feedback for span in (tree.top, *tree.spans)), noted])
+        item.segments = segments_of(item, settings.segments, {"name": tree.top.name})
     if window_end:
         is_cut = tree.ended + (0 if parts.generation else _NEAR_WINDOW_END) > window_end
         return Assembly(item, tree.is_whole and not is_cut and not is_summary_alone, is_cut)
@@ -95,12 +100,14 @@ def _trace(tree: Tree, parts: Parts, asked: Asked, answer: str, now: datetime) -
     )
     metadata = _metadata(spans)
     reference = first([span.reference for span in spans])
+    contexts, context_ids = apart(parts.contexts)
     trace = Trace(
         trace_id=first([span.shown_id for span in spans]) or top.trace_id,
         timestamp=min(now, datetime.fromtimestamp(top.arrived, UTC)),
         user_input=asked[0],
         response=answer,
-        retrieved_contexts=parts.contexts,
+        retrieved_contexts=contexts,
+        context_ids=context_ids,
         reference=reference,
         reference_source="trace" if reference else None,
         history=asked[1],

@@ -18,6 +18,7 @@ from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
 from ragvigil.sources.spans.assembly import Assembly, assemble
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
+from ragvigil.sources.values.document_ids import ids_in, with_ids
 from ragvigil.sources.version import reading_version
 from ragvigil.trace import Ignored, Rejected, Trace
 
@@ -46,10 +47,16 @@ class _Waiting:
 
     def tree(self) -> Tree:
         chunks = map(orjson.loads, map(zstandard.decompress, self.packed))
-        return Tree([Span(*row) for rows in chunks for row in rows] + self.fresh)
+        spans = [Span(*row) for rows in chunks for row in rows]
+        for span in spans:
+            if span.documents and span.document_ids:
+                span.documents = with_ids(span.documents, span.document_ids)
+        return Tree(spans + self.fresh)
 
     def pack(self) -> None:
         if self.fresh:
+            for span in self.fresh:
+                span.document_ids = ids_in(span.documents)
             rows = orjson.dumps(list(map(_values_of, self.fresh)))
             self.packed.append(zstandard.compress(rows, 1))
             self.fresh = []
@@ -71,7 +78,7 @@ class SpanBuffer:
     """Groups spans by trace. Each trace that `add` opens comes out as exactly one item."""
 
     def __init__(self, state: bytes | None, settings: SourceSettings) -> None:
-        self._segments = settings.segments
+        self._settings = settings
         self._wait = settings.span_wait_minutes * 60
         self._version = reading_version(settings)
         self._waiting: dict[str, _Waiting] = {}
@@ -172,7 +179,7 @@ class SpanBuffer:
     def _assemble(self, waiting: _Waiting, now: datetime) -> Assembly:
         tree = waiting.tree()
         if waiting.span_count <= MAX_SPANS:
-            return assemble(tree, self._segments, now)
+            return assemble(tree, self._settings, now)
         first = tree.spans[0]
         if not any(span.kind == "retriever" for span in tree.spans):
             return Assembly(Ignored(source=first.source, reason="it is a bulk job"), True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
+from ragvigil.sources.values.document_ids import ids_in
 from ragvigil.sources.values.documents import documents_beside, documents_in
 from ragvigil.sources.values.messages import messages_in
 from ragvigil.sources.values.payloads import answer_in
@@ -94,4 +95,6 @@ def contexts_of(tree: Tree, retrievals: list[Span]) -> list[str] | None:
             is_second_pass = unranked == len(contexts) and set(documents) <= set(contexts)
             contexts[0 if is_second_pass else unranked :] = documents
             unranked = len(contexts)
-    return list(dict.fromkeys(contexts))
+    # A reranker may return bare texts, whose ids only the retriever shows.
+    named = {text: text for span in with_text for text in span.documents or () if ids_in([text])}
+    return [text if ids_in([text]) else named.get(text, text) for text in dict.fromkeys(contexts)]

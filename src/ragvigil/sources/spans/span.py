@@ -43,3 +43,8 @@ class Span:
     position: int = 0
     arrived: float = 0
     """When its object was written."""
+
+    # Waiting spans are stored by position, so new fields go last.
+    feedback: bool | float | None = None
+    document_ids: list[str | None] | None = None
+    """Those of `documents`, while the span is stored."""

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.limits import BadContent
+from ragvigil.sources.values.document_ids import id_of, with_id, with_ids
 from ragvigil.sources.values.plain import decoded, folded, is_missing
 from ragvigil.sources.values.reprs import NotARepr, parse_repr, structure_in
 
@@ -27,14 +28,15 @@ _RESULT_KEYS = (
     *("output", "outputs", "result", "data"),
 )
 _RANKS = {folded(key): rank for rank, key in enumerate((*_TEXT_KEYS, *_RESULT_KEYS))}
+_OF_MESSAGES = ("role", "tool_call_id", "tool_use_id")
 _MAX_DEPTH = 12
 _MARKED = ("page_content=", "deepeval_source=", "Document(")
 
 _LIST_START = re.compile(
     r"""(array\(\s*)?[\[(]\s*[\[(]?(u?['"]|\{\s*['"]|<\w|[\w.]+\(|None\b|nan\b|[\])]$)"""
 )
-_PRINTED_DOCUMENT = re.compile(r"page_content=(['\"])(.*?)\1(?: metadata=\{.*)?", re.DOTALL)
-_DEEPEVAL_SOURCE = re.compile(r"deepeval_source=.*?,deepeval_context=")
+_PRINTED_DOCUMENT = re.compile(r"page_content=(['\"])(.*?)\1(?: metadata=(\{.*))?", re.DOTALL)
+_DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(.*?),deepeval_context=")
 _OBJECT_ADDRESS = re.compile(r"<[\w.]+(\(| object at )")
 
 
@@ -75,7 +77,7 @@ def _plain_texts(items: list[Any]) -> list[str] | None:
             text = item.get("page_content") or item.get("content")
         if type(text) is not str or not text[:1].isalnum() or text.startswith(_MARKED):
             return None
-        texts.append(text)
+        texts.append(text if text is item else with_id(text, id_of(item)))
     return texts
 
 
@@ -152,9 +154,19 @@ def _texts_of_object(document: dict[str, Any], depth: int) -> list[str] | None:
         else:
             texts = [value] if value.strip() else []
         if texts is not None:
-            # One document may come as several blocks of text.
-            return ["\n".join(texts)] if texts and document.get("type") == "document" else texts
+            return _identified(texts, document, key)
     return None
+
+
+def _identified(texts: list[str], holder: dict[str, Any], key: str) -> list[str]:
+    """`texts`, which were found under `key`, with the ids that their holder gives them."""
+    if texts and holder.get("type") == "document":
+        texts = ["\n".join(texts)]  # One document may come as several blocks of text.
+    if _RANKS[folded(key)] >= len(_TEXT_KEYS):
+        return with_ids(texts, holder.get("ids"))
+    # The id of a message names no document.
+    is_message = holder.get("type") == "tool" or not holder.keys().isdisjoint(_OF_MESSAGES)
+    return texts if is_message or len(texts) != 1 else [with_id(texts[0], id_of(holder))]
 
 
 @lru_cache(maxsize=256)
@@ -170,7 +182,7 @@ def _plain_text(text: str) -> list[str] | None:
     if text == "__REDACTED__" or _OBJECT_ADDRESS.match(text):
         return None
     if printed := _PRINTED_DOCUMENT.fullmatch(text):
-        return [printed[2]]
+        return [with_id(printed[2], id_of({"metadata": printed[3]}))]
     if source := _DEEPEVAL_SOURCE.match(text):
-        return [text[source.end() :]]
+        return [with_id(text[source.end() :], source[1])]
     return [text]
