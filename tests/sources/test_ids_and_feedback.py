@@ -148,7 +148,7 @@ def test_feedback_is_found_where_tracing_tools_keep_it():
     runs[0]["feedback_stats"] = {"user_feedback": {"n": 1, "avg": 0}}
     trace, observations = exports.langfuse_legacy(call)
     trace |= {"scores": [{"name": "user-feedback", "value": 0}], "observations": observations}
-    mlflow = {"info": {}, "data": {"spans": exports.mlflow_2(call)["spans"]}}
+    mlflow = exports.mlflow_2(call)
     mlflow["info"]["assessments"] = [{"assessment_name": "feedback", "feedback": {"value": 0}}]
 
     assert [read_rows(*rows)[0].feedback for rows in (runs, [trace], [mlflow])] == [0, 0, 0]
