@@ -13,9 +13,9 @@ SLOW_DOWN = b"<Error><Code>ServiceUnavailable</Code><Message>Try later.</Message
 
 
 @contextmanager
-def s3_proxy(upstream):
+def s3_proxy(upstream, port=0):
     """`proxy.decide(method, path)` returns None, "503", "drop", or "lose reply"."""
-    proxy = SimpleNamespace(decide=lambda method, path: None)
+    proxy = SimpleNamespace(decide=lambda method, path: None, dropped_headers={"expect"})
     one_write_at_a_time = threading.Lock()  # moto's conditional writes are not atomic.
 
     class Handler(BaseHTTPRequestHandler):
@@ -41,7 +41,9 @@ def s3_proxy(upstream):
             return self.reply(*reply)
 
         def forward(self, body):
-            headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+            headers = {
+                k: v for k, v in self.headers.items() if k.lower() not in proxy.dropped_headers
+            }
             self.upstream.request(self.command, self.path, body, headers)
             reply = self.upstream.getresponse()
             content = reply.read()
@@ -62,5 +64,5 @@ def s3_proxy(upstream):
         def log_message(self, *args):
             pass
 
-    with serving_http(Handler) as proxy.url:
+    with serving_http(Handler, port) as proxy.url:
         yield proxy

@@ -145,7 +145,8 @@ def test_feedback_is_found_in_a_spans_attributes(attributes, path):
 def test_feedback_is_found_where_tracing_tools_keep_it():
     call = exports.rag_call()
     runs = exports.langsmith(call)
-    runs[0]["feedback_stats"] = {"user_feedback": {"n": 1, "avg": 0}}
+    [root] = [run for run in runs if not run["parent_run_id"]]
+    root["feedback_stats"] = {"user_feedback": {"n": 1, "avg": 0}}
     trace, observations = exports.langfuse_legacy(call)
     trace |= {"scores": [{"name": "user-feedback", "value": 0}], "observations": observations}
     mlflow = exports.mlflow_2(call)

@@ -10,8 +10,7 @@ from click.testing import CliRunner
 from deltalake import DeltaTable
 
 from ragvigil.cli import main
-from ragvigil.store.credentials import storage_options
-from ragvigil.store.files import write_bytes
+from ragvigil.store.files import storage_options, write_bytes
 
 RAGVIGIL = str(Path(sys.executable).with_name("ragvigil"))
 PREFECT = str(Path(sys.executable).with_name("prefect"))

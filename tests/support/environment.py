@@ -7,18 +7,22 @@ from ragvigil.store.files import locate
 from tests.support.servers import free_port
 
 KEY_ID, SECRET = "test-key", "test-secret-MARKER-0f3a"
+_OF_CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_")
 
 
 def isolate():
     """Returns the port at which an S3 server is then expected."""
     for name in list(os.environ):
-        if name.startswith(("AWS_", "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")):
+        if name.startswith(
+            (*_OF_CLOUDS, "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")
+        ):
             del os.environ[name]
     port = free_port()
     os.environ.update(
         AWS_ACCESS_KEY_ID=KEY_ID,
         AWS_SECRET_ACCESS_KEY=SECRET,
         AWS_EC2_METADATA_DISABLED="true",
+        AWS_MAX_ATTEMPTS="2",  # Tests of an outage would otherwise spend their time waiting.
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         AWS_ENDPOINT_URL=f"http://127.0.0.1:{port}",

@@ -60,7 +60,7 @@ def running(command, port=None, **options):
 
 
 @contextmanager
-def serving_http(handler):
+def serving_http(handler, port=0):
     """Serve a request handler from threads of this process, and yield its URL."""
 
     class Server(ThreadingHTTPServer):
@@ -70,7 +70,7 @@ def serving_http(handler):
             if not isinstance(sys.exception(), ConnectionError):  # Clients get killed on purpose.
                 super().handle_error(request, client_address)
 
-    with Server(("127.0.0.1", 0), handler) as server:
+    with Server(("127.0.0.1", port), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

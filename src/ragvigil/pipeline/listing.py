@@ -3,18 +3,15 @@
 import glob
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from ragvigil.errors import UsageError
 from ragvigil.pipeline.partitions import Window, period_of
 from ragvigil.settings.places import DEFAULT_OUTPUTS
 from ragvigil.sources import is_data
-from ragvigil.store.files import S3, SourceObject, locate, storage_errors
+from ragvigil.store.clouds import Entry
+from ragvigil.store.files import SourceObject, cloud_of, locate, storage_errors
 from ragvigil.store.schemas import MARKER
-
-Entry = dict[str, Any]
 
 # Past this many folders with no date, such as one for each trace, one deep listing is cheaper.
 _MOST_FOLDERS_TO_VISIT = 64
@@ -29,14 +26,14 @@ class Listing:
 
 def list_source(source: str, output: str | None = None, window: Window | None = None) -> Listing:
     """List a file, folder, glob or prefix, but for date folders that lie outside `window`."""
-    scheme = S3 if source.startswith(S3) else ""
+    scheme = "".join(source.partition("://")[:2]) if cloud_of(source) else ""
     walk, objects = _Walk(source, window), {}
     with storage_errors(source):
         for entry in walk.files():
             uri = scheme + entry["name"]
             # An output may lie inside its source, and its tables must never be read as traces.
             if entry["size"] and not (output and uri.startswith(f"{output}/")):
-                objects[uri] = _as_object(uri, entry)
+                objects[uri] = SourceObject.listed(uri, entry)
     # Nor those of other outputs.
     outputs = tuple(uri.removesuffix(MARKER) for uri in objects if uri.endswith(f"/{MARKER}"))
     data = (obj for obj in objects.values() if not obj.uri.startswith(outputs))
@@ -52,7 +49,7 @@ class _Walk:
     def __init__(self, source: str, window: Window | None) -> None:
         self.folders_passed_over = 0
         self._fs, self._path = locate(source)
-        self._is_bucket = source.startswith(S3)
+        self._cloud = cloud_of(source)
         self._window = window
         self._root = self._path
 
@@ -69,26 +66,14 @@ class _Walk:
                     yield entry
 
     def _named_entry(self) -> Entry | None:
-        if self._is_bucket:
-            return self._named_key()
+        if self._cloud:
+            return self._cloud.find(self._path)
         try:
             return dict(self._fs.info(self._path))
         except FileNotFoundError:
             if glob.has_magic(self._path):
                 return None
             raise UsageError(f"{self._path} does not exist. Check the path.") from None
-
-    def _named_key(self) -> Entry | None:
-        """Found by listing: a policy for `prefix/*` would refuse a look at `prefix` itself."""
-        bucket, _, prefix = self._path.partition("/")
-
-        def first_key(start: str) -> str | None:
-            listed = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=start, MaxKeys=1)
-            return next((entry["Key"] for entry in listed.get("Contents", ())), None)
-
-        if first_key(f"{prefix}/" if prefix else ""):
-            return {"name": self._path, "type": "directory"}
-        return dict(self._fs.info(self._path)) if first_key(prefix) == prefix else None
 
     def _matches(self) -> list[Entry]:
         if not glob.has_magic(self._path):
@@ -108,8 +93,8 @@ class _Walk:
             return
         # A bucket lists a whole tree at once, which beats a visit to each folder.
         all_is_wanted = not window or (period and window.covers(period))
-        children = None if self._is_bucket and all_is_wanted else self._children(folder)
-        if children is None or (self._is_bucket and self._too_many_to_visit(children)):
+        children = None if self._cloud and all_is_wanted else self._children(folder)
+        if children is None or (self._cloud and self._too_many_to_visit(children)):
             yield from self._fs.find(folder, detail=True).values()
         else:
             for child in children:
@@ -138,14 +123,3 @@ def _is_link_to_a_parent(entry: Entry, folder: str) -> bool:
     if not entry.get("islink"):
         return False
     return Path(folder).resolve().is_relative_to(Path(entry["name"]).resolve())
-
-
-def _as_object(uri: str, entry: Entry) -> SourceObject:
-    if "LastModified" in entry:
-        modified, stamp = entry["LastModified"].astimezone(UTC), entry["ETag"].strip('"')
-    else:
-        # The inode's time also moves when a tool rewrites a file and restores its date.
-        modified = datetime.fromtimestamp(entry["mtime"], UTC)
-        stamp = f"{entry['mtime']}-{entry['created']}"
-    size = entry["size"]
-    return SourceObject(uri=uri, size=size, modified=modified, version=f"{stamp}-{size}")

@@ -16,7 +16,7 @@ def source_of(settings: Settings) -> str:
         return _absolute(settings.source)
     if not settings.output and _LAST_SOURCE.exists():
         return _LAST_SOURCE.read_text(encoding="utf-8")
-    raise UsageError("No source is given. Name a file, folder, glob or s3:// prefix as `source`.")
+    raise UsageError("No source is given. Name a file, folder, glob or bucket as `source`.")
 
 
 def output_of(settings: Settings) -> str:

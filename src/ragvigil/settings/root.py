@@ -12,14 +12,14 @@ from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.sources import SourceSettings
 
-_BUCKET = re.compile(r"s3://[\w.-]+(/|$)")
+_BUCKET = re.compile(r"(s3|gs|az)://[\w.-]+(/|$)")
 
 
 class Settings(SourceSettings, ScoringSettings):
     source: str | None = None
-    """A file, folder, glob or s3:// prefix."""
+    """A file, folder, glob, or prefix in a bucket."""
     output: str | None = None
-    """The folder or s3:// prefix that holds the tables and all state."""
+    """The folder or prefix in a bucket that holds the tables and all state."""
     sample: float = Field(default=1.0, gt=0, le=1)
     """The share of traces to score, chosen by a hash of the id."""
     schedule: str = "0 * * * *"
@@ -45,7 +45,10 @@ class Settings(SourceSettings, ScoringSettings):
         if "://" not in text:
             return str(Path(text).expanduser())
         if not _BUCKET.match(text):
-            raise ValueError("give a path or s3://bucket/prefix, with no credentials in it")
+            raise ValueError(
+                "give a path, s3://bucket/prefix, gs://bucket/prefix or az://container/prefix, "
+                "with no credentials in it"
+            )
         return text
 
     @field_validator("schedule")

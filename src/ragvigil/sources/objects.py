@@ -17,7 +17,7 @@ from ragvigil.sources.paths import Record
 from ragvigil.sources.reader import Item, Reader
 from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import plain
-from ragvigil.store.files import S3, SourceObject, locate
+from ragvigil.store.files import SourceObject, cloud_of, locate
 from ragvigil.trace import Rejected
 
 _ONE_REQUEST_BYTES = 16 * MIB
@@ -65,7 +65,7 @@ def decode_records(
 
 def open_object(obj: SourceObject) -> IO[bytes]:
     fs, path = locate(obj.uri)
-    if not obj.uri.startswith(S3):
+    if not cloud_of(obj.uri):
         return _LocalFile(path)
     if obj.size <= _ONE_REQUEST_BYTES:
         return io.BytesIO(fs.cat_file(path, max_concurrency=1))

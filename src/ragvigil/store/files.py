@@ -1,26 +1,29 @@
 """Folders and buckets, behind fsspec."""
 
 import errno
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cache
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from ragvigil.errors import RagvigilError, RunError, UsageError
+from ragvigil.store.clouds import CLOUDS, Cloud, Entry
 
 S3 = "s3://"
-_CREDENTIALS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+_PROBE = "_conditional-write"
+_CLIENTS = {"botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "azure", "_internal"}
+_NO_CREDENTIALS = {"NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceObject:
-    """A file or S3 object, as it was when it was listed."""
+    """A file or an object in a bucket, as it was when it was listed."""
 
     uri: str
     size: int
@@ -28,34 +31,44 @@ class SourceObject:
     version: str
     """Changes whenever the content does."""
 
+    @classmethod
+    def listed(cls, uri: str, entry: Entry) -> "SourceObject":
+        tag = entry.get("ETag") or entry.get("generation") or entry.get("etag")
+        # The inode's time also moves when a tool rewrites a file and restores its date.
+        stamp = str(tag).strip('"') if tag else f"{entry['mtime']}-{entry['created']}"
+        size = entry["size"]
+        return cls(uri=uri, size=size, modified=modified_at(entry), version=f"{stamp}-{size}")
+
+
+def modified_at(entry: Entry) -> datetime:
+    time = entry.get("LastModified") or entry.get("last_modified") or entry["mtime"]
+    return time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+
+
+def cloud_of(uri: str) -> Cloud | None:
+    """None for a path on this machine."""
+    scheme, separator, _ = uri.partition("://")
+    return CLOUDS.get(scheme) if separator else None
+
 
 def locate(uri: str) -> tuple[AbstractFileSystem, str]:
     """The file system of a URI, and the path in it. Listings are never cached."""
-    if uri.startswith(S3):
-        return _s3(), uri.removeprefix(S3)
+    if cloud := cloud_of(uri):
+        with storage_errors(uri):
+            return cloud.fs, uri.partition("://")[2]
     return LocalFileSystem(), str(Path(uri).absolute())
 
 
-@cache
-def _s3() -> AbstractFileSystem:
-    import s3fs
-
-    # s3fs alone retries, since it also covers a body that breaks off.
-    s3fs.set_custom_error_handler(_is_server_error)
-    return s3fs.S3FileSystem(
-        use_listings_cache=False, config_kwargs={"retries": {"total_max_attempts": 1}}
-    )
-
-
-def _is_server_error(error: Exception) -> bool:
-    response = getattr(error, "response", None) or {}
-    return bool(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500)
+def storage_options(output: str) -> dict[str, str]:
+    """For deltalake. Ask again before each use: temporary credentials are renewed in a long run."""
+    cloud = cloud_of(output)
+    return cloud.delta_options(locate(output)[1]) | {"retry_timeout": "30s"} if cloud else {}
 
 
 def write_bytes(uri: str, data: bytes) -> None:
     """Write a whole file, with its folders. Readers see all of it or none."""
     fs, path = locate(uri)
-    if uri.startswith(S3):
+    if cloud_of(uri):
         fs.pipe_file(path, data)
         return
     target = Path(path)
@@ -66,6 +79,30 @@ def write_bytes(uri: str, data: bytes) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_conditional_writes(output: str) -> None:
+    """A commit creates a file unless it exists. A server that overwrites it would lose batches.
+
+    The probe stays in place, so that from then on the check takes one request.
+    """
+    if not cloud_of(output):
+        return
+    fs, path = locate(f"{output}/{_PROBE}")
+    for _ in range(2):
+        try:
+            fs.pipe_file(path, b"Shows that this file cannot be created twice.\n", mode="create")
+        except OSError as error:
+            # s3fs knows only some servers' wording of a failed condition.
+            if isinstance(error, FileExistsError) or _status(error) in (409, 412):
+                return
+            if _status(error) != 501:
+                raise
+            break
+    raise UsageError(
+        f"The server of {output} does not honour conditional writes, so overlapping runs could "
+        "lose each other's results. Upgrade it, or name another `output`."
+    )
 
 
 @contextmanager
@@ -83,31 +120,48 @@ def storage_errors(uri: str) -> Iterator[None]:
 
 
 def _explain(error: Exception, uri: str) -> RagvigilError | None:
-    # Told apart by name, so that a run on folders never has to import botocore.
-    library, kind = type(error).__module__.split(".")[0], type(error).__name__
-    response = getattr(error.__cause__, "response", None) or {}
-    code = response.get("Error", {}).get("Code")
-    detail = " ".join(str(error).split())[:200].rstrip(".")
-    remote = uri.startswith(S3)
-
-    if code == "NoSuchBucket":
-        return UsageError(
-            f"The bucket of {uri} does not exist. Check its name and AWS_ENDPOINT_URL."
-        )
-    if kind in {"NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"}:
-        return UsageError(f"No AWS credentials for {uri} ({detail}). Set {_CREDENTIALS}.")
-    if kind == "ParamValidationError":
-        return UsageError(f"{uri} is not a valid S3 address. Write it as s3://bucket/prefix.")
-    if isinstance(error, PermissionError) and remote:
-        return UsageError(
-            f"S3 refused access to {uri} ({code or detail}). Check {_CREDENTIALS}, "
-            "and the permissions in docs/deployment.md."
-        )
-    if isinstance(error, PermissionError | NotADirectoryError | FileExistsError) and not remote:
-        return UsageError(f"Cannot use {uri}: {error.strerror}. Mend that, or name another folder.")
+    # A URL's query may hold a signature.
+    detail = re.sub(r"\?\S+", "", " ".join(str(error).split()))[:200].rstrip(".")
+    cloud = cloud_of(uri)
+    if cloud and (wrong_usage := _wrong_usage(error, cloud, uri, detail)):
+        return wrong_usage
+    if not cloud and isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
+        return UsageError(f"Cannot use {uri}: {error.strerror}. Fix that, or name another folder.")
     if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
         return RunError(f"The disk that holds {uri} is full. Free some space and run again.")
-    if isinstance(error, OSError) or library in {"botocore", "aiobotocore", "aiohttp", "_internal"}:
-        check = "the network and AWS_ENDPOINT_URL" if remote else "the disk"
-        return RunError(f"Storage failed at {uri} ({detail or kind}). Check {check}; run again.")
+    if isinstance(error, OSError) or type(error).__module__.split(".")[0] in _CLIENTS:
+        check = f"the network and {cloud.endpoint_hint}" if cloud else "the disk"
+        cause = detail or type(error).__name__
+        return RunError(f"Storage failed at {uri} ({cause}). Check {check}; run again.")
     return None
+
+
+def _wrong_usage(error: Exception, cloud: Cloud, uri: str, detail: str) -> UsageError | None:
+    # Errors are told apart by name, so that no cloud's library has to be imported.
+    kind, hint = type(error).__name__, cloud.credentials_hint
+    code = _s3_reply(error).get("Error", {}).get("Code") or getattr(error, "error_code", None)
+    if code in ("NoSuchBucket", "ContainerNotFound"):
+        return cloud.no_bucket(uri)
+    if kind in _NO_CREDENTIALS:
+        return UsageError(f"No AWS credentials for {uri} ({detail}). Set {hint}.")
+    if kind == "ParamValidationError":
+        return UsageError(f"{uri} is not a valid S3 address. Write it as s3://bucket/prefix.")
+    is_refused = isinstance(error, PermissionError) or detail.startswith("Forbidden")
+    is_unknown = kind in ("DefaultCredentialsError", "RefreshError", "ClientAuthenticationError")
+    if is_refused or is_unknown or _status(error) in (401, 403):
+        return UsageError(
+            f"{cloud.name} refused access to {uri} ({getattr(code, 'value', code) or detail}). "
+            f"Check {hint}, and the permissions in docs/deployment.md."
+        )
+    return None
+
+
+def _status(error: Exception) -> object:
+    """The HTTP status behind an error of s3fs, adlfs or gcsfs."""
+    of_s3 = _s3_reply(error).get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return of_s3 or getattr(error, "status_code", None) or getattr(error, "code", None)
+
+
+def _s3_reply(error: Exception) -> Entry:
+    reply = getattr(error.__cause__, "response", None)
+    return reply if isinstance(reply, dict) else {}

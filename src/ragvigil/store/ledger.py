@@ -23,7 +23,7 @@ from deltalake.exceptions import CommitFailedError
 
 from ragvigil.errors import RunError
 from ragvigil.store import staging, upkeep
-from ragvigil.store.files import storage_errors
+from ragvigil.store.files import check_conditional_writes, storage_errors
 from ragvigil.store.migration import migrate
 from ragvigil.store.schemas import SCHEMAS, check_fits
 from ragvigil.store.staging import Staged
@@ -47,6 +47,7 @@ class Ledger:
         self.state = State()
         self._run_id = run_id
         self._schemas = SCHEMAS | {"scores": scores_schema}
+        self._is_checked = False
         self._last_batches: dict[str, tuple[int, int]] = {}
 
     def catch_up(self) -> None:
@@ -79,6 +80,9 @@ class Ledger:
         `once_committed` is called as soon as the batch counts, since what follows may yet fail.
         """
         with storage_errors(self.tables.output):
+            if not self._is_checked:
+                check_conditional_writes(self.tables.output)
+                self._is_checked = True
             migrate(self.tables, self._schemas)
             if new_rows.get("scores"):
                 check_fits(self._schemas["scores"], self.tables.schema("scores"))

@@ -12,8 +12,7 @@ from deltalake import CommitProperties, DeltaTable, Schema
 from deltalake.exceptions import CommitFailedError, DeltaError
 
 from ragvigil.errors import RunError
-from ragvigil.store.credentials import storage_options
-from ragvigil.store.files import write_bytes
+from ragvigil.store.files import storage_options, write_bytes
 from ragvigil.store.schemas import CURRENT_MARKER, MARKER, SCHEMAS, check_fits, missing_columns
 from ragvigil.store.tables import Tables
 from ragvigil.store.upkeep import STATISTICS, table_properties

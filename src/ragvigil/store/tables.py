@@ -11,8 +11,7 @@ from deltalake import DeltaTable
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from ragvigil.errors import UsageError
-from ragvigil.store.credentials import storage_options
-from ragvigil.store.files import S3, locate, storage_errors
+from ragvigil.store.files import cloud_of, locate, storage_errors, storage_options
 from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
 
 _CHUNK_BYTES = 24 * 2**20
@@ -108,7 +107,7 @@ class Tables:
         version, rows = self._listed.get(name, (None, None))
         if version != table.version():
             folder = None
-            if not self.output.startswith(S3):
+            if not cloud_of(self.output):
                 folder = SubTreeFileSystem(locate(f"{self.output}/{name}")[1], LocalFileSystem())
             rows = table.to_pyarrow_dataset(filesystem=folder)
             if missing := missing_columns(name, rows.schema):
@@ -117,11 +116,12 @@ class Tables:
         return rows
 
     def _read_marker(self) -> dict[str, Any]:
-        storage_options(self.output)  # Tells a missing bucket from a missing marker.
         fs, path = locate(f"{self.output}/{MARKER}")
         try:
             marker: dict[str, Any] = orjson.loads(fs.cat_file(path))
         except FileNotFoundError:
+            if cloud := cloud_of(self.output):
+                cloud.check_bucket(path.removesuffix(f"/{MARKER}"))
             return {}
         if (version := marker["format_version"]) > FORMAT_VERSION:
             raise UsageError(

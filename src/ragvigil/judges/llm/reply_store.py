@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from ragvigil.judges.llm.budget import spend_folder, today
-from ragvigil.store.files import locate, storage_errors, write_bytes
+from ragvigil.store.files import locate, modified_at, storage_errors, write_bytes
 
 
 class ReplyStore:
@@ -35,7 +35,7 @@ def forget_replies(output: str, before: datetime) -> None:
         fs, replies = locate(_replies_folder(output))
         for shard in _entries(fs, replies):
             files = _entries(fs, shard["name"])
-            if old := [file["name"] for file in files if _written(file) < before.timestamp()]:
+            if old := [file["name"] for file in files if modified_at(file) < before]:
                 with suppress(FileNotFoundError):
                     fs.rm(old)
 
@@ -59,7 +59,3 @@ def _entries(fs: Any, folder: str) -> list[dict[str, Any]]:
         return list(fs.ls(folder, detail=True))
     except FileNotFoundError:
         return []
-
-
-def _written(file: dict[str, Any]) -> float:
-    return float(file["mtime"] if "mtime" in file else file["LastModified"].timestamp())

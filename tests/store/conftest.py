@@ -1,0 +1,3 @@
+from tests.monitor.conftest import _own_folder, configure, hook
+
+__all__ = ["_own_folder", "configure", "hook"]
