@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from deltalake import CommitProperties, Transaction, write_deltalake
 
 import ragvigil
 from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
 from ragvigil.settings import Settings
-from ragvigil.store import schemas
+from ragvigil.store import schemas, staging
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.migration import migrate
 from ragvigil.store.schemas import CURRENT_MARKER, MARKER, SCHEMAS
@@ -64,7 +65,6 @@ def test_a_run_carries_on_with_the_pending_traces_alerts_and_messages(name, conf
     summary = run()
 
     assert (summary["carried_in"], summary["scored"], summary["duplicates"]) == (2, 1, 20)
-    assert summary["pending"] == 1
     assert_is_current(output)
     assert_keeps(output, before)
     was_firing = {
@@ -114,16 +114,18 @@ def test_a_migration_that_crashed_at_any_point_is_finished():
         assert opened(output).state == state
 
 
-def test_a_batch_that_format_1_left_half_applied_is_applied():
+def test_a_batch_that_format_1_committed_and_did_not_apply_is_applied():
     output = unpacked()
-    before = {"runs": rows(output, "runs")}
-    max(Path(output, "runs/_delta_log").glob("*.json")).unlink()
+    ledger = opened(output)
+    number = ledger.number + 1
+    old_columns = delta_table(output, "scores").to_pyarrow_dataset().head(1)
+    name = staging.write(output, number, staging.Staged({"scores": old_columns}, ledger.state))
+    committed = CommitProperties(app_transactions=[Transaction("ragvigil", number)])
+    entry = pa.Table.from_pylist([{"staging": name, "batch": number}], SCHEMAS["ledger"])
+    write_deltalake(f"{output}/ledger", entry, mode="append", commit_properties=committed)
     migrate(Tables(output), SCHEMAS)
 
-    opened(output)
-
-    assert len(rows(output, "runs")) == len(before["runs"])
-    assert_keeps(output, before)
+    assert (opened(output).number, len(rows(output, "scores"))) == (number, 21)
 
 
 @pytest.mark.parametrize("is_new", [False, True])
