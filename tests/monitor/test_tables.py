@@ -1,7 +1,5 @@
 """What is stored: readable without ragvigil, kept for as long as asked, and versioned."""
 
-import json
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -11,7 +9,6 @@ import pytest
 from ragas import EvaluationDataset
 
 import ragvigil
-from tests.support import ROOT
 from tests.support.commands import (
     BAD,
     GOOD,
@@ -37,6 +34,8 @@ def test_duckdb_reads_every_table_in_a_bucket(s3, configure):
     for name in TABLES:
         database.register(name, delta_table(f"{s3}/out", name).to_pyarrow_dataset())
 
+    in_map = "SELECT trace_id FROM scores WHERE segments['metadata.tenant'] = '1'"
+    assert database.sql(in_map).fetchall() == [("t1",)]
     query = 'SELECT "metadata.tenant", faithfulness, passed FROM scores ORDER BY 1'
     assert database.sql(query).fetchall() == [("0", 1, True), ("1", 0, False)]
     assert database.sql("SELECT count(*) FROM quarantine").fetchall() == [(0,)]
@@ -134,17 +133,3 @@ def test_a_newer_format_is_refused(configure):
     assert "written in format 3" in run(exit_code=2)["error"]
     with pytest.raises(ValueError, match="Upgrade ragvigil"):
         ragvigil.load_scores("out")
-
-
-def test_a_store_of_format_1_opens_whole_and_carries_on(configure):
-    """tests/stores/README.md says what the store holds."""
-    shutil.unpack_archive(ROOT / "tests/stores/format-1.tar.gz", filter="data")
-    assert {name: len(rows("out", name)) > 0 for name in TABLES} == dict.fromkeys(TABLES, True)
-    before = rows("out", "scores")
-
-    summary = run()
-
-    assert (summary["carried_in"], summary["scored"], summary["duplicates"]) == (2, 1, 20)
-    after = {row["trace_key"]: row for row in rows("out", "scores")}
-    assert all(row.items() <= after[row["trace_key"]].items() for row in before)
-    assert json.loads(cli("worst", "--jsonl", "-n", 1).stdout)["evidence"]["faithfulness"]["claims"]

@@ -56,7 +56,7 @@ def assert_keeps(output, before):
 
 
 @every_format
-def test_a_run_carries_on_with_the_pending_traces_alerts_and_messages(name, configure, hook):
+def test_a_run_carries_on_with_the_pending_traces_and_unsent_messages(name, configure, hook):
     output = unpacked(name=name)
     before = {table: rows(output, table) for table in TABLES}
     assert all(before.values())
@@ -67,12 +67,6 @@ def test_a_run_carries_on_with_the_pending_traces_alerts_and_messages(name, conf
     assert (summary["carried_in"], summary["scored"], summary["duplicates"]) == (2, 1, 20)
     assert_is_current(output)
     assert_keeps(output, before)
-    was_firing = {
-        row["alert_id"] for row in before["alerts"] if row["metric"] and row["state"] == "firing"
-    }
-    changes = sorted(rows(output, "alerts"), key=lambda row: (row["batch"], row["time"]))
-    states = {row["alert_id"]: row["state"] for row in changes}
-    assert {states[alert_id] for alert_id in was_firing} == {"firing"}
     assert "faithfulness" in json.dumps(hook.messages).lower()
 
 

@@ -1,0 +1,31 @@
+"""What the first run on an older output tells its user. CHANGELOG.md has each step in full."""
+
+from collections.abc import Callable
+
+from ragvigil.settings import Settings
+
+_SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
+    (
+        lambda settings: settings.alerts.rules is None,
+        "The default rules and the gate now test the share of flagged answers. To keep a line "
+        "on the mean, add a rule with `below`.",
+    ),
+    (
+        lambda settings: settings.judge.claim_threshold is not None,
+        "`judge.claim_threshold` was calibrated for the previous local judge. Remove it, or run "
+        "`ragvigil calibrate` again.",
+    ),
+    (
+        lambda settings: "segments" not in settings.model_fields_set,
+        "Segments are now chosen from the traces' metadata, and their values appear in messages. "
+        "`segments = []` turns that off.",
+    ),
+]
+
+
+def upgrade_notes(last_format: int | None, settings: Settings) -> list[str]:
+    """The changes that affect these settings. `last_format` is that of the previous run, if any."""
+    if last_format != 1:
+        return []
+    notes = [note for applies, note in _SINCE_FORMAT_1 if applies(settings)]
+    return ["This output is now in format 2, which ragvigil 0.1 cannot open.", *notes]
