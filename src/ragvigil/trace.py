@@ -87,7 +87,7 @@ class Rejected:
     position: int | None
     """None when the whole object could not be read."""
     reason: str
-    """The cause and how to mend it. It may name fields, and never quotes their values."""
+    """The cause and how to fix it. It may name fields, and never quotes their values."""
     raw: str | None = None
 
 

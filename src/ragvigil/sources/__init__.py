@@ -4,13 +4,18 @@ bytes -> containers/ -> envelopes -> flat -> Trace
                                   -> dialects/ -> Span -> spans/ -> Trace
 """
 
-from ragvigil.sources.description import Description, describe_object
 from ragvigil.sources.golden import GoldenSet
 from ragvigil.sources.markers import is_data
-from ragvigil.sources.objects import decode_records, read_object, read_records
+from ragvigil.sources.objects import (
+    Description,
+    decode_records,
+    describe_object,
+    read_object,
+    read_records,
+)
+from ragvigil.sources.reader import reading_version
 from ragvigil.sources.spans.buffer import SpanBuffer
 from ragvigil.sources.spans.span import Span
-from ragvigil.sources.version import reading_version
 
 __all__ = [
     "Description",

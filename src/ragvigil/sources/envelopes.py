@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.layout import Shapes
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.paths import Record
-from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import decoded, raw_text
 
 _MAX_DEPTH = 4
@@ -15,7 +15,7 @@ _NOT_A_RECORD = "The record is not an object with named fields. Write one object
 
 
 def records_in(entries: Iterable[Entry], shapes: Shapes) -> Iterator[Entry]:
-    """Each record, or a `Broken`, at its line, or else counted on from the one before."""
+    """Each record or `Broken`, with its line number, or the next number if it has no line."""
     position = 0
     for line, value in entries:
         if type(value) is dict and shapes.may_be_record(value):

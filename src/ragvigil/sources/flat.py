@@ -13,9 +13,8 @@ from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.conversation import RECENT_MESSAGES, Turn, answered_turns
 from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import BadContent
-from ragvigil.sources.paths import Record
+from ragvigil.sources.paths import Record, segments_of
 from ragvigil.sources.proposal import proposal
-from ragvigil.sources.segments import segments_of
 from ragvigil.sources.values.document_ids import apart, with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_beside
 from ragvigil.sources.values.feedback import feedback_in, feedback_in_metadata

@@ -1,11 +1,13 @@
-"""Where the fields of a trace are in a flat record."""
+"""How a record is read: by a tracing tool's dialect, or by where its keys put a trace's fields."""
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
 from ragvigil.settings.sources import FieldSettings
+from ragvigil.sources.dialects import Dialect, dialect_of
 from ragvigil.sources.names import SETTING_OF, usual_fields
 from ragvigil.sources.paths import Record, finder
 from ragvigil.sources.values.document_ids import id_of
@@ -20,10 +22,11 @@ _CONTENT = ("user_input", "response", "retrieved_contexts")
 _VAGUE_TIME_NAMES = ("date", "time", "ts")
 _FIRST_STEP = re.compile(r"(\w+)(?:[.\[]|$)")
 _TEXT_OF_EACH = re.compile(r"(.+\[\*?\])\.[\w.]+")
+_MAX_SHAPES = 256
 
 
 class Layout:
-    """Worked out once for all records that have the same keys."""
+    """Where a flat record keeps each field. Worked out once for records with the same keys."""
 
     def __init__(self, keys: Sequence[str], fields: FieldSettings) -> None:
         paths = {field: getattr(fields, setting) for field, setting in SETTING_OF.items()}
@@ -106,3 +109,46 @@ def _date_and_time(date_key: str, time_key: str) -> Getter:
         return f"{day} {clock}" if day and is_clock else day or clock
 
     return get
+
+
+@lru_cache(maxsize=_MAX_SHAPES)
+def _format(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
+    dialect = None if _is_flat(keys) else dialect_of(frozenset(keys))
+    return dialect or Layout(keys, fields)
+
+
+def _is_flat(keys: tuple[str, ...]) -> bool:
+    """A flat record may have a tracing tool's columns beside its own."""
+    usual = usual_fields(keys)
+    if not {"user_input", "response"} <= usual.keys():
+        return False
+    return "retrieved_contexts" in usual or usual["user_input"] != ["input"]
+
+
+class Shapes:
+    """Records with the same keys are read in the same way, and most have those of the last."""
+
+    def __init__(self, fields: FieldSettings) -> None:
+        self._fields = fields
+        self._keys: tuple[str, ...] = ()
+        self._format = _format((), fields)
+
+    def format_of(self, record: Record) -> Dialect | Layout:
+        keys = tuple(record)
+        if keys != self._keys:
+            self._keys, self._format = keys, _format(keys, self._fields)
+        return self._format
+
+    def may_be_record(self, record: Record) -> bool:
+        found = self.format_of(record)
+        return found.finds_content(record) if isinstance(found, Layout) else _is_own(record)
+
+    def is_record(self, record: Record) -> bool:
+        """Stricter than `may_be_record`, for a value that is nested in another."""
+        found = self.format_of(record)
+        return found.finds_pair(record) if isinstance(found, Layout) else _is_own(record)
+
+
+def _is_own(record: Record) -> bool:
+    """An envelope may have a tool's keys, but no tool keeps a list under `data`."""
+    return type(record.get("data")) is not list

@@ -1,26 +1,31 @@
-"""Reading objects, streams and records in memory."""
+"""Reading objects, streams and records in memory, and describing how an object would be read."""
 
 import errno
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import IO, Any
 
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.containers import Container, open_container
 from ragvigil.sources.containers.streams import Broken, Watched, buffered
+from ragvigil.sources.dialects import otlp
 from ragvigil.sources.envelopes import as_record, records_in
+from ragvigil.sources.layout import Layout, Shapes
 from ragvigil.sources.limits import MIB, BadContent
 from ragvigil.sources.paths import Record
+from ragvigil.sources.proposal import fields_seen
 from ragvigil.sources.reader import Item, Reader
-from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.values.plain import plain
 from ragvigil.store.files import SourceObject, cloud_of, locate
 from ragvigil.trace import Rejected
 
 _ONE_REQUEST_BYTES = 16 * MIB
+_RECORDS_LOOKED_AT = 20
 
 
 def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -> Iterator[Item]:
@@ -93,3 +98,41 @@ def container_in(stream: IO[bytes], name: str) -> Iterator[Container]:
         if watched.fault:
             raise watched.fault from None
         raise
+
+
+@dataclass(slots=True)
+class Description:
+    """How an object would be read, for `ragvigil inspect`."""
+
+    container: str = "unknown"
+    """Such as `JSON, gzip`."""
+    dialect: str = "unknown"
+    """`flat`, or the name of a tracing tool."""
+    mapping: dict[str, str] = field(default_factory=dict)
+    """For each field of a trace, where it comes from."""
+    fields: list[str] = field(default_factory=list)
+    """The paths seen in the first records."""
+
+
+def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
+    description = Description()
+    shapes = Shapes(settings.fields)
+    seen: dict[str, None] = {}
+    try:
+        with open_object(obj) as stream, container_in(stream, obj.uri) as container:
+            description.container = container.format
+            for _, record in islice(records_in(container.entries, shapes), _RECORDS_LOOKED_AT):
+                if isinstance(record, Broken):
+                    continue
+                reading = shapes.format_of(record) if isinstance(record, dict) else otlp
+                if not isinstance(reading, Layout):
+                    description.dialect, description.mapping = reading.NAME, dict(reading.READS)
+                    break
+                seen |= dict.fromkeys(fields_seen(record))
+                if reading.finds_content(record):
+                    description.dialect = "flat"
+                    description.mapping |= reading.sources
+    except BadContent:
+        pass  # Reading the object gives the reason.
+    description.fields = list(seen)
+    return description

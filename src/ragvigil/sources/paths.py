@@ -1,12 +1,14 @@
-"""Looking up a column name or a JMESPath expression in a record."""
+"""Looking up a column name or a JMESPath expression in a record, for a field or a segment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ragvigil.sources.values.plain import decoded, folded
+from ragvigil.sources.values.plain import decoded, folded, label
+from ragvigil.trace import SEGMENT_FIELDS, Trace
 
 Record = dict[str, Any]
+_MAX_SEGMENT_LENGTH = 200
 
 
 @lru_cache(maxsize=256)
@@ -60,3 +62,16 @@ def _get(record: Record, name: str) -> Any:
         return record[name]
     wanted = folded(name)
     return next((value for key, value in record.items() if folded(key) == wanted), None)
+
+
+def segments_of(trace: Trace, names: Sequence[str], record: Record) -> dict[str, str]:
+    segments = {}
+    for name in names:
+        value = getattr(trace, name) if name in SEGMENT_FIELDS else finder(name)(record)
+        if value is None:
+            value = finder(name.removeprefix("metadata."))(trace.metadata)
+        if isinstance(value, list):
+            value = ", ".join(sorted(filter(None, map(label, value))))
+        if text := label(value):
+            segments[name] = text[:_MAX_SEGMENT_LENGTH]
+    return segments

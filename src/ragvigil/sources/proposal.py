@@ -77,7 +77,7 @@ def _walk(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
     value = decoded(value)
     if isinstance(value, dict) and depth < _MAX_DEPTH:
         keys = list(islice(value, 200))
-        # Beside a sentence, even "Paris" is probably a value.
+        # If one name is a sentence, the row is data and not a header, short cells included.
         name = _LOWER_CASE_NAME if any(map(_SENTENCE.search, keys)) else _LOOKS_LIKE_A_NAME
         for key in keys:
             if name.fullmatch(key):

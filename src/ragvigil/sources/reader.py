@@ -9,21 +9,22 @@ from ragvigil.sources.containers.streams import Broken, Entry
 from ragvigil.sources.dialects import Dialect, otlp
 from ragvigil.sources.envelopes import records_in
 from ragvigil.sources.flat import FlatReader
-from ragvigil.sources.layout import Layout
+from ragvigil.sources.layout import Layout, Shapes
 from ragvigil.sources.limits import MAX_BAD_IN_A_ROW, BadContent
 from ragvigil.sources.paths import Record, finder
-from ragvigil.sources.shapes import Shapes
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.values.document_ids import with_ids
 from ragvigil.sources.values.documents import documents_in
 from ragvigil.sources.values.feedback import feedback_in
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import raw_text
-from ragvigil.trace import Ignored, Rejected, Trace
+from ragvigil.trace import Ignored, Rejected, Trace, digest
 
 Item = Trace | Span | Rejected | Ignored
 
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
+_READER_VERSION = 1
+"""Raise it when the readers learn to read something that they used to reject."""
 
 
 class Reader:
@@ -58,7 +59,7 @@ class Reader:
         try:
             if not isinstance(record, dict):
                 return self._placed(list(otlp.protobuf_spans(record)), position)
-            reading = self._shapes.reading_of(record)
+            reading = self._shapes.format_of(record)
             if not isinstance(reading, Layout):
                 return self._placed(self._spans(reading, record), position)
             if len(record) == 1 and next(iter(record)) in _OTHER_SIGNALS:
@@ -101,3 +102,12 @@ def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:
         span.feedback = feedback_in(finder(fields.feedback_field)(record))
     if fields.ground_truth_field:
         span.reference = reference_in(finder(fields.ground_truth_field)(record))
+
+
+def reading_version(settings: SourceSettings) -> str:
+    """Changes whenever a record that was rejected might now be accepted."""
+    never_reject = {"fields": {"context_ids_field", "feedback_field"}}
+    used = settings.model_dump(
+        mode="json", include={"fields", "expectations"}, exclude=never_reject
+    )
+    return digest(_READER_VERSION, used)

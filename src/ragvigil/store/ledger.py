@@ -58,7 +58,7 @@ class Ledger:
                     staged = staging.read(self.tables.output, self._name_of(number))
                 except FileNotFoundError:
                     if self._latest() != number:
-                        continue  # A later batch swept it away.
+                        continue  # A later commit has deleted the file.
                     raise RunError(
                         f"{self.tables.output}/{staging.FOLDER} has lost the state of batch "
                         f"{number}. Restore that folder, or name a new `output`."

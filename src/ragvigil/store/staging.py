@@ -43,7 +43,7 @@ def read(output: str, name: str) -> Staged:
 
 
 def sweep(output: str, committed: str) -> None:
-    """Delete what came before a committed batch, and its rivals. Later ones may yet commit."""
+    """Delete other files up to the committed batch's number. Later ones may still commit."""
     fs, folder = locate(f"{output}/{FOLDER}")
     for path in fs.ls(folder, detail=False):
         name = path.rsplit("/", 1)[-1]

@@ -46,7 +46,7 @@ def parquet_rows(stream: IO[bytes]) -> Iterator[Entry]:
 
 
 def _batch_size(metadata: Any, stored: int) -> int:
-    """Few enough rows that memory stays bounded even if each repeats its group's longest value."""
+    """How many rows to read at once, so that memory is bounded even if every value is long."""
     sizes = [metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)]
     check_expansion(stored, sum(sizes))
     longest = min(max(sizes, default=0), MAX_RECORD_BYTES)

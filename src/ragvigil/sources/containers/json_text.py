@@ -35,7 +35,7 @@ _MAX_BLANK_LINES = 1000
 
 
 def values(stream: io.BufferedReader) -> Iterator[Entry]:
-    """Lines take the quick way. Anything else is scanned, which is about half as fast."""
+    """JSON Lines are decoded directly. Anything else is scanned, which is about half as fast."""
     line_number = position = blanks = 0
     while line := stream.readline(_LONGEST_QUICK_LINE):
         line_number += 1
@@ -70,7 +70,7 @@ def _values_of_line(line: bytes, *, is_first: bool) -> Iterable[Any] | None:
 
 
 def _chunks(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    """Small ones, because each error in JSON costs as much as the text before it is long."""
+    """Small chunks, because the cost of a JSON error grows with the text before it."""
     return iter(partial(stream.read, MIB // 4), b"")
 
 

@@ -6,9 +6,8 @@ from datetime import datetime
 from functools import lru_cache
 
 from ragvigil.sources.dialects.attributes import kind_of
-from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
-from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.span import Span, required
 from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import count, decoded, folded, label, object_in
 from ragvigil.sources.values.times import seconds_in

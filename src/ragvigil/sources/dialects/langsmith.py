@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Set
 
 from ragvigil.sources.dialects.attributes import kind_of
-from ragvigil.sources.dialects.ids import required
 from ragvigil.sources.paths import Record
-from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.span import Span, required
 from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import count, decoded, label, object_in
 from ragvigil.sources.values.reprs import structure_in

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Set
 
 from ragvigil.sources.dialects.attributes import describe
-from ragvigil.sources.dialects.ids import hex_id, required
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
-from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.span import Span, hex_id, required
 from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import label, object_in
 from ragvigil.sources.values.reprs import structure_in

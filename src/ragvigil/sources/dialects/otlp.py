@@ -4,9 +4,8 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ragvigil.sources.dialects.attributes import Attributes, describe, resource_metadata
-from ragvigil.sources.dialects.ids import hex_id, required
 from ragvigil.sources.paths import Record
-from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.span import Span, hex_id, required
 from ragvigil.sources.values.documents import documents_in
 from ragvigil.sources.values.plain import object_in
 from ragvigil.sources.values.reprs import structure_in

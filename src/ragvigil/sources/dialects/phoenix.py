@@ -5,9 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.dialects.attributes import Attributes, describe, kind_of, resource_metadata
-from ragvigil.sources.dialects.ids import hex_id, required
 from ragvigil.sources.paths import Record
-from ragvigil.sources.spans.span import Span
+from ragvigil.sources.spans.span import Span, hex_id, required
 from ragvigil.sources.values.plain import label, object_in
 from ragvigil.sources.values.reprs import structure_in
 from ragvigil.sources.values.times import seconds_in

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.sources.segments import segments_of
+from ragvigil.sources.paths import segments_of
 from ragvigil.sources.spans.parts import Parts, first
 from ragvigil.sources.spans.retrieval import retrievals_in
 from ragvigil.sources.spans.span import Span

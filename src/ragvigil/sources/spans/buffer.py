@@ -15,11 +15,11 @@ import zstandard
 
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
+from ragvigil.sources.reader import reading_version
 from ragvigil.sources.spans.assembly import Assembly, assemble
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
 from ragvigil.sources.values.document_ids import ids_in, with_ids
-from ragvigil.sources.version import reading_version
 from ragvigil.trace import Ignored, Rejected, Trace
 
 _CLOCK_SKEW = 300
@@ -32,8 +32,8 @@ _values_of = attrgetter(*_FIELDS)
 
 
 @dataclass(slots=True)
-class _Waiting:
-    """The spans of one trace. Those that outlast a release are packed, to a tenth of the size."""
+class _PendingSpans:
+    """The spans of one trace. Those still here after `release` are compressed, about tenfold."""
 
     fresh: list[Span] = field(default_factory=list)
     packed: list[bytes] = field(default_factory=list)
@@ -43,7 +43,7 @@ class _Waiting:
     began: float = -math.inf
     """No object written before this can hold one of its spans."""
     is_unfinished: bool = False
-    """Found so at the last look, with no span added since."""
+    """The trace was incomplete when last assembled, and no span has been added since."""
 
     def tree(self) -> Tree:
         chunks = map(orjson.loads, map(zstandard.decompress, self.packed))
@@ -69,7 +69,7 @@ class _Waiting:
     @classmethod
     def from_data(
         cls, chunks: list[str], span_count: int, arrived: float, began: float | None
-    ) -> "_Waiting":
+    ) -> "_PendingSpans":
         packed = list(map(base64.b64decode, chunks))
         return cls([], packed, span_count, arrived, -math.inf if began is None else began)
 
@@ -81,9 +81,9 @@ class SpanBuffer:
         self._settings = settings
         self._wait = settings.span_wait_minutes * 60
         self._version = reading_version(settings)
-        self._waiting: dict[str, _Waiting] = {}
-        # Traces that looked like no RAG. A late retrieval opens one again.
-        self._set_aside: dict[str, _Waiting] = {}
+        self._waiting: dict[str, _PendingSpans] = {}
+        # Ignored or rejected traces, kept for a while since a late span may complete them.
+        self._set_aside: dict[str, _PendingSpans] = {}
         # Hashes of the ids of released traces, oldest first.
         self._released: dict[int, None] = {}
         self._fresh_spans = 0
@@ -124,10 +124,10 @@ class SpanBuffer:
             waiting.pack()
         self._fresh_spans = 0
 
-    def _open(self, span: Span) -> _Waiting | None:
+    def _open(self, span: Span) -> _PendingSpans | None:
         earlier = self._set_aside.get(span.trace_id)
         if earlier is None:
-            return None if _hash(span.trace_id) in self._released else _Waiting()
+            return None if _hash(span.trace_id) in self._released else _PendingSpans()
         known = earlier.tree().by_id.get(span.span_id)
         if known and (known.output is not None or span.output is None):
             return None
@@ -176,7 +176,7 @@ class SpanBuffer:
                 if assembly.is_finished:
                     yield self._close(trace_id, assembly, may_reopen=True)
 
-    def _assemble(self, waiting: _Waiting, now: datetime) -> Assembly:
+    def _assemble(self, waiting: _PendingSpans, now: datetime) -> Assembly:
         tree = waiting.tree()
         if waiting.span_count <= MAX_SPANS:
             return assemble(tree, self._settings, now)
@@ -218,11 +218,13 @@ class SpanBuffer:
     def _load(self, dumped: bytes) -> None:
         line, _, hashes = dumped.partition(b"\n")
         state = orjson.loads(line)
-        self._waiting = {key: _Waiting.from_data(*data) for key, data in state["waiting"].items()}
+        self._waiting = {
+            key: _PendingSpans.from_data(*data) for key, data in state["waiting"].items()
+        }
         # Under other settings, objects are read again so that their traces get a second chance.
         if state["version"] == self._version:
             self._set_aside = {
-                key: _Waiting.from_data(*data) for key, data in state["set_aside"].items()
+                key: _PendingSpans.from_data(*data) for key, data in state["set_aside"].items()
             }
             self._released = dict.fromkeys(array("Q", hashes))
 

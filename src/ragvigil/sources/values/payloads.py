@@ -120,7 +120,7 @@ def _answer_in_list(items: list[Any], depth: int) -> str | None:
         return answer_in(items[0], depth + 1)
     if len(items) == 2 and isinstance(items[0], str) and isinstance(items[1], list | dict):
         return items[0]  # `return answer, documents`
-    # Several strings may be streamed pieces or documents. The model's own span settles it.
+    # Several strings may be streamed pieces or documents. The model's span has the answer.
     return None
 
 

@@ -55,14 +55,14 @@ def _unboxed(value: Any) -> Any:
 
 
 def _valid_unicode(text: str) -> str:
-    """Half an emoji, which a cut in UTF-16 leaves behind, becomes the replacement character."""
+    """A lone surrogate, left by text that was cut in UTF-16, becomes the replacement character."""
     if text.isascii():
         return str(text)
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def checked(value: Any) -> Any:
-    """A decoded value that can be written again. Writing it is the quickest way to find out."""
+    """The value, if it is not nested too deeply. Serialising it is the quickest test."""
     try:
         orjson.dumps([[[[value]]]])  # orjson stops four levels past our own limit.
     except TypeError:
@@ -84,7 +84,7 @@ def _loaded(text: str) -> Any:
     try:
         value = orjson.loads(text)
     except ValueError:
-        return plain(json.loads(text))  # Unlike orjson, this reads NaN and half an emoji.
+        return plain(json.loads(text))  # Unlike orjson, this reads NaN and lone surrogates.
     return checked(value) if len(text) > 2 * MAX_NESTING else value
 
 
