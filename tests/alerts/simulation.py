@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from ragvigil.alerts import RunFacts, mark_delivered, review
+from ragvigil.metrics import judges_of
 from ragvigil.settings import Settings
-from ragvigil.store.schemas import scores_schema
+from ragvigil.store.schemas import SCHEMAS, scores_schema
 from ragvigil.store.tables import Tables
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -17,15 +19,17 @@ HOUR = timedelta(hours=1)
 TENANT = "metadata.tenant"
 METRICS = ("answer_relevancy", "faithfulness", "context_precision", "context_recall")
 SCHEMA = scores_schema(METRICS, [TENANT])
+DEFAULTS = Settings()
 UNUSED_URL = "http://127.0.0.1:1/hook"
 
 
-def settings_with(*rules, segments=(), **alerts):
+def settings_with(*rules, segments=(), judge=None, **alerts):
     alerts = {"webhook": UNUSED_URL, "prefect_events": False} | alerts
-    return Settings(segments=list(segments), alerts={"rules": list(rules) or None, **alerts})
+    listed = {} if segments is None else {"segments": list(segments)}
+    return Settings(**listed, judge=judge or {}, alerts={"rules": list(rules) or None, **alerts})
 
 
-def traces(scores, hour=0, hours=1, metric="faithfulness", judge="judge-1", **columns):
+def traces(scores, hour=0, hours=1, metric="faithfulness", settings=None, **columns):
     """Rows of `scores`, spread evenly over some hours. A column is a list, or one value for all."""
     rows = []
     for number, score in enumerate(scores):
@@ -37,7 +41,9 @@ def traces(scores, hour=0, hours=1, metric="faithfulness", judge="judge-1", **co
         for name, values in columns.items():
             value = values[number] if isinstance(values, list | np.ndarray) else values
             row[TENANT if name == "tenant" else name] = value
+        row["segments"] = {n: row[n] for n in row if n == "model" or n.startswith("metadata.")}
         for name in set(METRICS) & set(row):
+            judge = judges_of(name, settings or DEFAULTS)[0]
             status = "skipped" if row[name] is None else "scored"
             row = {f"{name}_variant": name, f"{name}_judge": judge, f"{name}_status": status} | row
         rows.append(row)
@@ -55,18 +61,29 @@ class HeldTables(Tables):
         super().__init__("/quality/support-bot")
         self.pieces = []
         self.batches = 0
+        self.others = {}
 
     def add(self, rows):
         self.batches += 1
-        rows = [row | {"batch": self.batches} for row in rows]
-        self.pieces = [pa.concat_tables([*self.pieces, pa.Table.from_pylist(rows, SCHEMA)])]
-        self.pieces[0] = self.pieces[0].combine_chunks()
+        new = pa.Table.from_pylist([row | {"batch": self.batches} for row in rows], SCHEMA)
+        self.pieces = self.joined([*self.pieces, new])
+
+    def joined(self, pieces):
+        return [pa.concat_tables(pieces).combine_chunks()]
 
     def scan(self, name, columns=None, where=None):
         return iter(self.read(name, columns, where).to_batches())
 
     def _dataset(self, name):
+        if name != "scores":
+            return ds.dataset(pa.Table.from_pylist(self.others.get(name, []), SCHEMAS[name]))
         return ds.dataset(self.pieces or SCHEMA.empty_table())
+
+    def schema(self, name):
+        return SCHEMA
+
+    def greatest(self, name, column):
+        return pc.max(self.read(name, [column])[column]).as_py()
 
 
 class Monitor:
@@ -96,7 +113,10 @@ class Monitor:
         return [letter["message"] for letter in letters]
 
     def states(self):
-        return {(a["rule"], a["segment_value"]): a["state"] for a in self.active}
+        return {(a["rule"], a.get("segment_value")): a["state"] for a in self.alerts()}
+
+    def alerts(self):
+        return list(self.state.get("active", {}).values())
 
     def last_states_in_table(self):
         return {row["alert_id"]: row["state"] for row in self.rows}

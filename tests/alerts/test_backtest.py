@@ -112,7 +112,7 @@ def test_published_scores_under_the_default_rules(backtest, tmp_path):
     Ledger(Tables(str(tmp_path / "out")), "run", SCHEMA).commit(State(), START, scores=rows)
     text = backtest(None, "--output", "out", config="").stdout
     assert "2026-03-02 06:00 UTC  firing    faithfulness below 0.5" in text
-    assert "2 alerts would have fired, on 80 traces over 5 hours." in text
+    assert "1 incident would have fired, on 80 traces over 5 hours." in text
 
 
 @pytest.mark.parametrize(

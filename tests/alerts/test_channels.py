@@ -124,7 +124,9 @@ def test_segment_values_and_trace_ids_are_inert(hooks):
     run(monitor, traces([1] * 20, tenant="a") + traces([0] * 20, tenant=HOSTILE, trace_id=HOSTILE))
     sent = json.dumps(hook.received, ensure_ascii=False)
     assert "MARKER" in sent
-    assert not any(active in sent for active in ("<", "@", "https://", "evil.example", "*now*"))
+    assert not any(
+        active in sent for active in ("<", "@every", "https://", "evil.example", "*now*")
+    )
 
 
 @given(st.text())

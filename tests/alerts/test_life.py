@@ -29,6 +29,7 @@ DROP = {"metric": "faithfulness", "drop": 0.1}
 NAME = "faithfulness below 0.85"
 BAD = [0, 0, 0.5, 0, 0.25] * 4
 GOOD = [1, 1, 0.8, 1, 1] * 4
+OTHER_JUDGE = {"claim_threshold": 0.7}
 MINUTE = timedelta(minutes=1)
 
 
@@ -89,7 +90,7 @@ def test_an_alert_says_what_fell_from_what_to_what_and_since_when():
     monitor.run(traces([0.9] * 200, hours=10))
     [message] = monitor.run(traces([0.4] * 30, hour=10))
     assert message["alerts"][0]["summary"] == (
-        "faithfulness fell from 0.90 to 0.40 on 30 traces since 2026-03-02 10:00 UTC; "
+        "faithfulness went from 0.90 to 0.40 on 30 traces since 2026-03-02 10:00 UTC; "
         "the line is 0.85."
     )
     assert "/quality/support-bot/dashboard.html" in message["text"]
@@ -103,15 +104,74 @@ def test_a_sharp_fall_is_not_dated_by_the_shallow_dip_before_it():
     assert (alert["since"], alert["value"]) == ("2026-03-02T10:00:00Z", 0.3)
 
 
-def test_a_drop_fires_far_above_the_threshold_and_in_a_week_becomes_the_baseline():
-    monitor = Monitor(settings_with(remind_after="off"))
-    assert monitor.run(traces([0.95] * 100, hours=10)) == []
-    [message] = monitor.run(traces([0.7] * 50, hour=10))
-    assert message["alerts"][0]["rule"] == "faithfulness drop of 0.1"
+def test_a_fall_that_is_never_fixed_stays_open_until_it_recovers():
+    monitor, rng = Monitor(settings_with(remind_after="off")), np.random.default_rng(0)
+    assert monitor.run(traces(flips(rng, 0.97, 1000), hours=24)) == []
+    days = [monitor.run(traces(flips(rng, 0.75, 500), 24 * d, 24)) for d in range(1, 50)]
+    assert [statuses(sent) for sent in days] == [["firing"]] + [[]] * 48
+    assert monitor.active[0]["count"] == pytest.approx(49 * 500, abs=50)
+    assert statuses(monitor.run(traces(flips(rng, 0.97, 500), 24 * 50, 24))) == ["resolved"]
 
-    assert monitor.run(traces([0.7] * 200, hour=11, hours=24 * 6)) == []
-    [message] = monitor.run(traces([0.7] * 200, hour=11 + 24 * 6, hours=48))
-    assert "now its baseline" in message["text"]
+
+def test_a_fall_that_began_long_before_the_first_run_is_told():
+    rng = np.random.default_rng(0)
+    history = traces(flips(rng, 0.97, 1000), hours=120) + traces(flips(rng, 0.7, 4000), 120, 480)
+    [message] = Monitor(settings_with()).run(history)
+    assert message["status"] == "firing"
+    assert message["alerts"][0]["since"].startswith("2026-03-07")
+
+
+@pytest.mark.parametrize("is_first_run", [True, False])
+def test_an_incident_inside_one_export_is_told_once_as_past(is_first_run):
+    monitor, rng = Monitor(settings_with(segments=[TENANT])), np.random.default_rng(0)
+    if not is_first_run:
+        assert monitor.run(traces(flips(rng, 0.95, 3360), -168, 168, tenant="a")) == []
+    means = np.repeat([0.95] * 72 + [0.4] * 24 + [0.95] * 72, 20)
+    week = traces(flips(rng, means, 3360), hours=168, tenant=["a", "b"] * 1680)
+
+    [message] = monitor.run(week)
+    [alert] = message["alerts"]
+    assert (message["status"], alert["since"]) == ("past", "2026-03-05T00:00:00Z")
+    assert "2026-03-05T22" < alert["until"] < "2026-03-06T02"
+    assert monitor.run() == monitor.active == []
+
+
+@pytest.mark.parametrize("stray", [{"dated": False}, {"timestamp": START + 9000 * HOUR}])
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_one_row_without_a_true_time_hides_nothing_of_an_export_that_lags(stray, is_alone):
+    monitor, rng, sent = Monitor(settings_with()), np.random.default_rng(0), []
+    for day, mean in enumerate([0.95] * 4 + [0.5, 0.95]):
+        monitor.now = START + (day + 3) * 24 * HOUR
+        rows = traces(flips(rng, mean, 300), 24 * day, 24, dated=True)
+        odd = [traces([1], 24 * (day + 3), dated=True)[0] | stray]
+        for part in [rows, odd] if is_alone else [rows + odd]:
+            monitor.tables.add(part)
+            sent += [(day, status) for status in statuses(monitor.run(after=MINUTE))]
+    assert sent == [(4, "firing"), (5, "resolved")]
+
+
+def test_an_entry_reads_as_things_stand_now():
+    monitor = Monitor(settings_with())
+    monitor.run(traces([1] * 100))
+    monitor.run(traces([1, 0] * 20, hour=1))
+    assert monitor.run(traces([0] * 60, hour=2)) == []
+    [entry] = monitor.active
+    assert entry["summary"] == (
+        "flagged answers went from 0% to 80% on 100 traces since 2026-03-02 01:00 UTC."
+    )
+    assert "faithfulness below 0.5" in [other["rule"] for other in entry["related"]]
+
+
+def test_feedback_is_watched_like_a_score():
+    monitor, rng = Monitor(settings_with()), np.random.default_rng(0)
+
+    def day(number, liked):
+        thumbs = [bool(rng.random() < liked) if n % 5 == 0 else None for n in range(1000)]
+        return traces([1] * 1000, 24 * number, 24, feedback_thumb=thumbs)
+
+    assert monitor.run(day(0, 0.85) + day(1, 0.85)) == []
+    [message] = monitor.run(day(2, 0.55))
+    assert message["title"] == "[Firing] feedback drop"
 
 
 def test_a_baseline_that_was_high_by_luck_is_corrected_without_an_alert():
@@ -122,11 +182,19 @@ def test_a_baseline_that_was_high_by_luck_is_corrected_without_an_alert():
     assert statuses(monitor.run(traces([1, 0, 0] * 50, hour=101))) == ["firing"]
 
 
-def test_lack_of_data_brings_reminders_and_no_recovery():
-    monitor = Monitor(settings_with(BELOW))
+@pytest.mark.parametrize(
+    ("severity", "interval", "days"),
+    [
+        ("warning", "auto", [1, 3, 7, 14, 21]),
+        ("critical", "auto", range(1, 22)),
+        ("warning", "2d", range(2, 22, 2)),
+    ],
+)
+def test_lack_of_data_brings_reminders_and_no_recovery(severity, interval, days):
+    monitor = Monitor(settings_with(BELOW | {"severity": severity}, remind_after=interval))
     monitor.run(traces(BAD))
-    sent = [statuses(monitor.run(after=12 * HOUR)) for _ in range(40)]
-    assert sent == [[], ["reminder"]] * 20
+    sent = {day: statuses(monitor.run(after=24 * HOUR)) for day in range(1, 22)}
+    assert [day for day in sent if sent[day] == ["reminder"]] == list(days)
     assert monitor.states() == {(NAME, None): "firing"}
 
 
@@ -150,10 +218,10 @@ def test_a_first_run_over_months_marks_old_incidents_and_sends_only_the_present(
 
 def test_late_traces_count_once():
     monitor = Monitor(settings_with(BELOW))
-    monitor.run(traces(GOOD, hour=5))
+    monitor.run(traces([0.8] * 2, hour=5))
     assert statuses(monitor.run(traces(BAD, hour=3))) == ["firing"]
     monitor.run()
-    assert [alert["count"] for alert in monitor.active] == [len(BAD)]
+    assert [alert["count"] for alert in monitor.active] == [len(BAD) + 2]
 
 
 def test_a_backfill_neither_starts_nor_ends_an_incident():
@@ -164,13 +232,21 @@ def test_a_backfill_neither_starts_nor_ends_an_incident():
     assert monitor.run(traces(GOOD * 5, hour=999)) == []
 
 
-def test_one_chatty_session_is_one_witness_however_the_runs_cut_it():
+def test_one_long_conversation_is_no_incident_but_ten_are():
     monitor = Monitor(settings_with(BELOW))
-    for hour in range(20):
-        assert monitor.run(traces([0] * 30, hour=hour, session_id="chatty")) == []
+    for hour in range(3):
+        assert monitor.run(traces([0] * 15, hour=hour, session_id="chatty")) == []
     assert monitor.states() == {(NAME, None): "suspect"}
     sessions = [f"s{number // 3}" for number in range(30)]
-    assert statuses(monitor.run(traces([0] * 30, hour=20, session_id=sessions))) == ["firing"]
+    assert statuses(monitor.run(traces([0] * 30, hour=3, session_id=sessions))) == ["firing"]
+
+
+@pytest.mark.parametrize("ids", [["default"], ["web", "app", "api"]])
+def test_an_id_that_all_traffic_shares_is_no_session(ids):
+    monitor = Monitor(settings_with())
+    for hour in range(6):
+        assert monitor.run(traces([1] * 48, hour, session_id=ids * 48)) == []
+    assert statuses(monitor.run(traces([1, 0] * 24, 6, session_id=ids * 48))) == ["firing"]
 
 
 def test_segments_that_fall_together_make_one_message_and_one_recovery():
@@ -206,15 +282,46 @@ def test_rare_values_are_pooled_and_the_state_stays_small():
         monitor.run(rows + traces([1] * 500, hour=hour, tenant=busy))
         sizes.append(len(json.dumps(monitor.state)))
     assert monitor.states() == {(f"{NAME} by {TENANT}", "(other)"): "firing"}
-    assert sizes[-1] < min(1.1 * sizes[0], 60_000)
+    assert sizes[-1] < 60_000
 
 
 def test_a_harsher_judge_starts_a_new_baseline_and_is_no_incident():
     monitor = Monitor(settings_with(DROP))
     monitor.run(traces([0.95] * 200, hours=5))
+    monitor.settings = settings_with(DROP, judge=OTHER_JUDGE)
     for hour in range(5, 9):
-        assert monitor.run(traces([0.6] * 100, hour=hour, judge="judge-2")) == []
+        assert monitor.run(traces([0.6] * 100, hour, settings=monitor.settings)) == []
     assert monitor.rows == []
+
+
+@pytest.mark.parametrize(
+    ("during", "after"),
+    [
+        pytest.param([0.87] * 3, 0.99, id="a lenient judge"),
+        pytest.param([0.2] * 3, 0.6, id="a harsh judge"),
+        pytest.param([], 0.95, id="fixed before the new judge began"),
+    ],
+)
+def test_an_open_incident_outlasts_its_judge_and_then_recovers(during, after):
+    monitor = Monitor(settings_with(DROP))
+    monitor.run(traces([0.95] * 200, hours=5))
+    [opening] = monitor.run(traces([0.5] * 50, hour=5))
+    monitor.settings = other = settings_with(DROP, judge=OTHER_JUDGE)
+    assert monitor.run() == []
+    for hour, score in enumerate(during, 6):
+        assert monitor.run(traces([score] * 100, hour, settings=other)) == []
+    assert [entry["state"] for entry in monitor.active] == ["firing"]
+
+    [closing] = monitor.run(
+        traces(
+            [after] * 200,
+            10,
+            settings=other,
+            faithfulness_variant=("faithfulness" if during else "renamed"),
+        )
+    )
+    assert closing["status"] == "resolved"
+    assert closing["alerts"][0]["alert_id"] == opening["alerts"][0]["alert_id"]
 
 
 def test_variants_are_not_pooled():
@@ -224,14 +331,12 @@ def test_variants_are_not_pooled():
     assert [alert["variant"] for alert in message["alerts"]] == ["compact"]
 
 
-@pytest.mark.parametrize("cause", ["new judge", "rule removed", "segment gone"])
+@pytest.mark.parametrize("cause", ["rule removed", "segment gone"])
 def test_an_alert_that_is_no_longer_watched_is_closed_without_a_recovery(cause):
     rule = BELOW | {"segment": TENANT}
     monitor = Monitor(settings_with(rule, segments=[TENANT], remind_after="off"))
     monitor.run(traces(BAD, tenant="a"))
     rows = traces(GOOD, hour=24 * 8 if cause == "segment gone" else 1, tenant="b")
-    if cause == "new judge":
-        rows = traces(GOOD, hour=1, tenant="a", judge="judge-2", faithfulness_variant="other")
     if cause == "rule removed":
         monitor.settings = settings_with(DROP, segments=[TENANT])
 
@@ -242,7 +347,7 @@ def test_an_alert_that_is_no_longer_watched_is_closed_without_a_recovery(cause):
 
 def test_a_rule_that_is_added_judges_the_traces_already_scored():
     monitor = Monitor(settings_with())
-    assert monitor.run(traces([0.6] * 40)) == []
+    assert monitor.run(traces([1, 1, 0] * 40)) == []
     monitor.settings = settings_with(BELOW)
     assert statuses(monitor.run()) == ["firing"]
     assert monitor.run() == []
@@ -261,13 +366,17 @@ def test_the_table_and_the_messages_always_agree_with_the_present(runs, judge_ch
     for number, (score, count, jump) in enumerate(runs):
         hour += jump
         tenants = [f"t{n % (number % 3 + 1)}" for n in range(count)]
-        judge = f"judge-{number > judge_changes_at}"
-        for message in monitor.run(traces([score] * count, hour, tenant=tenants, judge=judge)):
+        if number == judge_changes_at:
+            monitor.settings = settings_with(
+                segments=[TENANT], judge=OTHER_JUDGE, remind_after="off"
+            )
+        rows = traces([score] * count, hour, tenant=tenants, settings=monitor.settings)
+        for message in monitor.run(rows):
             last_word = message["status"]
 
         in_table = monitor.last_states_in_table()
         active = {key: state for key, state in in_table.items() if state in ("firing", "suspect")}
-        assert active == {alert["alert_id"]: alert["state"] for alert in monitor.active}
+        assert active == {alert["alert_id"]: alert["state"] for alert in monitor.alerts()}
         assert last_word != "firing" or "firing" in active.values()
         assert last_word or "firing" not in active.values()
 

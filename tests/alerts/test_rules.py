@@ -16,6 +16,7 @@ BELOW = {"metric": "faithfulness", "below": 0.85}
 def test_each_metric_has_a_line_until_rules_are_listed():
     settings = Settings(metrics=["faithfulness", "context_recall"], score_threshold=0.6)
     assert {(line.metric, line.line) for line in lines(settings)} == {
+        ("faithfulness", 0.5),
         ("faithfulness", 0.6),
         ("context_recall", 0.6),
     }
@@ -32,8 +33,8 @@ def test_each_metric_has_a_line_until_rules_are_listed():
         ({"rules": [BELOW | {"metric": "context_recall"}]}, "add it to `metrics`"),
         ({"rules": [BELOW | {"segment": "model"}]}, "Add it to `segments`"),
         ({"rules": [BELOW, BELOW]}, "Two alert rules"),
-        ({"rules": [{"metric": "faithfulness"}]}, "either `below` or `drop`"),
-        ({"rules": [BELOW | {"below": 85}]}, "less than or equal to 1"),
+        ({"rules": [{"metric": "faithfulness"}]}, "one of `below`, `above`"),
+        ({"rules": [BELOW | {"below": 85}]}, "runs from 0 to 1"),
         ({"quiet_after": 24}, "with its unit"),
         ({"webhook": "hooks.acme.example/SECRET"}, "starts with http"),
     ],

@@ -1,9 +1,9 @@
-"""Alerts: sequential tests on the published scores, and the messages that they lead to."""
+"""Alerts: detect/ finds incidents in the published scores, and notify/ tells people of them."""
 
-from ragvigil.alerts.detect.health import RunFacts
+from ragvigil.alerts.detect.conditions import RunFacts
 from ragvigil.alerts.notify.delivery import Delivery, deliver
 from ragvigil.alerts.notify.outbox import mark_delivered
-from ragvigil.alerts.reviewing import Review, review, with_segments
+from ragvigil.alerts.reviewing import Review, review, segments_in_force, with_segments
 from ragvigil.analysis.rules import Line, check_rules, lines
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "lines",
     "mark_delivered",
     "review",
+    "segments_in_force",
     "with_segments",
 ]

@@ -1,84 +1,67 @@
 """One rule on one series, and where it stands."""
 
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import orjson
 
-from ragvigil.alerts.detect.detector import State
+from ragvigil.analysis.diagnosis import Diagnosis
+from ragvigil.analysis.rows import moment
+from ragvigil.analysis.rules import Kind
 
 ACTIVE = ("suspect", "firing")
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Example:
-    trace_id: str
-    score: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Diagnosis:
-    segment: str | None = None
-    """With `segment_value`, the part of the alert's traffic that explains most of the fall."""
-    segment_value: str | None = None
-    segment_mean: float | None = None
-    segment_before: float | None = None
-    segment_count: int | None = None
-    cause: Literal["retrieval", "generation"] | None = None
-    worst: list[Example] = field(default_factory=list)
-    text: str = ""
+State = Literal["ok", "suspect", "firing", "resolved"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alert:
-    """Times are Unix seconds."""
+    """Times are Unix seconds, and figures are in the units of `statistic`."""
 
     alert_id: str
     rule: str
     family: str
-    kind: Literal["below", "drop", "health"]
+    kind: Kind | Literal["health"]
     severity: Literal["warning", "critical"] = "warning"
     metric: str | None = None
+    statistic: str | None = None
     variant: str | None = None
     judge: str | None = None
     segment: str | None = None
     segment_value: str | None = None
-    pass_mark: float | None = None
-    """For a pass rate, the score that passes."""
 
     state: State = "ok"
     time: int = 0
     since: int | None = None
+    until: int | None = None
+    """Set once the incident is over."""
     value: float | None = None
     baseline: float | None = None
     line: float | None = None
     count: int | None = None
-    mending: bool = False
-    """Firing, though the latest scores are back at the line."""
     summary: str = ""
     diagnosis: Diagnosis | None = None
+    incident: "Alert | None" = None
+    """On a recovery: the incident that it ends, with its final figures."""
 
     def as_json(self) -> dict[str, Any]:
         """What messages and `run --json` show."""
         fields = asdict(self)
-        for private in ("family", "pass_mark", "mending"):
-            del fields[private]
-        return fields | {"time": iso(self.time), "since": self.since and iso(self.since)}
+        del fields["family"], fields["incident"]
+        for holder in (fields, *(fields["diagnosis"] or {}).get("changes", [])):
+            for name in holder.keys() & {"time", "since", "until"}:
+                holder[name] = holder[name] and iso(holder[name])
+        return fields
 
     def as_row(self) -> dict[str, Any]:
         """The columns of the `alerts` table."""
         row = self.as_json()
-        del row["baseline"]
+        del row["until"]
         return row | {
             "time": moment(self.time),
             "since": self.since and moment(self.since),
-            "diagnosis": self.diagnosis and orjson.dumps(self.diagnosis).decode(),
+            "diagnosis": row["diagnosis"] and orjson.dumps(row["diagnosis"]).decode(),
         }
-
-
-def moment(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 def iso(seconds: int) -> str:

@@ -1,4 +1,4 @@
-"""The alert step of a run: weigh what is new, note what changed, and queue the messages."""
+"""The alert step of a run: test what is new, note what changed, and queue the messages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,28 +6,28 @@ from datetime import datetime
 from functools import cache, partial
 from typing import Any
 
-import pyarrow.compute as pc
-
-from ragvigil.alerts.alert import ACTIVE, Alert, moment
-from ragvigil.alerts.detect.health import Health, RunFacts
-from ragvigil.alerts.detect.quality import FORGET_AFTER, Quality
-from ragvigil.alerts.detect.scores import Scores, label_columns, read_scores
-from ragvigil.alerts.detect.witnesses import find_witnesses
-from ragvigil.alerts.diagnosis import diagnose
+from ragvigil.alerts.alert import ACTIVE, Alert
+from ragvigil.alerts.detect.conditions import RunFacts, cause_of
+from ragvigil.alerts.detect.detection import Detection
+from ragvigil.alerts.explaining import explain
+from ragvigil.alerts.incidents import Entry, group
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.alerts.notify.messages import Origin, fetch_quotes
-from ragvigil.alerts.notify.notices import decide, gravity, is_reminder_due
+from ragvigil.alerts.notify.notices import Notice, decide
 from ragvigil.alerts.notify.outbox import Outbox
-from ragvigil.analysis.rules import rules_of
+from ragvigil.analysis.rows import DAY
+from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.segments import Census, is_listed
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace
 
-INCIDENT_STATES = ("firing", "resolved")
-"""Of the hours that a review passes through, only these changes are kept."""
+LATE = DAY
+"""Rows that are further behind the newest than this are a backfill."""
+FIRST_RUN_TELLS = 7 * DAY
+"""Of the past incidents in its history, a first run tells those that ended this recently."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,7 +36,7 @@ class Review:
     changes: list[dict[str, Any]]
     """New rows of the `alerts` table."""
     active: list[dict[str, Any]]
-    """What is firing or suspect now, the gravest first, ready for JSON."""
+    """One entry for each incident that is firing or suspect, the gravest first, ready for JSON."""
 
 
 def review(
@@ -46,22 +46,30 @@ def review(
     memory, seconds = load(state), int(now.timestamp())
     memory.reviews += 1
     memory.output = output_of(settings) if settings.output or settings.source else tables.output
+    memory.clock, batch = min(memory.clock, seconds + DAY), memory.batch
+    known_until, scores = memory.clock, Scores(tables, settings)
 
-    history, present = _test_rules(memory, tables, facts, settings, seconds)
+    detection = Detection(memory, scores, settings, seconds)
+    history, present = detection.test(facts)
     changes = _changes(memory, history, present)
-    active = _diagnosed(memory, changes, present, tables, settings, seconds)
-    last_change = {alert.alert_id: position for position, alert in enumerate(changes)}
-    for alert_id in last_change.keys() & active.keys():
-        change = changes[last_change[alert_id]]
-        changes[last_change[alert_id]] = replace(change, diagnosis=active[alert_id].diagnosis)
+    past = _past(memory, history, known_until or memory.clock - FIRST_RUN_TELLS + LATE)
 
-    _queue_messages(memory, changes, active, tables, settings, seconds)
-    memory.active = active
-    ranked = sorted(active.values(), key=lambda alert: (alert.state != "firing", gravity(alert)))
+    firing = [alert for alert in present.values() if alert.state == "firing"]
+    begun = {alert.alert_id for alert in changes if alert.state == "firing"}
+    known = memory.batch > batch, detection.quality.rules, memory, scores, settings.selected_metrics
+    firing = [
+        detection.redated(a) if a.alert_id in begun else a for a in explain(firing, begun, *known)
+    ]
+    past = explain(past, begun, *known)
+    changes = _as_they_now_read(changes, [*past, *firing])
+
+    _queue_messages(memory, changes, firing, past, tables, settings, seconds)
+    suspect = [alert for alert in present.values() if alert.state == "suspect"]
+    memory.active = {alert.alert_id: alert for alert in (*firing, *suspect)}
     return Review(
         state=dump(memory),
         changes=[alert.as_row() for alert in changes],
-        active=[alert.as_json() for alert in ranked],
+        active=[entry.as_json() for entry in open_incidents(memory)],
     )
 
 
@@ -76,40 +84,13 @@ def with_segments(
     return state | {"census": census.model_dump()}, labelled
 
 
-def _test_rules(
-    memory: Memory, tables: Tables, facts: RunFacts, settings: Settings, now: int
-) -> tuple[list[Alert], dict[str, Alert]]:
-    """The incidents that began or ended in the new rows, and where every alert stands now."""
-    metrics, rules = settings.selected_metrics, rules_of(settings)
-    quality, health = Quality(memory, rules, settings.segments), Health(memory, metrics, now)
-    is_recent = pc.field("timestamp") >= moment(max(memory.clock - FORGET_AFTER, 0))
-    is_new = pc.field("batch") > memory.batch
+def segments_in_force(state: dict[str, Any], settings: Settings) -> list[str]:
+    """The listed segments, or else those that were chosen."""
+    return settings.segments if is_listed(settings) else state.get("census", {}).get("chosen", [])
 
-    def read(where: pc.Expression) -> Scores | None:
-        return read_scores(tables, metrics, label_columns(metrics, settings.segments), where)
 
-    history: list[Alert] = []
-    # A rule that was just added catches up on the last week, so that it need not wait for traces.
-    added = [rule for rule in rules if rule.key not in memory.rules]
-    if added and memory.batch and (seen := read(is_recent & ~is_new)):
-        history += quality.test(seen, find_witnesses(seen, {})[0], added, INCIDENT_STATES)
-    memory.rules = [rule.key for rule in rules]
-
-    if scores := read(is_recent & is_new):
-        memory.batch = int(scores.batch.max())
-        witness, memory.sessions = find_witnesses(scores, memory.sessions)
-        quality.take_stock(scores)
-        history += quality.test(scores, witness, rules, INCIDENT_STATES)
-        if settings.alerts.health:
-            if quality.has_new_judge:
-                health.forget_judge()
-            history += health.test_rows(scores, witness)
-
-    present = quality.present()
-    if settings.alerts.health:
-        history += health.test_run(facts)
-        present |= health.present(facts, settings.alerts.quiet_after)
-    return history, present
+def open_incidents(memory: Memory) -> list[Entry]:
+    return group(memory.active.values())
 
 
 def _changes(memory: Memory, history: list[Alert], present: dict[str, Alert]) -> list[Alert]:
@@ -121,6 +102,8 @@ def _changes(memory: Memory, history: list[Alert], present: dict[str, Alert]) ->
         was = last.state if last and last.state in ACTIVE else None
         if alert and (alert.state if alert.state in ACTIVE else None) != was:
             changes.append(replace(alert, time=max(alert.time, last.time if last else 0)))
+        elif alert and last and was and alert.count is None and cause_of(alert) != cause_of(last):
+            changes.append(alert)
         elif last and was and not alert:
             changes.append(_retired(last, memory.clock))
     return changes
@@ -128,55 +111,69 @@ def _changes(memory: Memory, history: list[Alert], present: dict[str, Alert]) ->
 
 def _retired(alert: Alert, clock: int) -> Alert:
     summary = (
-        f"The alert on {alert.rule} is closed, though no recovery was seen: its rule or judge "
-        "has changed, or its traces have stopped."
+        f"The alert on {alert.rule} is closed, though no recovery was seen: its rule has changed, "
+        "or its traces have stopped."
     )
     time = max(alert.time, clock)
-    return replace(alert, state="ok", time=time, since=None, summary=summary, diagnosis=None)
+    return replace(
+        alert, state="ok", time=time, since=None, summary=summary, diagnosis=None, incident=alert
+    )
 
 
-def _diagnosed(
-    memory: Memory,
-    changes: Sequence[Alert],
-    present: dict[str, Alert],
-    tables: Tables,
-    settings: Settings,
-    now: int,
-) -> dict[str, Alert]:
-    """The active alerts. A diagnosis is made when one fires, and made again for a reminder."""
-    active = {key: alert for key, alert in present.items() if alert.state in ACTIVE}
-    changed = {alert.alert_id for alert in changes}
-    reminding = is_reminder_due(memory.told, settings.alerts.remind_after, now)
-    stale = []
-    for key, alert in active.items():
-        if alert.state == "firing" and alert.kind != "health":
-            if key in changed or reminding:
-                stale.append(alert)
-            else:
-                active[key] = replace(alert, diagnosis=memory.active[key].diagnosis)
-    traffic = {segment: memory.traffic.get(segment, {}) for segment in settings.segments}
-    fresh = diagnose(stale, tables, settings.selected_metrics, traffic)
-    return active | {alert.alert_id: alert for alert in fresh}
+def _past(memory: Memory, history: Sequence[Alert], known_until: int) -> list[Alert]:
+    """The incidents that began and ended in the new rows. A backfill of earlier days has none."""
+    open_before = {
+        (alert.alert_id, alert.since) for alert in memory.active.values() if alert.state == "firing"
+    }
+    over = [alert.incident for alert in history if alert.incident]
+    return [
+        a for a in over if (a.alert_id, a.since) not in open_before and a.time >= known_until - LATE
+    ]
+
+
+def _as_they_now_read(changes: Sequence[Alert], incidents: Sequence[Alert]) -> list[Alert]:
+    """Each row that opens an incident gets its diagnosis, and its figures to the end of the run."""
+    rows = list(changes)
+    for alert in incidents:
+        opened = [
+            position
+            for position, row in enumerate(rows)
+            if (row.alert_id, row.state) == (alert.alert_id, "firing")
+            if not alert.until or row.since == alert.since
+        ]
+        if opened:
+            rows[opened[-1]] = replace(alert, time=rows[opened[-1]].time)
+    return rows
 
 
 def _queue_messages(
     memory: Memory,
     changes: Sequence[Alert],
-    active: dict[str, Alert],
+    firing: Sequence[Alert],
+    past: Sequence[Alert],
     tables: Tables,
     settings: Settings,
     now: int,
 ) -> None:
-    """People hear how the present differs from the last review, not of all that came between."""
-    firing = {key: alert for key, alert in active.items() if alert.state == "firing"}
-    was_firing = {key for key, alert in memory.active.items() if alert.state == "firing"}
-    begun = [alert for key, alert in firing.items() if key not in was_firing]
+    was_firing = {key: alert for key, alert in memory.active.items() if alert.state == "firing"}
+    begun = [alert for alert in firing if alert.alert_id not in was_firing]
     # Of an alert's changes, the first is the one that ended the incident that people knew of.
-    first_changes = {alert.alert_id: alert for alert in reversed(changes)}
-    ended = [first_changes[key] for key in sorted(was_firing - firing.keys())]
+    first_changes = {
+        alert.alert_id: alert for alert in reversed(changes) if alert.state != "firing"
+    }
+    ended = [first_changes[key] for key in sorted(was_firing.keys() - {a.alert_id for a in firing})]
+    ended = [
+        replace(a, incident=replace(a.incident, diagnosis=was_firing[a.alert_id].diagnosis))
+        if a.incident
+        else a
+        for a in ended
+    ]
 
     alerts = settings.alerts
-    notices = decide(memory.told, list(firing.values()), ended, alerts.remind_after, now)
+    notices = decide(memory.announced, firing, ended, alerts.remind_after, now)
+    told_otherwise = [*firing, *(alert.incident for alert in ended if alert.incident)]
+    if entries := group(past, told_otherwise)[len(told_otherwise) :]:
+        notices.insert(0, Notice.of("past", entries))
     quote = cache(partial(fetch_quotes, tables=tables)) if alerts.include_text else None
     outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, alerts.dashboard_url), now)
-    outbox.post(notices, list(firing.values()), [*begun, *ended], quote)
+    outbox.post(notices, firing, [*begun, *ended], quote)

@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 
-from ragvigil.alerts.alert import Alert, moment
-from ragvigil.alerts.detect.detector import DAY, HOUR
+from ragvigil.alerts.alert import Alert
+from ragvigil.analysis.diagnosis import Change, Diagnosis
+from ragvigil.analysis.rows import DAY, HOUR, moment
+
+NAMED_CHANGES = 3
 
 _LOOKALIKES = str.maketrans("@<>&*`~|[]\\{}_#:.", "＠‹›＆∗ˋ∼¦［］＼｛｝ˍ＃꞉․")  # noqa: RUF001
 # Marks that are common inside names and ids are changed only where they would have an effect.
@@ -56,28 +60,62 @@ def full_name(alert: Alert) -> str:
     return alert.rule
 
 
-def describe_quality(alert: Alert, rebased: bool) -> str:
+def describe(alert: Alert, subject: str, with_line: bool) -> str:
+    """The summary of an alert on a series. `subject` is what was measured."""
     assert alert.value is not None
-    assert alert.line is not None
-    subject = alert.metric if alert.pass_mark is None else f"The pass rate of {alert.metric}"
     if alert.segment:
         subject = f"{subject} for {scope(alert.segment, alert.segment_value)}"
-    value, line = _told_apart(alert.value, alert.line)
-    traces = plural(alert.count or 0, "trace")
+    value, line = _told_apart(alert, alert.value, alert.line or 0)
+    figures = f"{value} on {plural(alert.count or 0, 'trace')}"
+    ending = f"; the line is {line}" if with_line and alert.line is not None else ""
+    verb = "are" if alert.statistic == "flagged" else "is"
 
     if alert.state == "suspect":
-        return f"{subject} is {value} on {traces}, under the line of {line}; it may be chance."
-    if alert.state == "firing":
-        fell = alert.baseline is not None and alert.baseline > alert.value + 0.01
-        change = f"fell from {alert.baseline:.2f} to" if fell else "is"
-        since = clock_time(alert.since or alert.time)
-        return f"{subject} {change} {value} on {traces} since {since}; the line is {line}."
-    if alert.state == "resolved" and rebased:
-        return f"{subject} has stayed at {value} for a week, which is now its baseline."
-    verb = "is back at" if alert.state == "resolved" else "is"
-    return f"{subject} {verb} {value} on {traces}; the line is {line}."
+        return f"{subject} {verb} at {figures}{ending}. It may be chance."
+    if alert.state != "firing":
+        return f"{subject} {verb} {'back ' * (alert.state == 'resolved')}at {figures}{ending}."
+    change = "stood at" if alert.until else f"{verb} at"
+    if alert.baseline is not None and figure(alert, alert.baseline) != value:
+        change = f"went from {figure(alert, alert.baseline)} to"
+    start = clock_time(alert.since or alert.time)
+    period = f"between {start} and {clock_time(alert.until)}" if alert.until else f"since {start}"
+    return f"{subject} {change} {figures} {period}{ending}."
 
 
-def _told_apart(value: float, line: float) -> tuple[str, str]:
-    decimals = next((n for n in (2, 3, 4) if round(value, n) != round(line, n)), 2)
-    return f"{value:.{decimals}f}", f"{line:.{decimals}f}"
+def with_diagnosis(alert: Alert, diagnosis: Diagnosis | None) -> Alert:
+    """The alert with its diagnosis in words, and with what changed at the head of its summary."""
+    if diagnosis is None:
+        return alert
+    sentences = []
+    is_named = any(change.segment == diagnosis.segment for change in diagnosis.changes)
+    if diagnosis.segment_mean is not None and diagnosis.rest_mean is not None and not is_named:
+        before = diagnosis.segment_before
+        earlier = "" if before is None else f" ({figure(alert, before)} before)"
+        sentences.append(
+            f"Most of it is in {scope(diagnosis.segment, diagnosis.segment_value)}, at "
+            f"{figure(alert, diagnosis.segment_mean)}{earlier}, "
+            f"against {figure(alert, diagnosis.rest_mean)} for the rest."
+        )
+    if diagnosis.cause and diagnosis.reason:
+        sentences.append(f"The likelier cause is {diagnosis.cause}: {diagnosis.reason}.")
+    head = " and ".join(map(_describe_change, diagnosis.changes[:NAMED_CHANGES]))
+    summary = f"{head}; {alert.summary}" if head not in alert.summary else alert.summary
+    diagnosis = replace(diagnosis, text=" ".join(sentences) or diagnosis.text)
+    return replace(alert, summary=summary, diagnosis=diagnosis)
+
+
+def figure(alert: Alert, number: float, more_decimals: int = 0) -> str:
+    if alert.statistic in ("flagged", "share"):
+        return f"{number:.{more_decimals}%}"
+    return f"{number:.{2 + more_decimals}f}"
+
+
+def _describe_change(change: Change) -> str:
+    verb = "began at" if change.is_new else "grew from"
+    day, time = clock_time(change.time).split(" ", 1)
+    return f"{scope(change.segment, change.value)} {verb} {time} on {day}"
+
+
+def _told_apart(alert: Alert, value: float, line: float) -> tuple[str, str]:
+    pairs = [(figure(alert, value, n), figure(alert, line, n)) for n in range(3)]
+    return next((pair for pair in pairs if pair[0] != pair[1] and line), pairs[0])

@@ -1,71 +1,121 @@
-"""The quality rules in force."""
+"""The quality rules in force: those that are listed, or else the default ones."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
+import numpy as np
+
+from ragvigil.analysis.evidence import Floats
+from ragvigil.analysis.scores import FEEDBACK
+from ragvigil.catalogue import Scale
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
 from ragvigil.settings.alerts import RuleSettings
 from ragvigil.trace import digest
 
+FAITHFULNESS = "faithfulness"
 DEFAULT_DROP = 0.1
+"""As a share of the metric's scale."""
+MOST = 0.5
+DEFAULT_FAMILY = "answers"
+
+Kind = Literal["below", "above", "drop", "rise"]
+Statistic = Literal["mean", "pass_rate", "flagged"]
+KINDS: tuple[Kind, ...] = ("below", "above", "drop", "rise")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule:
+    name: str
+    metric: str
+    kind: Kind
+    amount: float | None = None
+    """The line, or the distance from the baseline. None asks only for a clear change."""
+    statistic: Statistic = "mean"
+    scale: Scale = Scale()  # noqa: RUF009
+    """The metric's."""
+    pass_mark: float | None = None
+    """For a share, the score that passes."""
+    segment: str | Literal[False] | None = None
+    severity: Literal["warning", "critical"] = "warning"
+    plain: bool = False
+    family: str = DEFAULT_FAMILY
+    """Rules of one family can report the same incident, and then share its messages."""
+
+    @property
+    def key(self) -> str:
+        """Changes with what the rule tests, which makes it a new rule."""
+        tested = self.metric, self.kind, self.amount, self.statistic, self.pass_mark
+        return digest(self.name, *tested, self.segment, self.plain)[:16]
+
+    @property
+    def has_fixed_line(self) -> bool:
+        return self.kind in ("below", "above")
+
+    @property
+    def units(self) -> Scale:
+        """The scale of the statistic, turned the way that the rule looks."""
+        scale = self.scale if self.statistic == "mean" else Scale()
+        return replace(scale, lower_is_better=self.kind in ("above", "rise"))
+
+    def quality(self, scores: Floats) -> Floats:
+        """What each score adds to the statistic, in [0, 1], where higher is better."""
+        counted: Any = scores
+        if self.pass_mark is not None:
+            passes = self.scale.quality(scores) >= self.scale.quality(self.pass_mark)
+            counted = (~passes if self.statistic == "flagged" else passes).astype(float)
+        quality: Floats = np.clip(self.units.quality(counted), 0, 1)
+        return quality
+
+    def shown(self, quality: float) -> float:
+        return round(float(self.units.score_at(quality)), 6)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Line:
-    """What a "below" rule asks of the scores."""
+    """What a rule with a fixed line asks of the scores, for a chart or a gauge."""
 
     rule: str
     metric: str
-    statistic: Literal["mean", "pass_rate"]
+    statistic: Statistic
+    kind: Kind
     line: float
     segment: str | None
     """None for all traffic; else the line holds for each value of this segment."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rule:
-    key: str
-    """Changes with the rule's settings, which makes it a new rule."""
-    name: str
-    family: str
-    """Rules of one family report the same trouble, and share their messages."""
-    given: RuleSettings
-    all_traffic: bool
-    segments: tuple[str, ...]
-    pass_mark: float | None
-    """For a pass rate, the score that passes."""
-
-    @property
-    def metric(self) -> str:
-        return self.given.metric
-
-
 def rules_of(settings: Settings) -> list[Rule]:
     if settings.alerts.rules is not None:
-        return [_rule(given, settings) for given in settings.alerts.rules]
+        listed = (_rule(given, settings) for given in settings.alerts.rules)
+        return [replace(rule, family=rule.name) for rule in listed]
     rules = []
+    if FAITHFULNESS in settings.selected_metrics:
+        ceiling = flagged_above(MOST, settings)
+        rules += [replace(ceiling, name="flagged answers rise", kind="rise", amount=None), ceiling]
     for metric in settings.selected_metrics:
-        if settings.score_threshold > 0:
-            below = RuleSettings(metric=metric, below=settings.score_threshold)
-            rules.append(_rule(below, settings, family=metric))
-        rules.append(_rule(RuleSettings(metric=metric, drop=DEFAULT_DROP), settings, family=metric))
+        rules += [_rule(given, settings) for given in _defaults_of(metric, settings)]
+    if FEEDBACK not in settings.selected_metrics:
+        rules.append(Rule(name="feedback drop", metric=FEEDBACK, kind="drop"))
     return rules
 
 
+def flagged_above(share: float, settings: Settings) -> Rule:
+    return _rule(RuleSettings(metric=FAITHFULNESS, statistic="flagged", above=share), settings)
+
+
 def lines(settings: Settings) -> list[Line]:
-    """The line of each "below" rule in force, the default ones included."""
     return [
         Line(
             rule=rule.name,
             metric=rule.metric,
-            statistic=rule.given.statistic,
-            line=rule.given.below,
-            segment=rule.given.segment or None,
+            statistic=rule.statistic,
+            kind=rule.kind,
+            line=rule.amount,
+            segment=rule.segment or None,
         )
         for rule in rules_of(settings)
-        if rule.given.below is not None
+        if rule.has_fixed_line and rule.amount is not None
     ]
 
 
@@ -73,44 +123,71 @@ def check_rules(settings: Settings) -> None:
     """Refuse a rule that could never fire, and two that could not be told apart."""
     metrics = settings.selected_metrics
     for given in settings.alerts.rules or []:
-        if given.metric not in metrics:
+        if given.metric not in (*metrics, FEEDBACK):
             raise UsageError(
                 f"An alert rule names the metric {given.metric!r}, which is not scored. "
                 f"Name one of {', '.join(metrics)}, or add it to `metrics`."
             )
         if isinstance(given.segment, str) and given.segment not in settings.segments:
             raise UsageError(
-                f"An alert rule names the segment {given.segment!r}, which is not recorded. "
+                f"An alert rule names the segment {given.segment!r}, which is not listed. "
                 f"Add it to `segments`, which now holds {', '.join(settings.segments) or 'none'}."
             )
+        _check_amount(_rule(given, settings))
     for name, count in Counter(rule.name for rule in rules_of(settings)).items():
         if count > 1:
             raise UsageError(f"Two alert rules are called {name!r}. Give one a `name` of its own.")
 
 
-def _rule(given: RuleSettings, settings: Settings, family: str | None = None) -> Rule:
-    name = given.name or _describe(given)
-    pass_mark = settings.score_threshold if given.statistic == "pass_rate" else None
-    if given.segment is None:
-        segments = tuple(settings.segments)
+def _check_amount(rule: Rule) -> None:
+    units, amount = rule.units, rule.amount or 0
+    if rule.has_fixed_line:
+        is_possible = 0 < units.quality(amount) <= 1
     else:
-        segments = (given.segment,) if given.segment else ()
+        is_possible = amount < units.high - units.low
+    if not is_possible:
+        raise UsageError(
+            f"The alert rule {rule.name!r} does not fit its scale, which runs from {units.low:g} "
+            f"to {units.high:g}. Change its `{rule.kind}`."
+        )
+
+
+def _defaults_of(metric: str, settings: Settings) -> list[RuleSettings]:
+    scale, threshold = settings.scale(metric), settings.threshold(metric)
+    line, change = ("above", "rise") if scale.lower_is_better else ("below", "drop")
+    rules: list[dict[str, Any]] = []
+    if scale.quality(threshold) == 1 and metric in settings.thresholds:
+        # No mean is perfect. For faithfulness, the rules on flagged answers say this already.
+        rules += [{"statistic": "pass_rate", "below": MOST}] if metric != FAITHFULNESS else []
+    elif scale.quality(threshold) > 0:
+        rules.append({line: threshold})
+    rules.append({change: round(DEFAULT_DROP * (scale.high - scale.low), 6)})
+    return [RuleSettings(metric=metric, **rule) for rule in rules]
+
+
+def _rule(given: RuleSettings, settings: Settings) -> Rule:
+    kind = next(kind for kind in KINDS if getattr(given, kind) is not None)
+    is_scored = given.metric in settings.selected_metrics
+    threshold = settings.threshold(given.metric) if is_scored else settings.score_threshold
     return Rule(
-        key=digest(name, given.model_dump(), pass_mark)[:16],
-        name=name,
-        family=family or name,
-        given=given,
-        all_traffic=not given.segment,
-        segments=segments,
-        pass_mark=pass_mark,
+        name=given.name or _describe(given, kind),
+        metric=given.metric,
+        kind=kind,
+        amount=getattr(given, kind),
+        statistic=given.statistic,
+        scale=settings.scale(given.metric) if is_scored else Scale(),
+        pass_mark={"mean": None, "pass_rate": threshold, "flagged": 1.0}[given.statistic],
+        segment=given.segment,
+        severity=given.severity,
+        plain=given.test == "plain",
     )
 
 
-def _describe(given: RuleSettings) -> str:
-    words = [given.metric]
-    if given.statistic == "pass_rate":
-        words.append("pass rate")
-    words.append(f"below {given.below:g}" if given.below else f"drop of {given.drop:g}")
-    if given.segment:
-        words.append(f"by {given.segment}")
-    return " ".join(words)
+def _describe(given: RuleSettings, kind: Kind) -> str:
+    amount, test = getattr(given, kind), kind if kind in ("below", "above") else f"{kind} of"
+    name = {
+        "mean": f"{given.metric} {test} {amount:g}",
+        "pass_rate": f"{given.metric} pass rate {test} {amount:g}",
+        "flagged": f"flagged answers {test} {100 * amount:g}%",
+    }[given.statistic]
+    return f"{name} by {given.segment}" if given.segment else name

@@ -11,9 +11,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from ragvigil.settings import Settings
+from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace, digest
 
 FOLLOWED = 50
@@ -25,6 +28,7 @@ MOST_COUNTED = 100
 COUNTED_TRACES = 2000
 """Counting starts again after this many traces, so that old versions do not pile up."""
 LEAST_TRACES = 10
+RECENT_BATCHES = 10
 
 Role = Literal["retrieval", "generation", "release", "audience"]
 
@@ -84,9 +88,16 @@ def is_release(segment: str) -> bool:
     return role_of(segment) not in ("audience", None)
 
 
-def safe_values(model: str | None, metadata: Mapping[str, Any]) -> dict[str, str]:
-    """The values of one trace that are fit for a message, by segment."""
-    return {name: value for name, value in _candidates(model, metadata) if is_safe(name, value)}
+def segments_in(tables: Tables, settings: Settings) -> list[str]:
+    """The listed segments, or else those that the latest traces were published with."""
+    if is_listed(settings):
+        return settings.segments
+    is_recent = pc.field("batch") > (tables.greatest("scores", "batch") or 0) - RECENT_BATCHES
+    names: set[str] = set()
+    for piece in tables.scan("scores", ["segments"], is_recent):
+        if pa.types.is_map(piece["segments"].type):
+            names.update(piece["segments"].keys.unique().to_pylist())
+    return sorted(names, key=lambda name: (name != "model", name))
 
 
 class Count(BaseModel):

@@ -18,6 +18,7 @@ COMMANDS = (
     "serve",
     "backfill",
     "calibrate",
+    "accept",
     "backtest",
     "test-alert",
     "download-models",

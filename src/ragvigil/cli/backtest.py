@@ -42,6 +42,6 @@ def backtest(scores: str | None, as_json: bool, output: str | None, config: str 
         if change.state in ("firing", "resolved"):
             click.echo(f"{clock_time(change.time)}  {change.state:8}  {change.rule}")
             click.echo(f"    {change.summary}")
-    fired = plural(sum(change.state == "firing" for change in changes), "alert")
+    fired = plural(len(backtesting.incidents(changes)), "incident")
     span = duration(int(rows.time[-1] - rows.time[0]))
     click.echo(f"{fired} would have fired, on {plural(len(rows), 'trace')} over {span}.")

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
 
 from ragvigil.settings.section import Section
 
@@ -44,14 +44,26 @@ Duration = Annotated[
 SecretUrl = Annotated[SecretStr, AfterValidator(_check_secret_http)]
 
 
+def _or_auto(value: object) -> object:
+    return value if value == "auto" else TypeAdapter(Duration).validate_python(value)
+
+
+AutoDuration = Annotated[timedelta | Literal["auto"] | None, BeforeValidator(_or_auto)]
+
+
 class RuleSettings(Section):
     metric: str
-    below: float | None = Field(default=None, gt=0, le=1)
+    """A metric that is scored, or `feedback`."""
+    below: float | None = Field(default=None, allow_inf_nan=False)
     """Alert when the statistic is below this line."""
-    drop: float | None = Field(default=None, gt=0, lt=1)
+    above: float | None = Field(default=None, allow_inf_nan=False)
+    """The same, for a statistic of which less is better."""
+    drop: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Alert when the statistic is this far below its own trailing baseline."""
-    statistic: Literal["mean", "pass_rate"] = "mean"
-    """The pass rate is the share of scores at or above `score_threshold`."""
+    rise: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """The same, for a statistic of which less is better."""
+    statistic: Literal["mean", "pass_rate", "flagged"] = "mean"
+    """Or the share of scores that meet the metric's threshold, or the share of flagged answers."""
     segment: str | Literal[False] | None = None
     """Unset: all traffic and every segment. A name: only that segment. False: no segments."""
     severity: Literal["warning", "critical"] = "warning"
@@ -62,21 +74,25 @@ class RuleSettings(Section):
 
     @model_validator(mode="after")
     def _has_one_line(self) -> Self:
-        if (self.below is None) == (self.drop is None):
-            raise ValueError("give each rule either `below` or `drop`; for both, list two rules")
+        if sum(x is not None for x in (self.below, self.above, self.drop, self.rise)) != 1:
+            raise ValueError(
+                "give each rule one of `below`, `above`, `drop` and `rise`; for two, list two rules"
+            )
+        if self.statistic == "flagged" and self.metric != "faithfulness":
+            raise ValueError('answers are flagged by one metric: write metric = "faithfulness"')
         return self
 
 
 class AlertSettings(Section):
     rules: list[RuleSettings] | None = None
-    """Unset, each metric has a rule at `score_threshold` and a drop rule. A list replaces those."""
+    """Unset, rules watch flagged answers, each metric and feedback. A list replaces those."""
 
     health: bool = True
     """Alert on failed runs, silence, a failing judge, a backlog, and rising shares of odd rows."""
-    quiet_after: Duration = timedelta(hours=24)
-    """Alert when no object has arrived for this long."""
-    remind_after: Duration = timedelta(hours=24)
-    """Repeat an alert that is still firing this long after its last message."""
+    quiet_after: AutoDuration = "auto"
+    """Alert when no object has arrived for this long. "auto" goes by the source's own rhythm."""
+    remind_after: AutoDuration = "auto"
+    """Repeat a firing alert this long after its last message. "auto" is a day, then less often."""
 
     webhook: SecretUrl | None = None
     """A URL to which each message is posted as JSON."""

@@ -1,56 +1,65 @@
 """When the quality rules would have fired, by the code that the runs use."""
 
-from collections import Counter
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detect.detector import HOUR, State
 from ragvigil.alerts.detect.quality import Quality
-from ragvigil.alerts.detect.scores import Scores, gather, label_columns, read_scores
-from ragvigil.alerts.detect.witnesses import find_witnesses
+from ragvigil.alerts.detect.sessions import find_clusters
+from ragvigil.alerts.incidents import Entry, group
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.wording import full_name
+from ragvigil.analysis.rows import HOUR, Columns, Rows, gather, read_rows
 from ragvigil.analysis.rules import check_rules, rules_of
+from ragvigil.analysis.scores import Scores, segment_column
+from ragvigil.analysis.segments import FOLLOWED, is_candidate, is_listed, is_safe, segments_in
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
 from ragvigil.store.files import locate, storage_errors
 from ragvigil.store.schemas import TIME
 from ragvigil.store.tables import Tables
 
+END_OF_TIME = 2**32 - 2 * 24 * HOUR
 
-def backtest(scores: Scores, settings: Settings) -> list[Alert]:
+
+def backtest(rows: Rows, settings: Settings) -> list[Alert]:
     """Every change of state, timed at the end of its hour. Each series has a `rule` of its own."""
-    quality = Quality(Memory(), rules_of(settings), settings.segments)
-    quality.take_stock(scores)
-    witness, _ = find_witnesses(scores, {})
-    changes = list(quality.test(scores, witness, quality.rules, get_args(State)))
-    streams = Counter(metric for metric in scores.values for _ in scores.streams(metric))
-    for position, alert in enumerate(changes):
-        stream = f" ({alert.variant}, {alert.judge})" if streams[alert.metric or ""] > 1 else ""
-        end_of_hour = (alert.time // HOUR + 1) * HOUR
-        changes[position] = replace(alert, rule=full_name(alert) + stream, time=end_of_hour)
+    rules = rules_of(settings)
+    judges = {rule.metric: [judge for _, judge, _ in rows.streams(rule.metric)] for rule in rules}
+    found = [name for name in rows.segments if name not in settings.segments]
+    quality = Quality(Memory(), rules, settings.segments, found, judges)
+    changes = []
+    for alert in quality.test(rows, find_clusters(rows, {})[0]):
+        is_one_of_many = len(judges[alert.metric or ""]) > 1
+        name = full_name(alert) + (f" ({alert.variant}, {alert.judge})" if is_one_of_many else "")
+        changes.append(replace(alert, rule=name, time=(alert.time // HOUR + 1) * HOUR))
     return sorted(changes, key=lambda alert: alert.time)
 
 
-def published_scores(output: str, settings: Settings) -> Scores:
+def incidents(changes: Sequence[Alert]) -> list[Entry]:
+    """The incidents that the changes amount to."""
+    fired = {(alert.alert_id, alert.since): alert for alert in changes if alert.state == "firing"}
+    over = {(fall.alert_id, fall.since): fall for alert in changes if (fall := alert.incident)}
+    return group((fired | over).values())
+
+
+def published_scores(output: str, settings: Settings) -> Rows:
     check_rules(settings)
-    metrics = settings.selected_metrics
-    labels = label_columns(metrics, settings.segments)
-    if scores := read_scores(Tables.existing(output), metrics, labels, None):
-        return scores
+    tables = Tables.existing(output)
+    columns = Columns(_metrics(settings), segments_in(tables, settings))
+    if rows := read_rows(Scores(tables, settings), columns, None, int(time.time())):
+        return rows
     raise UsageError(f"{output} holds no scores yet. Use `ragvigil run`, or name a Parquet file.")
 
 
-def scores_in_file(uri: str, settings: Settings) -> Scores:
+def scores_in_file(uri: str, settings: Settings) -> Rows:
     """A Parquet file of `timestamp` and metric columns, perhaps with segments and sessions."""
-    metrics = list(dict.fromkeys(rule.metric for rule in rules_of(settings)))
-    labels = label_columns(metrics, settings.segments)
+    metrics = _metrics(settings)
     with storage_errors(uri):
         fs, path = locate(uri)
         if not fs.isfile(path):
@@ -61,20 +70,39 @@ def scores_in_file(uri: str, settings: Settings) -> Scores:
             except pa.ArrowInvalid:
                 raise UsageError(f"{uri} is not a Parquet file. Save the scores as one.") from None
             _check_columns(uri, parquet.schema_arrow.names, metrics, settings)
-            pieces = parquet.iter_batches(columns=["timestamp", *metrics, *labels])
+            segments = settings.segments if is_listed(settings) else _likely_segments(parquet)
+            columns = Columns(metrics, segments)
+            pieces = parquet.iter_batches(columns=[*columns.numbers, *columns.texts, *segments])
             try:
-                scores = gather(_dated(pieces), metrics, labels)
+                rows = gather(_as_stored(pieces, segments), columns, END_OF_TIME)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 raise UsageError(
                     f"A column of {uri} has the wrong type. Store `timestamp` as times, each "
                     "metric as numbers, and each segment as text."
                 ) from None
-    if scores is None:
+    if rows is None:
         raise UsageError(f"{uri} has no row with a time. Check the export.")
-    for metric, values in scores.values.items():
-        if ((values < 0) | (values > 1)).any():
-            raise UsageError(f"{metric} in {uri} has scores outside 0 to 1. Rescale them.")
-    return scores
+    for rule in rules_of(settings):
+        low, high, values = rule.scale.low, rule.scale.high, rows.values[rule.metric]
+        if ((values < low) | (values > high)).any():
+            raise UsageError(
+                f"{rule.metric} in {uri} has scores outside {low:g} to {high:g}. Rescale them."
+            )
+    return rows
+
+
+def _metrics(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(rule.metric for rule in rules_of(settings)))
+
+
+def _likely_segments(parquet: pq.ParquetFile) -> list[str]:
+    names = [n for n in parquet.schema_arrow.names if n == "model" or n.startswith("metadata.")]
+    found = []
+    for name in filter(is_candidate, names):
+        values = parquet.read([name])[name].unique().drop_null().to_pylist()
+        if len(values) <= FOLLOWED and all(is_safe(name, str(value)) for value in values):
+            found.append(name)
+    return found
 
 
 def _check_columns(uri: str, names: list[str], metrics: Sequence[str], settings: Settings) -> None:
@@ -87,7 +115,9 @@ def _check_columns(uri: str, names: list[str], metrics: Sequence[str], settings:
         raise UsageError(f"{uri} has no column {missing[0]}. It has {', '.join(names[:20])}.")
 
 
-def _dated(pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _as_stored(
+    pieces: Iterator[pa.RecordBatch], segments: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
     for piece in pieces:
         times = piece["timestamp"]
         if pa.types.is_integer(times.type):
@@ -97,4 +127,6 @@ def _dated(pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         except pa.ArrowInvalid:
             times = times.cast(pa.timestamp("us")).cast(TIME)  # Text with no zone is UTC.
         piece = piece.set_column(piece.schema.get_field_index("timestamp"), "timestamp", times)
+        for name in set(segments) & set(piece.schema.names):
+            piece = piece.append_column(segment_column(name), piece[name])
         yield piece.filter(pc.is_valid(times))

@@ -1,206 +1,243 @@
-"""The sequential test that follows one series of scores in [0, 1].
+"""The life of one rule on one series: when an incident opens, and when it closes."""
 
-It is a CUSUM of betting e-values (Shin, Ramdas and Rinaldo, arXiv 2203.03532). Each of a few
-gamblers bets a fixed fraction of their wealth that the next score is under the line. While the true
-mean is at or above the line, no gambler expects to gain, so the chance that a stake of w ever
-grows to 1 is at most w. The paper adds one stake for each observation. Here the stakes are paid by
-the clock, so that they sum to one in 30 days however many traces arrive.
-"""
-
-import math
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ragvigil.alerts.detect.tally import EMPTY, Rounded, Tally, errors_apart, evidence_of_rise
+from ragvigil.alerts.alert import State
+from ragvigil.alerts.detect import scan
+from ragvigil.alerts.detect.recovery import RELAPSE_HOLD, Incident, find_recovery
+from ragvigil.alerts.detect.scan import ROUNDING, Falls, Test
+from ragvigil.alerts.detect.series import TRACE_TOTAL, TRACES, Series, StoredSeries
+from ragvigil.analysis.evidence import (
+    COUNT,
+    SQUARES,
+    TOTAL,
+    Floats,
+    against_level,
+    mean,
+    running_sums,
+)
+from ragvigil.analysis.rows import DAY, Ints
 
-HOUR = 3600
-DAY = 24 * HOUR
-
-BUDGET_PERIOD = 30 * DAY
-HEAD_START = 0.2
-"""The part of a period's budget that is staked at once, so that a first run can fire."""
-SHORTEST_STEP = 300
-FRACTIONS = np.array([0.015, 0.05, 0.15, 0.35, 0.6, 0.9])
-"""Small bets win on slight falls in heavy traffic, large ones on gross falls in light traffic."""
-
-LATEST = DAY
-"""Traces that are further behind their series than this are history, not evidence."""
-MIN_WITNESSES = 5
-RECENT_TRACES = 30
-STEEP = 0.1
-
-BASELINE_PERIOD = 7 * DAY
-BASELINE_MIN = 20
-BASELINE_KEPT = 200
-"""A baseline fades with time, but not below this many witnesses."""
-BASELINE_ERRORS = 2
-FALL_ERRORS = 3.5
-"""A young baseline may be high by luck, so a drop must also be clear in a two-sample test."""
-OUTWEIGHED = 3
-"""A dip that is this many times as long as its baseline, and still not clear, joins it."""
-
-RECOVERY_EVIDENCE = math.log(200)
-PLAIN_RECOVERY_TRACES = 10
-RELAPSE_HOLD = 6 * HOUR
-
-State = Literal["ok", "suspect", "firing", "resolved"]
-Floats = NDArray[np.float64]
+ENDS_AT_ONCE = 256
+SUSPECT_WITHIN = 3.0
+"""A fall from a baseline is suspect when its evidence is this close to firing."""
 
 
-class Step(NamedTuple):
-    """The new scores of one series in one hour."""
+MixShift = Callable[[tuple[float, float], tuple[float, float], Floats], float]
+"""From the periods of a baseline and a window: how much of a fall is only a change of mix."""
 
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """Where a series stands. `value` and `baseline` are plain means of traces."""
+
+    state: State
     time: int
-    """That of the last trace."""
-    tally: Tally
-    witnesses: Floats
+    value: float
+    count: int
+    baseline: float | None = None
+    line: float | None = None
+    since: int | None = None
+    fall: "Reading | None" = None
+    """On a recovery: the whole incident, timed at its end."""
 
 
-class Test(NamedTuple):
-    below: float | None = None
-    drop: float | None = None
-    plain: bool = False
-    budget: float = 1
-    """The false alarms that this series may raise in `BUDGET_PERIOD`."""
+@dataclass(slots=True, kw_only=True)
+class Detector:
+    """Times are Unix seconds. Past incidents are cut out of `series`, so they are no baseline."""
 
-
-@dataclass(slots=True)
-class Watch:
-    """What is remembered of one series under one rule. Times are Unix seconds."""
-
-    state: State = "ok"
-    clock: int = 0
+    series: StoredSeries = field(default_factory=Series)
+    incident: Incident | None = None
     settled: int = 0
-    """When the last incident began or ended. Late traces from before then say nothing of now."""
-    line: Rounded | None = None
-    wealth: list[Rounded] = field(default_factory=list)
-    """The logarithm of each gambler's wealth."""
-    recent: Tally = EMPTY
-    baseline: Tally = EMPTY
-    dip: Tally = EMPTY
-    """The stretch since the mean went under the line. It is kept out of the baseline."""
-    plunge: Tally = EMPTY
-    """The same for a line `STEEP` lower: it dates a sharp fall that follows a long, shallow dip."""
-    mending: Tally = EMPTY
-    """While firing, the stretch since the mean came back to the line."""
-    relapsed: bool = False
-    rebased: bool = False
-    """Whether the last incident ended by becoming the baseline."""
+    """No incident can begin at or before this time, when the last one ended."""
+    floor: int = 0
+    """Scores from before this time are no baseline, since a lower level was accepted."""
+    is_accepted: bool = False
+    """While true, a fixed line gives way to a baseline."""
+    is_suspect: bool = False
 
-    def observe(self, step: Step, test: Test) -> None:
-        if step.time < max(self.settled // HOUR * HOUR, self.clock - LATEST):
-            return
-        elapsed = max(step.time - self.clock, 0) if self.clock else HOUR
-        self.clock = max(self.clock, step.time)
-        room = max(RECENT_TRACES - step.tally.traces, 0)
-        self.recent = self.recent.plus(step.tally, min(room / (self.recent.traces or 1), 1))
-
-        if self.state != "firing":
-            self._fade_baseline(elapsed)
-            self.line = self._line(test)
-        if self.line is None:
-            self.baseline = self.baseline.plus(step.tally)
-            self.state = "ok"
-            return
-        self._bet(step.witnesses, self.line, test, elapsed)
-        if self.state == "firing":
-            self._look_for_recovery(step.tally, self.line, test)
-        else:
-            self._look_for_fall(step.tally, self.line, test)
-
-    def _line(self, test: Test) -> float | None:
-        """None while a drop rule has no baseline to fall from."""
-        if test.drop is None:
-            return test.below
-        if self.baseline.witnesses < BASELINE_MIN:
+    def add(self, new: Series) -> int | None:
+        """Take new blocks, and return the time from which to `follow`."""
+        new = new[new.last >= max(self.floor, self.settled)]
+        if not len(new):
             return None
-        line = self.baseline.witness_mean - max(test.drop, BASELINE_ERRORS * self.baseline.error)
-        return round(line, 6) if line > 0 else None
+        if len(self.series) and new.first[0] <= self.settled:
+            new = replace(new, first=np.maximum(new.first, self.settled + 1))
+        self.series = self.series.plus(new)
+        return int(new.first[0])
 
-    def _fade_baseline(self, elapsed: int) -> None:
-        if self.baseline.witnesses > BASELINE_KEPT:
-            least = BASELINE_KEPT / self.baseline.witnesses
-            kept = max(math.exp(-elapsed / BASELINE_PERIOD), least)
-            self.baseline = self.baseline.plus(EMPTY, kept)
+    def follow(self, time: int, test: Test, mix: MixShift | None = None) -> Iterator[Reading]:
+        """Test each block from `time` on, and give a reading at each change of state."""
+        while (start := int(self.series.index(max(time, self.settled + 1)))) < len(self.series):
+            ends = np.arange(start, min(start + ENDS_AT_ONCE, len(self.series))) + 1
+            times, in_force = self.series.first[ends - 1], self._in_force(test)
+            if self.incident:
+                end, window = find_recovery(self.series, ends, in_force, self.incident)
+                if end:
+                    yield self.resolve(window, end)
+            else:
+                end = yield from self._look_for_fall(ends, in_force, mix)
+            time = int(times[end - ends[0] if end else -1]) + 1
+        if self.is_accepted and test.line is not None and len(self.series):
+            week = self.series.total(self.series.first[-1] - scan.BASELINE)
+            is_back = mean(week) > test.line and against_level(week, test.line) >= test.evidence
+            self.is_accepted = not is_back
 
-    def _bet(self, witnesses: Floats, line: float, test: Test, elapsed: int) -> None:
-        paid_for = min(max(elapsed, SHORTEST_STEP), DAY)
-        stake = (1 - HEAD_START) * paid_for / BUDGET_PERIOD
-        if test.below is not None and not self.wealth and not self.settled:
-            stake += HEAD_START
-        wealth = np.full(len(FRACTIONS), math.log(stake * test.budget / len(FRACTIONS)))
-        if self.wealth:
-            wealth = np.maximum(wealth, self.wealth)
-        # Scaled so that a perfect score loses the whole bet, and never more.
-        returns = (line - witnesses) / max(1 - line, 0.01)
-        self.wealth = (wealth + np.log1p(FRACTIONS[:, None] * returns).sum(axis=1)).tolist()
+    def reading(self, test: Test, end: int | None = None) -> Reading:
+        """At the end of the series, or before the block `end`. The series must not be empty."""
+        series, end = self.series, end or len(self.series)
+        if self.incident:
+            return self._fall(self.incident, end)
+        sums = running_sums(series.sums[:end])
+        start = int(scan.recent_starts(sums, np.array([end]))[0])
+        test = self._in_force(test)
+        before = scan.week_before(series, sums, start), start
+        if self.is_suspect and test.line is None:
+            falls = scan.find_falls(series, np.array([end]), test, self._earliest(end))
+            start, before = falls.start[0], (falls.baseline_start[0], falls.baseline_end[0])
+        baseline = sums[before[1]] - sums[before[0]]
+        has_baseline = baseline[COUNT] >= scan.LEAST_BASELINE
+        return replace(
+            _measure("suspect" if self.is_suspect else "ok", series[start:end]),
+            baseline=_plain_mean(baseline) if has_baseline else None,
+            line=float(test.line_under(mean(baseline))) if has_baseline else test.line,
+            since=int(series.first[start]) if self.is_suspect else None,
+        )
 
-    def _has_won(self) -> bool:
-        return sum(math.exp(min(wealth, 0)) for wealth in self.wealth) >= 1
+    def resolve(self, start: int, end: int) -> Reading:
+        """Close the incident, given the blocks that show its recovery."""
+        assert self.incident
+        series, onset = self.series, int(self.series.index(self.incident.since))
+        fall = self._fall(self.incident, max(start, onset + 1))
+        recovery = _measure("resolved", series[min(start, end - 1) : end])
+        self.series = series[np.r_[:onset, start : len(series)]]
+        self.incident, self.settled = None, int(series.first[end - 1])
+        return replace(recovery, baseline=fall.baseline, line=fall.line, fall=fall)
 
-    def _look_for_fall(self, tally: Tally, line: float, test: Test) -> None:
-        self.dip = self.dip.plus(tally)
-        self.plunge = self.plunge.plus(tally)
-        if self.plunge.shortfall(line - STEEP) <= 0:
-            self.plunge = EMPTY
+    def accept(self) -> None:
+        """Close the incident, and make its latest two days the baseline."""
+        assert self.incident
+        if len(self.series):
+            self.settled = int(self.series.first[-1])
+        self.forget_before(max(self.incident.since, self.settled - 2 * DAY))
+        self.incident, self.is_accepted = None, True
 
-        is_low = round(self.recent.mean, 6) < line
-        if test.plain and is_low:
-            self._fire(self.dip if self.dip.shortfall(line) > 0 else self.recent)
-        elif self._has_won() and (fall := self._clearest_fall(line, test)):
-            self._fire(fall)
+    def forget_before(self, floor: int) -> None:
+        self.floor = max(self.floor, floor)
+        self.series, self.is_suspect = self.series[self.series.first >= self.floor], False
+
+    def forget_incident_before(self, settled: int) -> None:
+        """After a replay: an incident that had been closed by `settled` is not opened again."""
+        if self.incident and self.incident.since <= settled:
+            first = self.series.first
+            self.series = self.series[(first < self.incident.since) | (first > settled)]
+            self.incident = None
+        self.settled = max(self.settled, settled)
+
+    def redate(self, time: int) -> None:
+        assert self.incident
+        later = self.series.first[(self.series.last >= time) & (self.series.first > self.settled)]
+        self.incident.since = int(later[0]) if len(later) else self.incident.since
+
+    def start_again(self, history: Series) -> None:
+        """Replace the scores with another judge's. An open incident stays open."""
+        self.series, self.is_suspect = history[history.last >= self.floor], False
+        if incident := self.incident:
+            before = self.series.total(incident.since - scan.BASELINE, incident.since)
+            during = self.series.total(incident.since)
+            incident.is_inherited = bool(min(before[COUNT], during[COUNT]) < scan.LEAST_BASELINE)
+            if not incident.is_inherited:
+                incident.baseline, incident.level = before.tolist(), float(mean(during))
+
+    def compact(self, clock: int) -> None:
+        onset = self.incident.since if self.incident else None
+        self.series = self.series.compacted(clock, self.settled, onset)
+
+    def _in_force(self, test: Test) -> Test:
+        is_lifted = self.is_accepted and test.line is not None
+        return Test(evidence=test.evidence) if is_lifted else test
+
+    def _earliest(self, end: int) -> int:
+        return min(int(self.series.index(self.settled + 1)), end - 1)
+
+    def _look_for_fall(
+        self, ends: Ints, test: Test, mix: MixShift | None
+    ) -> Generator[Reading, None, int]:
+        """Returns the end at which an incident opened, or 0."""
+        falls = scan.find_falls(self.series, ends, test, self._earliest(ends[0]))
+        sums = running_sums(self.series.sums)
+        if test.line is None:
+            is_suspect = falls.evidence >= max(test.evidence - SUSPECT_WITHIN, ROUNDING)
         else:
-            self.state = "suspect" if is_low else "ok"
-            if self._baseline_was_luck(test):
-                self.baseline = self.baseline.plus(self.dip)
-                self.dip, self.plunge, self.wealth = EMPTY, EMPTY, []
-            elif self.dip.shortfall(line) <= 0:
-                self.baseline = self.baseline.plus(self.dip)
-                self.dip = self.plunge = EMPTY
+            recent = sums[ends] - sums[scan.recent_starts(sums, ends)]
+            is_suspect = recent[:, TRACE_TOTAL] / recent[:, TRACES] < test.line - ROUNDING
+        if not (self.is_suspect or is_suspect.any() or falls.evidence.max() >= test.evidence):
+            return 0
+        for row, end in enumerate(ends.tolist()):
+            evidence, suspect = falls.evidence[row], bool(is_suspect[row])
+            if mix and test.line is None and suspect:
+                evidence = self._beyond_mix(sums, falls, row, end, test, mix)
+                suspect = bool(evidence >= test.evidence - SUSPECT_WITHIN)
+            if evidence >= test.evidence:
+                self._open(sums, falls, row, end, test)
+                yield self.reading(test, end)
+                return int(end)
+            if suspect != self.is_suspect:
+                self.is_suspect = suspect
+                yield self.reading(test, end)
+        return 0
 
-    def _clearest_fall(self, line: float, test: Test) -> Tally | None:
-        falls = [
-            fall
-            for fall in (self.dip, self.plunge)
-            if fall.witnesses >= MIN_WITNESSES and fall.shortfall(line) > 0
-            if test.drop is None or errors_apart(self.baseline, fall) >= FALL_ERRORS
-        ]
-        return max(falls, key=lambda fall: fall.shortfall(line) ** 2 / fall.witnesses, default=None)
+    def _beyond_mix(
+        self, sums: Floats, falls: Falls, row: int, end: int, test: Test, mix: MixShift
+    ) -> float:
+        """The evidence that is left when the baseline is given the window's mix of traffic."""
+        times = np.append(self.series.first, np.inf)
+        start, first, last = falls.start[row], falls.baseline_start[row], falls.baseline_end[row]
+        baseline = sums[last] - sums[first]
+        shift = mix((times[first], times[last]), (times[start], times[end]), baseline)
+        baseline[[TOTAL, SQUARES]] *= 1 - shift / mean(baseline)
+        return float(test.weigh(sums[end] - sums[start], baseline))
 
-    def _baseline_was_luck(self, test: Test) -> bool:
-        if test.drop is None or self.dip.witnesses < OUTWEIGHED * self.baseline.witnesses:
-            return False
-        return errors_apart(self.baseline, self.dip) < FALL_ERRORS
+    def _open(self, sums: Floats, falls: Falls, row: int, end: int, test: Test) -> None:
+        series, earliest = self.series, self._earliest(end)
+        if test.line is None:
+            baseline = sums[falls.baseline_end[row]] - sums[falls.baseline_start[row]]
+            earliest = min(max(earliest, falls.baseline_start[row] + 1), end - 1)
+            onset = scan.change_point(series, earliest, end, mean(baseline))
+            if falls.baseline_end[row] == falls.start[row]:
+                adjacent = sums[onset] - sums[scan.week_before(series, sums, onset)]
+                baseline = adjacent if adjacent[COUNT] >= scan.LEAST_BASELINE else baseline
+        else:
+            onset = scan.change_point(series, earliest, end, test.line)
+            baseline = sums[onset] - sums[scan.week_before(series, sums, onset)]
+        self.is_suspect = False
+        self.incident = Incident(
+            since=int(series.first[onset]),
+            line=float(test.line_under(mean(baseline))),
+            level=float(mean(sums[end] - sums[onset])),
+            baseline=baseline.tolist() if baseline[COUNT] >= scan.LEAST_BASELINE / 2 else [],
+            is_relapse=bool(self.settled and series.first[end - 1] - self.settled < RELAPSE_HOLD),
+        )
 
-    def _fire(self, fall: Tally) -> None:
-        self.relapsed = bool(self.settled) and self.clock - self.settled < RELAPSE_HOLD
-        self.state, self.settled, self.rebased = "firing", max(self.settled, fall.since), False
-        self.dip, self.plunge, self.wealth = fall, EMPTY, []
+    def _fall(self, incident: Incident, end: int) -> Reading:
+        onset = min(int(self.series.index(incident.since)), end - 1)
+        is_comparable = incident.baseline and not incident.is_inherited
+        return replace(
+            _measure("firing", self.series[onset:end]),
+            baseline=_plain_mean(np.array(incident.baseline)) if is_comparable else None,
+            line=incident.line,
+            since=incident.since,
+        )
 
-    def _look_for_recovery(self, tally: Tally, line: float, test: Test) -> None:
-        self.mending = self.mending.plus(tally)
-        if self.mending.shortfall(line) > 0 or self._has_won():
-            self.dip, self.mending, self.wealth = self.dip.plus(self.mending), EMPTY, []
-            if test.drop is not None and self.clock - self.dip.since >= BASELINE_PERIOD:
-                self.baseline, self.rebased = self.dip, True
-                self._resolve(self.dip)
-        elif self._has_mended(line, test):
-            self._resolve(self.mending)
 
-    def _has_mended(self, line: float, test: Test) -> bool:
-        """Whether the mean, back at the line, is surely more than halfway up from where it fell."""
-        if self.relapsed and self.clock - self.mending.since < RELAPSE_HOLD:
-            return False
-        if test.plain:
-            return self.mending.traces >= min(PLAIN_RECOVERY_TRACES, self.dip.traces)
-        if self.mending.witnesses < MIN_WITNESSES:
-            return False
-        halfway = (self.dip.witness_mean + line) / 2
-        return evidence_of_rise(self.dip, self.mending, halfway) >= RECOVERY_EVIDENCE
+def _measure(state: State, blocks: Series) -> Reading:
+    sums = blocks.total()
+    time = int(blocks.last.max())
+    return Reading(state=state, time=time, value=_plain_mean(sums), count=round(sums[TRACES]))
 
-    def _resolve(self, stretch: Tally) -> None:
-        self.state, self.settled, self.recent = "resolved", self.clock, stretch
-        self.dip, self.mending, self.wealth = EMPTY, EMPTY, []
+
+def _plain_mean(sums: Floats) -> float:
+    return float(sums[TRACE_TOTAL] / sums[TRACES])

@@ -1,183 +1,310 @@
-"""The quality rules, on all traffic and on each segment of every stream of scores."""
+"""The quality rules, on all traffic and on each segment."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detect.detector import DAY, Test, Watch
-from ragvigil.alerts.detect.scores import Ints, Scores, split
-from ragvigil.alerts.detect.series import follow, reading
-from ragvigil.alerts.detect.witnesses import hourly_steps
-from ragvigil.alerts.memory import Memory, Stream
-from ragvigil.alerts.wording import describe_quality
+from ragvigil.alerts.detect import traffic
+from ragvigil.alerts.detect.detector import MixShift
+from ragvigil.alerts.detect.scan import EVIDENCE, LEAST_WINDOW, Test
+from ragvigil.alerts.detect.series import HISTORY, TRACES, Series
+from ragvigil.alerts.detect.watch import Watch, detection_of
+from ragvigil.alerts.memory import Memory
+from ragvigil.alerts.wording import scope
+from ragvigil.analysis.evidence import COUNT, mean
+from ragvigil.analysis.rows import DAY, HOUR, Ints, Rows
 from ragvigil.analysis.rules import Rule
-from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest
-from ragvigil.metrics.naming import MATCHING_JUDGE
+from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest, is_release, role_of
 from ragvigil.trace import digest
 
-FORGET_AFTER = 7 * DAY
-"""A series that has been silent this long, while others were not, is no longer watched."""
-COUNTED_VALUES = 4 * FOLLOWED
+RETIRE_AFTER = 7 * DAY
+"""An alert whose series has been silent this long, while others were not, is retired."""
+SEGMENT_TOLERANCE = 2
+"""The topics of one tenant wander more than those of all traffic."""
+MISSED_TRACES = 15
+"""A release has stopped when this many traces that would have been its own were not."""
 
-Scope = tuple[str, str] | tuple[None, None]
+Scope = tuple[str | None, str | None]
 ALL_TRAFFIC: Scope = (None, None)
+Judges = Mapping[str, Sequence[str | None]]
 
 
 class Quality:
-    """Advances the watches in `memory`."""
+    """Advances the watches in `memory`. `judges` has those of each metric, the usual one first."""
 
-    def __init__(self, memory: Memory, rules: Sequence[Rule], segments: Sequence[str]) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        rules: Sequence[Rule],
+        listed: Sequence[str],
+        found: Sequence[str],
+        judges: Judges,
+    ) -> None:
         self.memory = memory
-        self.rules = rules
-        self.segments = segments
-        self.has_new_judge = False
+        self.rules = {rule.name: rule for rule in rules}
+        self.listed = listed
+        self.segments = [*listed, *found]
+        self.judges = judges
 
-    def take_stock(self, scores: Scores) -> None:
-        """Note the streams and the segment values of new rows, before they are tested."""
-        newest = max(self.memory.clock, int(scores.time[-1]))
-        for metric in scores.values:
-            self._note_streams(metric, scores)
-        self.memory.traffic = {
-            segment: self._count_traffic(segment, scores, newest) for segment in self.segments
-        }
-        self.memory.clock = newest
+    def restart(self, revision: int) -> None:
+        """Drop the watches whose rule has changed, and empty those whose scores have."""
+        watches, self.memory.watches = self.memory.watches, {}
+        for watch in watches.values():
+            subject, rule = watch.subject, self.rules.get(watch.subject.rule)
+            if rule is None or watch.rule_key not in ("", rule.key):
+                continue
+            judges = self.judges.get(rule.metric, [None])
+            judge = subject.judge if subject.judge in judges else judges[0]
+            if (judge, revision) != (subject.judge, watch.revision):
+                watch.start_again(Series())
+            watch.rule_key, watch.revision = rule.key, revision
+            watch.subject = replace(subject, judge=judge, **_described(rule))
+            self.memory.watches[_key(watch.subject)] = watch
 
-    def test(
-        self, scores: Scores, witness: Ints, rules: Sequence[Rule], states: Collection[str]
-    ) -> Iterator[Alert]:
-        """Weigh new rows under `rules`, and give each change to one of `states`."""
-        for metric in dict.fromkeys(rule.metric for rule in rules):
-            for variant, judge, rows in scores.streams(metric):
-                stream = Stream(metric=metric, variant=variant, judge=judge)
-                for scope, of_scope in self._partition(scores, rows):
-                    for rule in rules:
-                        if rule.metric == metric and _applies(rule, scope):
-                            subject = _subject(rule, stream, scope)
-                            for watch in self._follow(rule, subject, scores, witness, of_scope):
-                                if watch.state in states:
-                                    yield _alert(subject, watch)
+    def catch_up(self, rows: Rows, clusters: Ints | None) -> None:
+        """Give each watch that has no scores those already reviewed. Nothing is announced."""
+        self._count(rows, [name for name in self.segments if name not in self.memory.traffic])
+        for rule, watch, history in self._divide(rows, clusters):
+            if len(watch.series):
+                continue
+            watch.start_again(history)
+            if incident := watch.incident:
+                if not incident.is_inherited:
+                    incident.line = float(
+                        self._test(rule, watch).line_under(mean(np.array(incident.baseline)))
+                    )
+            else:
+                settled, watch.settled = max(watch.settled, self.memory.settled), 0
+                list(watch.follow(0, self._test(rule, watch)))
+                watch.forget_incident_before(settled)
+
+    def test(self, rows: Rows, clusters: Ints | None) -> Iterator[Alert]:
+        """Add new rows, and give each change of state."""
+        self._count(rows, self.segments)
+        self.memory.clock = max(self.memory.clock, int(rows.time[-1]))
+        due = []
+        for rule, watch, new in self._divide(rows, clusters):
+            if not (len(watch.series) or watch.incident or rule.has_fixed_line):
+                self._lend_baseline(watch, int(new.first[0]))
+            if (time := watch.add(new)) is not None:
+                due.append((rule, watch, time))
+        recoveries = []
+        for rule, watch, time in due:
+            mix = None if watch.subject.segment else self._mix_shift(watch)
+            for alert in watch.changes(time, rule, self._test(rule, watch), _phrase(rule), mix):
+                recoveries += [alert] if alert.incident and not alert.segment else []
+                yield alert
+        for alert in recoveries:
+            yield from self._recover_with(alert)
+        yield from self._stopped_releases()
+        for _, watch, _ in due:
+            watch.compact(self.memory.clock)
 
     def present(self) -> dict[str, Alert]:
         """Where each series stands. Those that are no longer watched are forgotten."""
         memory = self.memory
-        oldest = memory.clock - FORGET_AFTER
-        memory.streams = [stream for stream in memory.streams if stream.clock >= oldest]
-        scopes = [ALL_TRAFFIC]
-        scopes += [(name, value) for name in self.segments for value in self._series_of(name)]
+        memory.traffic = {
+            name: memory.traffic[name] for name in self.segments if name in memory.traffic
+        }
+        scopes = {
+            (name, value) for name in self.segments for value in [*self._followed(name), OTHER]
+        }
         alerts = {}
-        for rule in self.rules:
-            for stream in self._streams_of(rule.metric):
-                for subject in (_subject(rule, stream, s) for s in scopes if _applies(rule, s)):
-                    watch = memory.watches.get(subject.alert_id)
-                    if watch and watch.clock >= oldest:
-                        alerts[subject.alert_id] = _alert(subject, watch)
-        memory.watches = {alert_id: memory.watches[alert_id] for alert_id in alerts}
+        for key, watch in list(memory.watches.items()):
+            subject, last = watch.subject, memory.active.get(watch.subject.alert_id)
+            newest = int(watch.series.last.max(initial=last.time if last else watch.settled))
+            is_silent = memory.clock - newest > (RETIRE_AFTER if watch.incident else HISTORY)
+            if is_silent or (subject.segment and _scope(subject) not in scopes):
+                del memory.watches[key]
+            else:
+                watch.is_suspect &= memory.clock - newest <= DAY
+                alerts[subject.alert_id] = self.alert_of(watch)
         return alerts
 
-    def _follow(
-        self, rule: Rule, subject: Alert, scores: Scores, witness: Ints, rows: Ints
-    ) -> Iterator[Watch]:
-        values = scores.values[rule.metric][rows]
-        if rule.pass_mark is not None:
-            values = (values >= rule.pass_mark).astype(float)
-        plain = rule.given.test == "plain"
-        steps = hourly_steps(scores.time[rows], values, None if plain else witness[rows])
-        test = Test(rule.given.below, rule.given.drop, plain, self._budget(rule, subject.segment))
-        return follow(self.memory.watches.setdefault(subject.alert_id, Watch()), steps, test)
+    def alert_of(self, watch: Watch) -> Alert:
+        rule, last = self.rules[watch.subject.rule], self.memory.active.get(watch.subject.alert_id)
+        return watch.present(rule, self._test(rule, watch), _phrase(rule), last)
 
-    def _budget(self, rule: Rule, segment: str | None) -> float:
-        """A rule's one false alarm: half for all traffic, half for its segments, by stream."""
-        share = 0.5 if rule.all_traffic else 1.0
-        if segment:
-            series = min(len(self.memory.traffic.get(segment, {})), FOLLOWED + 1)
-            share /= len(rule.segments) * max(series, 1)
-        return share / max(len(self._streams_of(rule.metric)), 1)
+    def _test(self, rule: Rule, watch: Watch) -> Test:
+        """All the segments together get as many false alarms as all traffic does."""
+        if not watch.subject.segment:
+            return detection_of(rule, EVIDENCE)
+        series = sum(min(len(counts), FOLLOWED + 1) for counts in self.memory.traffic.values())
+        return detection_of(rule, EVIDENCE + math.log(max(series, 1)), SEGMENT_TOLERANCE)
 
-    def _streams_of(self, metric: str) -> list[Stream]:
-        return [stream for stream in self.memory.streams if stream.metric == metric]
+    def _divide(self, rows: Rows, clusters: Ints | None) -> Iterator[tuple[Rule, Watch, Series]]:
+        """Each watch that the rows belong to, all traffic first, with its blocks of them."""
+        followed = {name: self._followed(name) for name in self.segments}
+        for metric in dict.fromkeys(rule.metric for rule in self.rules.values()):
+            for variant, judge, scored in rows.streams(metric):
+                if judge not in self.judges.get(metric, [None]):
+                    continue
+                parts = [(ALL_TRAFFIC, scored)] + [
+                    ((name, value), of_value)
+                    for name in self.segments
+                    for value, of_value in traffic.partition(rows, scored, name, followed[name])
+                ]
+                for rule in (rule for rule in self.rules.values() if rule.metric == metric):
+                    values = rule.quality(rows.values[metric])
+                    for where, part in parts:
+                        is_all = where != ALL_TRAFFIC and len(part) == len(scored)
+                        if watch := self._watch(rule, variant, judge, where, is_all):
+                            cluster = None if clusters is None or rule.plain else clusters[part]
+                            yield rule, watch, Series.of(rows.time[part], values[part], cluster)
 
-    def _note_streams(self, metric: str, scores: Scores) -> None:
-        known = {(stream.variant, stream.judge): stream for stream in self._streams_of(metric)}
-        arrivals = []
-        for variant, judge, rows in scores.streams(metric):
-            stream = known.get((variant, judge))
-            if stream is None:
-                stream = Stream(metric=metric, variant=variant, judge=judge)
-                self.memory.streams.append(stream)
-                arrivals.append((judge, int(scores.batch[rows].min())))
-            stream.clock = max(stream.clock, int(scores.time[rows[-1]]))
-            stream.batch = max(stream.batch, int(scores.batch[rows].max()))
+    def _watch(
+        self, rule: Rule, variant: str | None, judge: str | None, where: Scope, is_all: bool
+    ) -> Watch | None:
+        segment, value = where
+        key = digest(rule.name, variant, judge, where)[:16]
+        if watch := self.memory.watches.get(key):
+            return watch
+        if rule.segment is not None:
+            applies = segment == (rule.segment or None)
+        elif segment is None:
+            applies = True
+        else:
+            # A segment that was always poor is no incident, unless somebody asked for it by name.
+            applies = segment in self.listed or not rule.has_fixed_line
+            # A key with one value would only repeat all traffic.
+            applies &= not (is_all and len(self.memory.traffic.get(segment, {})) <= 1)
+        if not applies:
+            return None
+        subject = Alert(
+            alert_id=digest(rule.key, key)[:16],
+            variant=variant,
+            judge=judge,
+            segment=segment,
+            segment_value=value,
+            **_described(rule),
+        )
+        watch = self._inherit(subject) or Watch(subject=subject, floor=self.memory.floor)
+        watch.rule_key, watch.revision = rule.key, self.memory.revision
+        self.memory.watches[key] = watch
+        return watch
 
-        for stream in self._streams_of(metric):
-            if any(_is_replaced(stream, judge, batch) for judge, batch in arrivals):
-                self.memory.streams.remove(stream)
-                self.has_new_judge = True
+    def _inherit(self, subject: Alert) -> Watch | None:
+        """A new judge may name its variant differently, and takes over the open incident."""
+        for key, watch in self.memory.watches.items():
+            old = watch.subject
+            is_same = (old.rule, old.judge, _scope(old)) == (
+                subject.rule,
+                subject.judge,
+                _scope(subject),
+            )
+            if is_same and watch.incident and not len(watch.series):
+                watch.subject = replace(subject, alert_id=old.alert_id)
+                return self.memory.watches.pop(key)
+        return None
 
-    def _count_traffic(self, segment: str, scores: Scores, newest: int) -> dict[str, float]:
-        """Counts fade over about a week, so that the busiest values are those of late."""
-        kept = math.exp((self.memory.clock - newest) / FORGET_AFTER)
-        counts = {value: n * kept for value, n in self.memory.traffic.get(segment, {}).items()}
-        codes, names = scores.labels[segment]
-        weights = np.exp((scores.time - newest) / FORGET_AFTER)
-        for name, n in zip(names, np.bincount(codes + 1, weights)[1:].tolist(), strict=False):
-            counts[name] = counts.get(name, 0) + n
-        counted = busiest(counts, COUNTED_VALUES, keep=self._firing_values(segment))
-        return {value: counts[value] for value in counted if counts[value] > 1e-3}
+    def _lend_baseline(self, watch: Watch, first: int) -> None:
+        """A new release is held against the traffic before it, even while it has little itself."""
+        if is_release(watch.subject.segment or "") and (whole := self._whole(watch)):
+            watch.series = whole.series[whole.series.last < first // HOUR * HOUR]
+            watch.settled = int(watch.series.first.max(initial=0))
+
+    def _whole(self, watch: Watch) -> Watch | None:
+        return self.memory.watches.get(
+            _key(replace(watch.subject, segment=None, segment_value=None))
+        )
+
+    def _parts(self, subject: Alert) -> Iterator[Watch]:
+        """The watches of the same rule and scores on each segment."""
+        for watch in self.memory.watches.values():
+            other = watch.subject
+            is_same = (other.rule, other.variant, other.judge) == (
+                subject.rule,
+                subject.variant,
+                subject.judge,
+            )
+            if is_same and other.segment:
+                yield watch
+
+    def _mix_shift(self, whole: Watch) -> MixShift | None:
+        """More traffic from a harder tenant or topic is no incident. More for a worse model is."""
+        audiences = defaultdict(list)
+        for watch in self._parts(whole.subject):
+            if role_of(watch.subject.segment or "") == "audience":
+                audiences[watch.subject.segment].append(watch.series)
+        return partial(traffic.mix_shift, audiences.values()) if audiences else None
+
+    def _recover_with(self, whole: Alert) -> Iterator[Alert]:
+        """A small segment that fell with all traffic would take days to prove its own recovery."""
+        assert whole.incident
+        since, until, rule = whole.incident.since or 0, whole.incident.time, self.rules[whole.rule]
+        usual = rule.units.quality(
+            whole.baseline if whole.baseline is not None else whole.line or 0
+        )
+        lost = (usual - rule.units.quality(whole.incident.value or 0)) * (whole.incident.count or 0)
+        for watch in self._parts(whole):
+            if not watch.incident or watch.incident.since > until or rule.has_fixed_line:
+                continue
+            during, after = watch.series.total(since, until + 1), watch.series.total(until + 1)
+            is_culprit = (usual - mean(during)) * during[TRACES] > lost / 2
+            is_low = mean(after) < (watch.incident.level + usual) / 2
+            stays = is_low if after[COUNT] >= LEAST_WINDOW else is_culprit
+            if during[COUNT] and not stays:
+                start = int(watch.series.index(until + 1))
+                yield watch.alert(rule, _phrase(rule), watch.resolve(start, len(watch.series)))
+
+    def _stopped_releases(self) -> Iterator[Alert]:
+        """A release that was rolled back sends no scores that could show a recovery."""
+        for key, watch in list(self.memory.watches.items()):
+            if not (
+                watch.incident and len(watch.series) and is_release(watch.subject.segment or "")
+            ):
+                continue
+            since, last = watch.incident.since, int(watch.series.last.max())
+            if (whole := self._whole(watch)) is None or self.memory.clock - last < HOUR:
+                continue
+            own = watch.series.total(since)[TRACES]
+            share = own / max(whole.series.total(since, last + 1)[TRACES], own, 1)
+            if share * whole.series.total(last + 1)[TRACES] >= MISSED_TRACES:
+                rule = self.rules[watch.subject.rule]
+                fall = watch.alert(rule, _phrase(rule), watch.reading(Test()), is_over=True)
+                summary = f"{scope(*_scope(fall))} has stopped, and its alert with it."
+                del self.memory.watches[key]
+                yield replace(
+                    watch.subject,
+                    state="resolved",
+                    time=self.memory.clock,
+                    summary=summary,
+                    incident=fall,
+                )
+
+    def _count(self, rows: Rows, segments: Sequence[str]) -> None:
+        memory = self.memory
+        for name in segments:
+            counts, keep = memory.traffic.get(name, {}), self._firing_values(name)
+            memory.traffic[name] = traffic.count_values(counts, rows, name, memory.clock, keep)
 
     def _firing_values(self, segment: str) -> set[str]:
-        return {
-            alert.segment_value or ""
-            for alert in self.memory.active.values()
-            if alert.segment == segment and alert.state == "firing"
-        }
+        firing = (alert for alert in self.memory.active.values() if alert.state == "firing")
+        return {alert.segment_value or "" for alert in firing if alert.segment == segment}
 
-    def _series_of(self, segment: str) -> list[str]:
-        counts = self.memory.traffic.get(segment, {})
-        return [*busiest(counts, keep=self._firing_values(segment)), OTHER]
-
-    def _partition(self, scores: Scores, rows: Ints) -> Iterator[tuple[Scope, Ints]]:
-        yield ALL_TRAFFIC, rows
-        for segment in self.segments:
-            series = self._series_of(segment)
-            place = {value: position for position, value in enumerate(series)}
-            codes, names = scores.labels[segment]
-            places = np.array([place.get(name, place[OTHER]) for name in names], np.int32)
-            valued = rows[codes[rows] >= 0]
-            for position, of_value in split(valued, places[codes[valued]]):
-                yield (segment, series[position]), of_value
+    def _followed(self, segment: str) -> list[str]:
+        return busiest(self.memory.traffic.get(segment, {}), keep=self._firing_values(segment))
 
 
-def _is_replaced(stream: Stream, new_judge: str | None, first_batch: int) -> bool:
-    """Whether a new judge has taken over: this one has scored nothing since the other began."""
-    are_rivals = new_judge != stream.judge and MATCHING_JUDGE not in (new_judge, stream.judge)
-    return are_rivals and stream.batch < first_batch
+def _scope(alert: Alert) -> Scope:
+    return alert.segment, alert.segment_value
 
 
-def _applies(rule: Rule, scope: Scope) -> bool:
-    return rule.all_traffic if scope == ALL_TRAFFIC else scope[0] in rule.segments
+def _key(subject: Alert) -> str:
+    return digest(subject.rule, subject.variant, subject.judge, _scope(subject))[:16]
 
 
-def _subject(rule: Rule, stream: Stream, scope: Scope) -> Alert:
-    return Alert(
-        alert_id=digest(rule.key, stream.variant, stream.judge, scope)[:16],
-        rule=rule.name,
-        family=rule.family,
-        kind="below" if rule.given.below else "drop",
-        severity=rule.given.severity,
-        metric=rule.metric,
-        variant=stream.variant,
-        judge=stream.judge,
-        segment=scope[0],
-        segment_value=scope[1],
-        pass_mark=rule.pass_mark,
-    )
+def _described(rule: Rule) -> dict[str, Any]:
+    fields = ("family", "kind", "severity", "metric", "statistic")
+    return {"rule": rule.name} | {name: getattr(rule, name) for name in fields}
 
 
-def _alert(subject: Alert, watch: Watch) -> Alert:
-    alert = reading(subject, watch)
-    if alert.line is None:
-        return replace(alert, summary=f"{alert.rule} is waiting for a baseline.")
-    return replace(alert, summary=describe_quality(alert, watch.rebased))
+def _phrase(rule: Rule) -> str:
+    phrases = {"flagged": "flagged answers", "pass_rate": f"the pass rate of {rule.metric}"}
+    return phrases.get(rule.statistic, rule.metric)

@@ -49,7 +49,7 @@ def deliver(
     memory = load(state)
     queues = {}
     for channel in channels_of(settings.alerts):
-        queue = [letter.message for letter in memory.outbox if letter.channel == channel.key]
+        queue = [unsent.message for unsent in memory.outbox if unsent.channel == channel.key]
         if channel.kind == "alertmanager":
             queue += _renewals(memory, settings, now)
         if queue:

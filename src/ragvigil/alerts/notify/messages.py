@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-import pyarrow.compute as pc
-
-from ragvigil.alerts.alert import Alert, iso, moment
+from ragvigil.alerts.alert import Alert, iso
 from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
+from ragvigil.analysis.rows import between
+from ragvigil.store.lookups import is_in
 from ragvigil.store.tables import Tables
 
 LISTED = 20
@@ -41,7 +41,14 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
     paragraphs = [_describe(alert) for alert in notice.alerts[:DESCRIBED]]
     paragraphs += _list("And", notice.alerts[DESCRIBED:])
     is_ending = notice.status in ("resolved", "retired")
-    paragraphs += _list("Not yet recovered" if is_ending else "Also firing", notice.related)
+    if is_ending:
+        paragraphs += _list("Not yet recovered", notice.related)
+    else:
+        # A fall everywhere shows in every segment, and naming them would point at the wrong thing.
+        also = [alert for alert in notice.related if alert.segment == first.segment]
+        paragraphs += _list("In the same incident", also)
+    if notice.status in ("firing", "reminder") and first.value is not None:
+        paragraphs.append(f"To take this level as normal: ragvigil accept {first.alert_id}")
     paragraphs += [f"Trace {q['trace_id']}\nQ: {q['question']}\nA: {q['answer']}" for q in quotes]
     if dashboard:
         paragraphs.append(f"Dashboard: {dashboard}")
@@ -88,12 +95,10 @@ def alertmanager_alert(alert: Alert, origin: Origin, now: int) -> dict[str, Any]
 def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
     """The worst questions and answers behind the first alert that names any."""
     alert = next((alert for alert in notice.alerts if alert.diagnosis), None)
-    if notice.status != "firing" or not alert or not alert.diagnosis or not alert.metric:
+    if notice.status != "firing" or not alert or not alert.diagnosis:
         return []
-    worst = {example.trace_id: example.score for example in alert.diagnosis.worst[:QUOTED]}
-    where = pc.field("trace_id").isin(list(worst))
-    where &= pc.field("timestamp") >= moment(alert.since or 0)
-    where &= pc.field(alert.metric) <= max(worst.values())
+    where = is_in("trace_id", [example.trace_id for example in alert.diagnosis.worst[:QUOTED]])
+    where &= between(alert.since or 0)
     rows = tables.read("scores", ["trace_id", "user_input", "response"], where)
     return [
         {
@@ -108,7 +113,11 @@ def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
 def _title(notice: Notice) -> str:
     first, more = notice.alerts[0], len(notice.alerts) - 1
     title = f"[{notice.status.capitalize()}] {full_name(first)}"
-    if first.diagnosis and first.diagnosis.segment and not first.segment:
+    if first.diagnosis and first.diagnosis.changes:
+        change = first.diagnosis.changes[0]
+        if change.segment != first.segment:
+            title += f", with {scope(change.segment, change.value)}"
+    elif first.diagnosis and first.diagnosis.segment and not first.segment:
         title += f", mostly in {scope(first.diagnosis.segment, first.diagnosis.segment_value)}"
     return f"{title} (and {more} more)" if more else title
 
@@ -133,8 +142,10 @@ def _inert_json(alert: Alert) -> dict[str, Any]:
     """Receivers paste these fields into chat messages, so users' values are inert here too."""
     fields = alert.as_json()
     diagnosis = fields["diagnosis"] or {}
-    for holder in (fields, diagnosis, *diagnosis.get("worst", [])):
-        for key in ("segment_value", "trace_id"):
+    for holder in (fields, diagnosis, *diagnosis.get("worst", []), *diagnosis.get("changes", [])):
+        for key in ("segment_value", "trace_id", "previous"):
             if holder.get(key):
                 holder[key] = inert(holder[key])
+    for change in diagnosis.get("changes", []):
+        change["value"] = inert(change["value"])
     return fields

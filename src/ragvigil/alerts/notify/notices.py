@@ -1,112 +1,89 @@
-"""Deciding what people are told. One trouble makes one message, however many alerts it raises."""
+"""Deciding what people are told. One incident makes one message, however many alerts it raises."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Self
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.memory import Told
+from ragvigil.alerts.incidents import Entry, covers, gravity, group
+from ragvigil.alerts.memory import Announcement
+from ragvigil.analysis.rows import DAY
 
-Status = Literal["firing", "reminder", "resolved", "retired", "test"]
+Status = Literal["firing", "reminder", "resolved", "retired", "past", "test"]
+Interval = timedelta | Literal["auto"] | None
+Announced = dict[str, Announcement]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Notice:
+    """What one message says, before it is worded for a channel."""
+
     status: Status
     alerts: list[Alert]
-    """Those that lead, the gravest first."""
+    """Those that lead an incident, the gravest first."""
     related: list[Alert] = field(default_factory=list)
-    """Firing alerts that are part of the same trouble."""
+    """Other alerts of the same incidents."""
+
+    @classmethod
+    def of(cls, status: Status, entries: Sequence[Entry]) -> Self:
+        related = [alert for entry in entries for alert in entry.related]
+        return cls(status, [entry.leader for entry in entries], related)
 
 
 def decide(
-    told: dict[str, Told],
+    announced: Announced,
     firing: Sequence[Alert],
     ended: Sequence[Alert],
-    remind_after: timedelta | None,
+    remind_after: Interval,
     now: int,
 ) -> list[Notice]:
-    """The notices that are due, given what is firing and what has just ended. Updates `told`."""
-    firing = sorted(firing, key=gravity)
-    notices = _endings(told, firing, sorted(ended, key=gravity))
+    """The notices that are due, given what is firing and what has just ended."""
+    notices = _endings(announced, sorted(firing, key=gravity), sorted(ended, key=gravity))
+    known = [alert for alert in firing if alert.alert_id in announced]
+    new = [alert for alert in firing if alert.alert_id not in announced]
 
-    reminding = is_reminder_due(told, remind_after, now)
-    known = [alert for alert in firing if alert.alert_id in told]
-    leading = [alert for alert in known if told[alert.alert_id].leads]
-    new = [alert for alert in firing if alert.alert_id not in told]
-    notices.append(_announce("firing", new, leading, told, now))
-
-    if reminding:
-        notices.append(_announce("reminder", known, [], told, now))
+    entries = group(new, known)
+    announced |= {alert.alert_id: Announcement(time=now, leads=False) for alert in new}
+    notices.append(_announce("firing", entries[len(known) :], announced, now))
+    # One reminder covers all that is firing, so that they do not come one by one.
+    if any(_is_due(alert, announced[alert.alert_id], remind_after, now) for alert in known):
+        notices.append(_announce("reminder", group(known), announced, now))
     return [notice for notice in notices if notice.alerts]
 
 
-def is_reminder_due(told: dict[str, Told], remind_after: timedelta | None, now: int) -> bool:
-    """One reminder covers all that is firing, so that they do not come one by one."""
-    if remind_after is None:
-        return False
-    return any(now - heard.time >= remind_after.total_seconds() for heard in told.values())
-
-
-def group(status: Status, alerts: Sequence[Alert], leading: Sequence[Alert] = ()) -> Notice:
-    """Sort alerts into those that lead, and those that another one speaks for."""
-    notice = Notice(status, [])
-    for alert in sorted(alerts, key=gravity):
-        is_covered = any(_covers(leader, alert) for leader in (*leading, *notice.alerts))
-        (notice.related if is_covered else notice.alerts).append(alert)
+def _announce(status: Status, entries: Sequence[Entry], announced: Announced, now: int) -> Notice:
+    notice = Notice.of(status, entries)
+    for alert in (*notice.alerts, *notice.related):
+        heard = announced[alert.alert_id]
+        heard.time, heard.leads = now, alert in notice.alerts
+        heard.reminders += status == "reminder"
     return notice
 
 
-def _announce(
-    status: Status, alerts: list[Alert], leading: list[Alert], told: dict[str, Told], now: int
-) -> Notice:
-    notice = group(status, alerts, leading)
-    told |= {alert.alert_id: Told(time=now, leads=True) for alert in notice.alerts}
-    told |= {alert.alert_id: Told(time=now, leads=False) for alert in notice.related}
-    return notice
+def _is_due(alert: Alert, heard: Announcement, interval: Interval, now: int) -> bool:
+    if interval != "auto":
+        return isinstance(interval, timedelta) and now - heard.time >= interval.total_seconds()
+    # A warning that nobody acts on is repeated after 1, 2 and 4 days, and then weekly.
+    days = 1 if alert.severity == "critical" else min(1 << heard.reminders, 7)
+    return now - heard.time >= days * DAY
 
 
-def _endings(told: dict[str, Told], firing: list[Alert], ended: list[Alert]) -> list[Notice]:
+def _endings(announced: Announced, firing: list[Alert], ended: list[Alert]) -> list[Notice]:
     resolved, retired = Notice("resolved", []), Notice("retired", [])
     for alert in ended:
-        heard = told.pop(alert.alert_id, None)
+        heard = announced.pop(alert.alert_id, None)
         if not heard or not heard.leads:
             continue
-        left = [other for other in firing if other.alert_id in told and _covers(alert, other)]
-        # The trouble is not over while another alert says the same of the same traffic.
-        if heir := next((other for other in left if _covers(other, alert)), None):
-            told[heir.alert_id].leads = True
+        incident = alert.incident or alert
+        left = [
+            other for other in firing if other.alert_id in announced and covers(incident, other)
+        ]
+        # The incident is not over while another alert says the same of the same traffic.
+        if heir := next((other for other in left if covers(other, incident)), None):
+            announced[heir.alert_id].leads = True
             continue
         notice = resolved if alert.state == "resolved" else retired
         notice.alerts.append(alert)
-        # Small segments are slower to show a recovery. Any that stay down lead the next reminder.
-        notice.related.extend(a for a in left if not a.mending and a not in notice.related)
+        notice.related.extend(other for other in left if other not in notice.related)
     return [resolved, retired]
-
-
-def _covers(leader: Alert, alert: Alert) -> bool:
-    if leader.family != alert.family:
-        return False
-    if leader.severity == "warning" and alert.severity == "critical":
-        return False
-    scopes = [(None, None), (alert.segment, alert.segment_value), _culprit(alert)]
-    return (leader.segment, leader.segment_value) in scopes
-
-
-def _culprit(alert: Alert) -> tuple[str | None, str | None]:
-    diagnosis = alert.diagnosis
-    return (diagnosis.segment, diagnosis.segment_value) if diagnosis else (None, None)
-
-
-def gravity(alert: Alert) -> tuple[object, ...]:
-    is_explained_elsewhere = _culprit(alert) != (None, None)
-    return (
-        alert.severity != "critical",
-        alert.kind == "health",
-        alert.segment is not None,
-        alert.segment is not None and is_explained_elsewhere,
-        alert.kind != "below",
-        alert.value or 0,
-        alert.rule,
-    )

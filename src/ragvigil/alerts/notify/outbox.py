@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detect.detector import DAY
-from ragvigil.alerts.memory import Letter, Memory
+from ragvigil.alerts.incidents import group
+from ragvigil.alerts.memory import Memory, Unsent
 from ragvigil.alerts.notify.channels import TAKE_TEXT, Channel
 from ragvigil.alerts.notify.messages import Origin, Quotes, alertmanager_alert, compose
-from ragvigil.alerts.notify.notices import Notice, group
+from ragvigil.alerts.notify.notices import Notice
+from ragvigil.analysis.rows import DAY
 from ragvigil.trace import digest
 
 MOST_WAITING = 200
@@ -27,7 +28,7 @@ class Outbox:
         self.newcomers = present.keys() - memory.channels.keys()
         kept = {key: seen for key, seen in memory.channels.items() if now - seen <= CHANNEL_KEPT}
         memory.channels = kept | present
-        memory.outbox = [letter for letter in memory.outbox if letter.channel in memory.channels]
+        memory.outbox = [unsent for unsent in memory.outbox if unsent.channel in memory.channels]
 
     def post(
         self,
@@ -37,7 +38,8 @@ class Outbox:
         quote: Callable[[Notice], Quotes] | None,
     ) -> None:
         """Queue what is due. A channel that is new is told of all that is firing instead."""
-        welcome = [group("firing", firing)] if firing else []
+        welcome = [Notice.of("firing", group(firing))] if firing else []
+        past = [notice for notice in notices if notice.status == "past"]
         for key in self.memory.channels:
             kind, is_new = key.split(":")[0], key in self.newcomers
             if kind == "alertmanager":
@@ -45,7 +47,7 @@ class Outbox:
                 if alerts := firing if is_new else changed:
                     self._add(key, {"alerts": self._for_alertmanager(alerts)})
                 continue
-            for notice in welcome if is_new else notices:
+            for notice in [*past, *welcome] if is_new else notices:
                 if notice.status != "reminder" or not self._waiting(key):
                     quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
                     self._add(key, compose(notice, self.origin, self.now, quotes))
@@ -53,19 +55,19 @@ class Outbox:
     def _for_alertmanager(self, alerts: Sequence[Alert]) -> list[dict[str, Any]]:
         return [alertmanager_alert(alert, self.origin, self.now) for alert in alerts]
 
-    def _waiting(self, key: str) -> list[Letter]:
-        return [letter for letter in self.memory.outbox if letter.channel == key]
+    def _waiting(self, key: str) -> list[Unsent]:
+        return [unsent for unsent in self.memory.outbox if unsent.channel == key]
 
     def _add(self, key: str, message: dict[str, Any]) -> None:
         waiting = self._waiting(key)
         if len(waiting) >= MOST_WAITING:
             self.memory.outbox.remove(waiting[0])
         message_id = digest(self.memory.reviews, key, message)[:16]
-        letter = Letter(id=message_id, channel=key, message={"id": message_id, **message})
-        self.memory.outbox.append(letter)
+        unsent = Unsent(id=message_id, channel=key, message={"id": message_id, **message})
+        self.memory.outbox.append(unsent)
 
 
 def mark_delivered(state: dict[str, Any], sent: Collection[str]) -> dict[str, Any]:
     """The state without the messages that were delivered."""
-    outbox = [letter for letter in state.get("outbox", []) if letter["id"] not in sent]
+    outbox = [unsent for unsent in state.get("outbox", []) if unsent["id"] not in sent]
     return state | {"outbox": outbox}

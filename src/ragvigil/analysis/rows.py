@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ragvigil.alerts.detect.detector import Floats
-from ragvigil.store.tables import Tables
+from ragvigil.analysis.evidence import Floats
+from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.trace import digest
 
 Ints = NDArray[np.int64]
+Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
+HOUR = 3600
+DAY = 24 * HOUR
 LONGEST_LABEL = 200
 
 
 class Labels(NamedTuple):
     """A text column, as positions in `names`. A null is -1."""
 
-    codes: NDArray[np.int32]
+    codes: Codes
     names: list[str]
 
     def name(self, code: int) -> str | None:
@@ -35,17 +39,38 @@ class Labels(NamedTuple):
         return mask
 
 
+class Columns(NamedTuple):
+    """What to read, besides each metric's variant, judge and status."""
+
+    metrics: Sequence[str]
+    segments: Sequence[str]
+    labels: Sequence[str] = ("session_id",)
+
+    @property
+    def numbers(self) -> list[str]:
+        usual = ["timestamp", "batch", "dated", "refusal", "empty_retrieval"]
+        return list(dict.fromkeys([*usual, *self.metrics]))
+
+    @property
+    def texts(self) -> list[str]:
+        parts = [f"{m}_{part}" for m in self.metrics for part in ("variant", "judge", "status")]
+        return [*self.labels, *parts, *map(segment_column, self.segments)]
+
+
 @dataclass(frozen=True, slots=True)
-class Scores:
+class Rows:
     time: Ints
     """Unix seconds."""
-    batch: Ints
     values: dict[str, Floats]
-    """For each metric; NaN where a trace has no score."""
+    """NaN where a trace has none."""
     labels: dict[str, Labels]
+    segments: Sequence[str]
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def segment(self, name: str) -> Labels:
+        return self.labels[segment_column(name)]
 
     def streams(self, metric: str) -> Iterator[tuple[str | None, str | None, Ints]]:
         """Each variant and judge that scored a metric, with its rows."""
@@ -56,52 +81,60 @@ class Scores:
                 yield variants.name(variant), judges.name(judge), of_judge
 
 
-def split(rows: Ints, codes: NDArray[np.int32]) -> Iterator[tuple[int, Ints]]:
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def between(since: float, until: float | None = None) -> pc.Expression:
+    where = pc.field("timestamp") >= moment(max(since, 0))
+    return where if until is None else where & (pc.field("timestamp") < moment(until))
+
+
+def split(rows: Ints, codes: Codes) -> Iterator[tuple[int, Ints]]:
     """The rows of each code, in their order."""
     order = np.argsort(codes, kind="stable")
     found, starts = np.unique(codes[order], return_index=True)
     yield from zip(found.tolist(), np.split(rows[order], starts[1:]), strict=False)
 
 
-def label_columns(metrics: Sequence[str], segments: Sequence[str]) -> list[str]:
-    of_metrics = [f"{m}_{part}" for m in metrics for part in ("variant", "judge", "status")]
-    return list(dict.fromkeys(["session_id", "refusal", "empty_retrieval", *of_metrics, *segments]))
+def read_rows(
+    scores: Scores, columns: Columns, where: pc.Expression | None, now: int
+) -> Rows | None:
+    return gather(scores.scan([*columns.numbers, *columns.texts], where), columns, now)
 
 
-def read_scores(
-    tables: Tables, metrics: Sequence[str], labels: Sequence[str], where: pc.Expression | None
-) -> Scores | None:
-    columns = list(dict.fromkeys(["timestamp", "batch", *metrics, *labels]))
-    return gather(tables.scan("scores", columns, where), metrics, labels)
-
-
-def gather(
-    pieces: Iterable[pa.RecordBatch], metrics: Sequence[str], labels: Sequence[str]
-) -> Scores | None:
+def gather(pieces: Iterable[pa.RecordBatch], columns: Columns, now: int) -> Rows | None:
     """None if there is no row. Text is encoded piece by piece, which bounds the memory it takes."""
-    numbers = ["timestamp", "batch", *metrics]
+    numbers, texts = columns.numbers, columns.texts
     encoded = [
         pa.record_batch(
-            [_numbers(piece, name) for name in numbers] + [_text(piece, name) for name in labels],
-            names=[*numbers, *labels],
+            [_numbers(piece, name) for name in numbers] + [_text(piece, name) for name in texts],
+            names=[*numbers, *texts],
         )
         for piece in pieces
         if piece.num_rows
     ]
     if not encoded:
         return None
-    columns = [column.combine_chunks() for column in pa.Table.from_batches(encoded).columns]
-    time, batch, *values = (c.to_numpy(zero_copy_only=False) for c in columns[: len(numbers)])
+    table = pa.Table.from_batches(encoded)
+    values = {name: table[name].to_numpy() for name in numbers}
+    time = values.pop("timestamp")
+    is_dated = (values["dated"] != 0) & (time <= now + DAY)
+    time, values["dated"] = _trusted_times(time, is_dated, now), is_dated.astype(float)
     order = np.argsort(time, kind="stable")
-    return Scores(
-        time=time[order].astype(np.int64),
-        batch=np.nan_to_num(batch[order]).astype(np.int64),
-        values={metric: column[order] for metric, column in zip(metrics, values, strict=True)},
-        labels={
-            name: Labels(column.indices.fill_null(-1).to_numpy()[order], _names(column))
-            for name, column in zip(labels, columns[len(numbers) :], strict=True)
-        },
+    return Rows(
+        time=time[order],
+        values={name: column[order] for name, column in values.items()},
+        labels={name: _labels(table[name].combine_chunks(), order) for name in texts},
+        segments=columns.segments,
     )
+
+
+def _trusted_times(time: Ints, is_dated: Mask, now: int) -> Ints:
+    """An undated row has its file's time, which may be days after that of its neighbours."""
+    latest = time[is_dated].max() if is_dated.mean() >= 0.5 else now
+    trusted: Ints = np.where(is_dated, time, np.minimum(time, latest)).clip(1)
+    return trusted
 
 
 def _numbers(piece: pa.RecordBatch, name: str) -> pa.Array:
@@ -117,9 +150,10 @@ def _text(piece: pa.RecordBatch, name: str) -> pa.DictionaryArray:
     return column.cast(pa.string()).dictionary_encode()
 
 
-def _names(column: pa.DictionaryArray) -> list[str]:
+def _labels(column: pa.DictionaryArray, order: Ints) -> Labels:
     """A very long value is kept as its start and a hash, so that it cannot swell the state."""
-    return [
+    names = [
         name if len(name) <= LONGEST_LABEL else f"{name[:LONGEST_LABEL]}…{digest(name)[:6]}"
         for name in column.dictionary.to_pylist()
     ]
+    return Labels(column.indices.fill_null(-1).to_numpy()[order], names)

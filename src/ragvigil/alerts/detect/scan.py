@@ -1,0 +1,136 @@
+"""The test for a fall. Higher is better in every series.
+
+At the end of each block, windows of many lengths are tested, from one block to four weeks: short
+ones find sudden falls, and long ones moderate falls. This is a window-limited generalised
+likelihood ratio test. Many ends are tested at once, as rows, with the windows as columns.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ragvigil.alerts.detect.series import HISTORY, LEAST_KEPT, TRACES, Series
+from ragvigil.analysis.evidence import (
+    COUNT,
+    Floats,
+    against_level,
+    against_sample,
+    lowered,
+    mean,
+    running_sums,
+)
+from ragvigil.analysis.rows import DAY, HOUR, Ints
+
+BLOCKS = np.array([1, 2, 3, 4, 6])
+WINDOWS = HOUR * np.array([4, 6, 8, 11, 16, 24, 36, 48, 72, 108, 168, 240, 336, 480, 672])
+SLOW_WINDOWS = DAY * np.array([1, 2, 4, 7])
+"""These are held against the oldest week instead, since a slide takes a recent baseline with it."""
+BASELINE = 7 * DAY
+LEAST_BASELINE = 20
+LEAST_WINDOW = 5
+RECENT_TRACES = 30
+
+EVIDENCE = 8.0
+"""What a series needs to fire, if it has a rule's whole budget of false alarms."""
+ROUNDING = 1e-6
+
+MARGIN = 0.025
+"""As Cohen's h: evidence is counted from this far under the baseline, since any mean wanders."""
+LEAST_EFFECT = 0.2
+"""However sure, a fall that is smaller than this is no incident."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Test:
+    """With neither `line` nor `drop`, any fall counts that is more than ordinary wandering."""
+
+    line: float | None = None
+    drop: float | None = None
+    plain: bool = False
+    evidence: float = EVIDENCE
+    tolerance: float = 1
+    """Multiplies the margin and the least effect."""
+
+    def line_under(self, baseline: Any, effect: float = LEAST_EFFECT) -> Any:
+        """What the mean must be under."""
+        if self.line is not None:
+            return self.line
+        if self.drop is not None:
+            return baseline - self.drop
+        return lowered(baseline, effect * self.tolerance)
+
+    def weigh(self, window: Floats, baseline: Floats) -> Any:
+        """The evidence of a fall. It is 0 for a window that is too small, or not under the line."""
+        usual = mean(baseline)
+        counts = mean(window) < self.line_under(usual) - ROUNDING
+        if self.line is None:
+            counts &= baseline[..., COUNT] >= LEAST_BASELINE - 0.5
+        if self.plain:
+            return counts * self.evidence
+        counts &= window[..., COUNT] >= LEAST_WINDOW - 0.5
+        if self.line is not None:
+            return counts * against_level(window, self.line)
+        return counts * against_sample(window, baseline, self.line_under(usual, MARGIN))
+
+
+class Falls(NamedTuple):
+    """For each end, the window with the most evidence. All but the evidence are positions."""
+
+    evidence: Floats
+    start: Ints
+    baseline_start: Ints
+    baseline_end: Ints
+
+
+def find_falls(series: Series, ends: Ints, test: Test, earliest: int) -> Falls:
+    """`ends` are exclusive, and no window starts before the block `earliest`."""
+    sums = running_sums(series.sums)
+    if test.plain:
+        starts = recent_starts(sums, ends)[:, None]
+    else:
+        starts = np.maximum(window_starts(series, ends), earliest)
+    baseline_starts, baseline_ends = week_before(series, sums, starts), starts
+
+    if test.line is None and not test.plain:
+        slow = np.maximum(_starts_within(series, ends, SLOW_WINDOWS), earliest)
+        oldest = series.index(series.first[ends - 1, None] - HISTORY) + np.zeros_like(slow)
+        baseline_starts = np.hstack([baseline_starts, oldest])
+        week_ends = np.minimum(series.index(series.first[oldest] + BASELINE), slow)
+        baseline_ends = np.hstack([starts, np.maximum(week_ends, oldest)])
+        starts = np.hstack([starts, slow])
+
+    windows = sums[ends, None] - sums[starts]
+    evidence = test.weigh(windows, sums[baseline_ends] - sums[baseline_starts])
+    best = np.arange(len(ends)), evidence.argmax(axis=1)
+    return Falls(evidence[best], starts[best], baseline_starts[best], baseline_ends[best])
+
+
+def change_point(series: Series, earliest: int, end: int, level: float) -> int:
+    """The block from which on the mean is most surely under `level`."""
+    windows = np.cumsum(series.sums[earliest:end][::-1], axis=0)[::-1]
+    is_low = mean(windows) < level
+    return earliest + int((is_low * against_level(windows, level)).argmax())
+
+
+def recent_starts(sums: Floats, ends: Ints) -> Ints:
+    """Where the latest `RECENT_TRACES` begin, in whole blocks."""
+    starts: Ints = sums[:, TRACES].searchsorted(sums[ends, TRACES] - RECENT_TRACES, "right") - 1
+    return np.maximum(starts, 0)
+
+
+def week_before(series: Series, sums: Floats, starts: Any) -> Any:
+    """Where the baseline of a window begins: a week earlier, or more in light traffic."""
+    by_count = sums[:, COUNT].searchsorted(sums[starts, COUNT] - LEAST_KEPT, "right") - 1
+    return np.minimum(series.index(series.first[starts] - BASELINE), np.maximum(by_count, 0))
+
+
+def window_starts(series: Series, ends: Ints) -> Ints:
+    by_blocks = np.maximum(ends[:, None] - BLOCKS, 0)
+    return np.hstack([by_blocks, _starts_within(series, ends, WINDOWS)])
+
+
+def _starts_within(series: Series, ends: Ints, lengths: Ints) -> Ints:
+    end_of_hour = (series.first[ends - 1, None] // HOUR + 1) * HOUR
+    starts: Ints = series.index(end_of_hour - lengths)
+    return starts

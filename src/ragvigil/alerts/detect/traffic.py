@@ -1,0 +1,58 @@
+"""How traffic divides among the values of each segment."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from ragvigil.alerts.detect.series import Series
+from ragvigil.analysis.evidence import COUNT, TOTAL, Floats, mean
+from ragvigil.analysis.rows import DAY, Ints, Rows, split
+from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest
+
+FADE = 7 * DAY
+COUNTED_VALUES = 4 * FOLLOWED
+PRIOR_CLUSTERS = 20
+"""A value with a short past is expected to score much as all traffic did."""
+
+Period = tuple[float, float]
+
+
+def count_values(
+    counts: dict[str, float], rows: Rows, segment: str, clock: int, keep: Collection[str]
+) -> dict[str, float]:
+    """Add rows to counts that stood at `clock`. They fade, so the busiest values are recent."""
+    newest = max(clock, int(rows.time[-1]))
+    counts = {value: n * math.exp((clock - newest) / FADE) for value, n in counts.items()}
+    codes, names = rows.segment(segment)
+    weights = np.exp((rows.time - newest) / FADE)
+    for name, n in zip(names, np.bincount(codes + 1, weights)[1:].tolist(), strict=False):
+        counts[name] = counts.get(name, 0) + n
+    counted = busiest(counts, COUNTED_VALUES, keep)
+    return {value: round(counts[value], 3) for value in counted if counts[value] > 1e-3}
+
+
+def partition(
+    rows: Rows, chosen: Ints, segment: str, followed: Sequence[str]
+) -> Iterator[tuple[str, Ints]]:
+    """The chosen rows of each followed value, and those of all others together."""
+    values = [*followed, OTHER]
+    place = {value: position for position, value in enumerate(values)}
+    codes, names = rows.segment(segment)
+    places = np.array([place.get(name, place[OTHER]) for name in names], np.int32)
+    valued = chosen[codes[chosen] >= 0]
+    for position, of_value in split(valued, places[codes[valued]]):
+        yield values[position], of_value
+
+
+def mix_shift(
+    segments: Collection[Sequence[Series]], before: Period, during: Period, baseline: Floats
+) -> float:
+    """How far the mean would fall if only the mix of one segment's values had changed."""
+    usual, shift = mean(baseline), 0.0
+    for values in segments:
+        past = np.array([series.total(*before) for series in values])
+        counts = np.array([series.total(*during)[COUNT] for series in values])
+        own = (past[:, TOTAL] + PRIOR_CLUSTERS * usual) / (past[:, COUNT] + PRIOR_CLUSTERS)
+        shift = max(shift, float(counts @ (usual - own) / max(counts.sum(), 1)))
+    return shift

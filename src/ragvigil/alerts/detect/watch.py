@@ -1,0 +1,62 @@
+"""A detector, with the name of what it watches. Its readings become alerts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ragvigil.alerts.alert import Alert
+from ragvigil.alerts.detect.detector import Detector, MixShift, Reading
+from ragvigil.alerts.detect.scan import Test
+from ragvigil.alerts.wording import describe
+from ragvigil.analysis.rules import Rule
+
+
+@dataclass(slots=True, kw_only=True)
+class Watch(Detector):
+    subject: Alert
+    """The alert without its state. Its id outlasts a change of judge."""
+    rule_key: str = ""
+    revision: int = 0
+    """The last rescoring that the series reflects."""
+
+    def changes(
+        self, time: int, rule: Rule, test: Test, phrase: str, mix: MixShift | None = None
+    ) -> Iterator[Alert]:
+        return (self.alert(rule, phrase, reading) for reading in self.follow(time, test, mix))
+
+    def present(self, rule: Rule, test: Test, phrase: str, last: Alert | None) -> Alert:
+        """Where it stands. `last` serves for an incident that the present judge has not seen."""
+        if self.incident and self.series.index(self.incident.since) == len(self.series):
+            return replace(last or self.subject, state="firing", family=self.subject.family)
+        if not len(self.series):
+            return self.subject
+        if not (self.incident or self.is_suspect or last):
+            return self.subject  # Nobody reads the figures of a series that stays well.
+        return self.alert(rule, phrase, self.reading(test))
+
+    def alert(self, rule: Rule, phrase: str, reading: Reading, is_over: bool = False) -> Alert:
+        baseline, line = (
+            None if q is None else rule.shown(q) for q in (reading.baseline, reading.line)
+        )
+        alert = replace(
+            self.subject,
+            state=reading.state,
+            time=reading.time,
+            since=reading.since,
+            until=reading.time if is_over else None,
+            value=rule.shown(reading.value),
+            baseline=baseline,
+            line=line,
+            count=reading.count,
+            incident=self.alert(rule, phrase, reading.fall, is_over=True) if reading.fall else None,
+        )
+        with_line = rule.amount is not None and alert.kind != "health"
+        return replace(alert, summary=describe(alert, phrase, with_line))
+
+
+def detection_of(rule: Rule, evidence: float, tolerance: float = 1) -> Test:
+    units, test = rule.units, Test(plain=rule.plain, evidence=evidence, tolerance=tolerance)
+    if rule.amount is None:
+        return test
+    if rule.has_fixed_line:
+        return replace(test, line=units.quality(rule.amount))
+    return replace(test, drop=rule.amount / (units.high - units.low))

@@ -1,0 +1,105 @@
+"""Grouping alerts into incidents. One regression trips many rules, on many segments."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ragvigil.alerts.alert import Alert
+from ragvigil.analysis.rows import DAY
+
+SAME_ONSET = DAY
+MOST_RELATED = 20
+_OF_RELATED = ("alert_id", "rule", "state", "metric", "segment", "segment_value", "summary")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One incident: the alert that leads it, and the others."""
+
+    leader: Alert
+    related: list[Alert] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        related = [
+            {name: getattr(alert, name) for name in _OF_RELATED}
+            for alert in self.related[:MOST_RELATED]
+        ]
+        ids = [alert.alert_id for alert in self.related]
+        return self.leader.as_json() | {"related": related, "related_ids": ids}
+
+
+def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[Entry]:
+    """The incidents, gravest first, after those of `leaders`."""
+    entries = [Entry(leader) for leader in leaders]
+    for alert in sorted(alerts, key=gravity):
+        # An alert may share only its segment with the leader, and its metric with another member.
+        home = next((entry for entry in entries if covers(entry.leader, alert)), None)
+        home = home or next((e for e in entries if any(covers(r, alert) for r in e.related)), None)
+        if home:
+            home.related.append(alert)
+        else:
+            entries.append(Entry(alert))
+    return entries
+
+
+def covers(leader: Alert, alert: Alert) -> bool:
+    """Whether `alert` tells of the incident that `leader` does, and adds nothing graver."""
+    if leader.family != alert.family or (leader.state, alert.state) == ("suspect", "firing"):
+        return False
+    if (leader.severity, alert.severity) == ("warning", "critical") and alert.state == "firing":
+        return False
+    return _same_traffic(leader, alert) and _same_time(leader, alert)
+
+
+def gravity(alert: Alert) -> tuple[object, ...]:
+    return (
+        alert.state != "firing",
+        alert.severity != "critical",
+        alert.segment is not None,
+        alert.segment is not None and _culprit(alert) not in ((None, None), _scope(alert)),
+        alert.statistic != "flagged",
+        alert.kind == "health" and alert.rule not in ("refusals", "empty retrievals"),
+        alert.kind != "health",
+        (alert.kind in ("below", "above")) == (alert.statistic == "flagged"),
+        -abs((alert.value or 0) - (alert.baseline or alert.line or 0)),
+        alert.rule,
+    )
+
+
+def _same_traffic(leader: Alert, alert: Alert) -> bool:
+    if leader.segment is not None:
+        return _scope(leader) in (_scope(alert), _culprit(alert))
+    # A fall that lies in one tenant says nothing of another.
+    (segment, value), (other, its_value) = _culprit(leader), _place(alert)
+    return segment is None or segment != other or value == its_value or _is_release(leader)
+
+
+def _same_time(leader: Alert, alert: Alert) -> bool:
+    if leader.family.startswith("health") or alert.state == "suspect":
+        return True
+    start, other = leader.since or leader.time, alert.since or alert.time
+    for first, then in ((leader, other), (alert, start)):
+        if first.until and first.until < then - SAME_ONSET / 4:
+            return False
+    if abs(start - other) <= SAME_ONSET:
+        return True
+    # Small segments and slow slides are dated roughly. But crossing a fixed line later is news.
+    is_news = alert.kind in ("below", "above") and not alert.segment and other > start
+    return leader.metric == alert.metric and not is_news
+
+
+def _scope(alert: Alert) -> tuple[str | None, str | None]:
+    return alert.segment, alert.segment_value
+
+
+def _culprit(alert: Alert) -> tuple[str | None, str | None]:
+    diagnosis = alert.diagnosis
+    return (diagnosis.segment, diagnosis.segment_value) if diagnosis else (None, None)
+
+
+def _place(alert: Alert) -> tuple[str | None, str | None]:
+    return _scope(alert) if alert.segment else _culprit(alert)
+
+
+def _is_release(alert: Alert) -> bool:
+    return bool(alert.diagnosis and alert.diagnosis.changes)

@@ -1,0 +1,270 @@
+"""What changed when scores fell: which release began, where it is, and which answers show it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ragvigil.analysis.causes import RETRIEVAL_METRICS, Cause, likelier_cause
+from ragvigil.analysis.evidence import (
+    Floats,
+    dispersion,
+    divergence,
+    mean,
+    running_sums,
+)
+from ragvigil.analysis.rows import DAY, HOUR, Codes, Columns, Ints, Mask, Rows, between, read_rows
+from ragvigil.analysis.rules import Rule
+from ragvigil.analysis.scores import Scores
+from ragvigil.analysis.segments import OTHER, busiest, role_of
+
+REACH = 3 * DAY
+"""How much is read on each side of a fall's start, and before its end."""
+ENOUGH_ROWS = 20_000
+WORST = 5
+LEAST_ROWS = 3
+LEAST_SHARE = 0.5
+"""A segment explains most of a fall if leaving it out takes away this much of it."""
+LEAST_Z = 3.0
+PRIOR_ROWS = 5
+"""A segment with few rows before the fall is expected to score much as all traffic did."""
+NEW_VALUE_EVIDENCE = 10.0
+FIT_SLACK = 4.0
+"""A release is named if it explains the scores within this much evidence of any change point."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Example:
+    trace_id: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """A value that began, or grew several times over, with the fall."""
+
+    segment: str
+    value: str
+    previous: str | None
+    time: int
+    is_new: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis:
+    changes: list[Change] = field(default_factory=list)
+    segment: str | None = None
+    """With `segment_value`, the part of the alert's traffic that explains most of the fall."""
+    segment_value: str | None = None
+    segment_mean: float | None = None
+    segment_before: float | None = None
+    segment_count: int | None = None
+    rest_mean: float | None = None
+    cause: Cause | None = None
+    reason: str = ""
+    worst: list[Example] = field(default_factory=list)
+    text: str = ""
+
+
+class Fall(NamedTuple):
+    """One rule's incident on one series. Times are Unix seconds."""
+
+    rule: Rule
+    variant: str | None
+    judge: str | None
+    segment: str | None
+    segment_value: str | None
+    since: int
+    end: int
+    usual: float
+    """The baseline, or else the line, in the rule's units."""
+
+
+class Diagnoser:
+    """Reads the days around some falls once. `traffic` counts the values of each segment."""
+
+    def __init__(
+        self,
+        falls: Sequence[Fall],
+        scores: Scores,
+        metrics: Sequence[str],
+        traffic: Mapping[str, Mapping[str, float]],
+        daily_traces: float,
+    ) -> None:
+        self._scores, self._traffic = scores, traffic
+        self._reach = int(np.clip(DAY * ENOUGH_ROWS / max(daily_traces, 1), 2 * HOUR, REACH))
+        starts, ends = [fall.since for fall in falls], [fall.end for fall in falls]
+        where = between(min(starts) - self._reach, max(starts) + self._reach)
+        where |= between(min(ends) - self._reach, max(ends) + 1)
+        needed = [*(m for m in metrics if m in RETRIEVAL_METRICS), *(f.rule.metric for f in falls)]
+        columns = Columns(list(dict.fromkeys(needed)), list(traffic), ["trace_id"])
+        self._rows = read_rows(scores, columns, where, max(ends) + DAY)
+
+    def diagnose(self, fall: Fall, with_cause: bool) -> Diagnosis | None:
+        """Finding the cause reads the text of a few hundred traces."""
+        if (rows := self._rows) is None:
+            return None
+        raw = rows.values[fall.rule.metric]
+        values = fall.rule.quality(raw)
+        in_scope = self._in_scope(rows, fall)
+        scored = in_scope & ~np.isnan(raw)
+        for part in ("variant", "judge") if fall.judge else ():
+            scored &= rows.labels[f"{fall.rule.metric}_{part}"].equal(getattr(fall, part))
+        if not scored.any():
+            return None
+        since = min(fall.since, int(rows.time[scored][-1]))
+
+        diagnosis = self._locate(rows, fall, values, np.flatnonzero(scored), since)
+        if diagnosis.changes:
+            since = diagnosis.changes[0].time
+        if diagnosis.segment:
+            inside = rows.segment(diagnosis.segment).equal(diagnosis.segment_value)
+            # A value that is new has no past, so it is compared with what came before it.
+            has_past = (scored & inside & (rows.time < since)).sum() >= PRIOR_ROWS
+            in_scope &= inside if has_past else inside | (rows.time < since)
+        during = np.flatnonzero(in_scope & scored & (rows.time >= since))
+        lowest = during[np.lexsort((-during, fall.rule.scale.quality(raw[during]), values[during]))]
+        ids = rows.labels["trace_id"]
+        worst = [
+            Example(trace_id=ids.name(ids.codes[row]) or "", score=float(raw[row]))
+            for row in lowest[:WORST].tolist()
+        ]
+        if with_cause:
+            roles = {role_of(change.segment) for change in diagnosis.changes}
+            found = likelier_cause(self._scores, rows, in_scope, since, fall.rule.metric, roles)
+            diagnosis = replace(diagnosis, cause=found[0], reason=found[1])
+        return replace(diagnosis, worst=worst)
+
+    def _in_scope(self, rows: Rows, fall: Fall) -> Mask:
+        mask: Mask = (rows.time >= fall.since - self._reach) & (rows.time <= fall.end)
+        if fall.segment is None or fall.segment not in self._traffic:
+            return mask
+        labels = rows.segment(fall.segment)
+        if fall.segment_value == OTHER:
+            followed = set(busiest(self._traffic[fall.segment]))
+            pooled = [code for code, name in enumerate(labels.names) if name not in followed]
+            return mask & np.isin(labels.codes, pooled)
+        inside, is_before = labels.equal(fall.segment_value), rows.time < fall.since
+        has_past = (mask & inside & is_before).sum() >= PRIOR_ROWS
+        return mask & (inside if has_past else inside | is_before)
+
+    def _locate(
+        self, rows: Rows, fall: Fall, values: Floats, scored: Ints, since: int
+    ) -> Diagnosis:
+        is_during = rows.time[scored] >= since
+        before, during = scored[~is_during], scored[is_during]
+        usual = fall.rule.units.quality(fall.usual)
+        usual = values[before].mean() if len(before) >= PRIOR_ROWS else usual
+        culprits = [
+            (*found, segment)
+            for segment in self._traffic
+            if segment != fall.segment or fall.segment_value == OTHER
+            if (found := _culprit(rows.segment(segment).codes, values, before, during, usual))
+        ]
+        changes = self._changes(rows, values, scored)
+        if culprits:
+            _, code, segment = max(culprits)
+        elif changes:
+            segment = changes[0].segment
+            code = rows.segment(segment).names.index(changes[0].value)
+        else:
+            return Diagnosis()
+
+        inside = rows.segment(segment).codes == code
+        if all(change.segment != segment for change in changes):
+            changes = self._changes(rows, values, scored[inside[scored]])
+
+        def shown(chosen: Ints) -> float | None:
+            return fall.rule.shown(values[chosen].mean()) if len(chosen) else None
+
+        return Diagnosis(
+            changes=changes,
+            segment=segment,
+            segment_value=rows.segment(segment).names[code],
+            segment_mean=shown(during[inside[during]]),
+            segment_before=shown(before[inside[before]]),
+            segment_count=int(inside[during].sum()),
+            rest_mean=shown(during[~inside[during]]),
+        )
+
+    def _changes(self, rows: Rows, values: Floats, scored: Ints) -> list[Change]:
+        """The values whose arrival explains the scores as well as any change point does."""
+        if len(scored) < 4 * LEAST_ROWS:
+            return []
+        terms = np.stack([np.ones(len(scored)), values[scored], values[scored] ** 2], axis=1)
+        sums, time = running_sums(terms), rows.time[scored]
+        spread = dispersion(sums[-1])
+        needed = max(_split_evidence(sums[-1] - sums, sums[-1]).max() / spread - FIT_SLACK, 2)
+        found = []
+        for segment in self._traffic:
+            codes, names = rows.segment(segment)
+            codes = codes[scored]
+            for code, start in _arrivals(codes):
+                is_after = (codes == code) & (np.arange(len(codes)) >= start)
+                evidence = _split_evidence(terms[is_after].sum(axis=0), sums[-1]) / spread
+                if evidence >= needed:
+                    previous = int(np.bincount(codes[:start] + 1)[1:].argmax())
+                    change = Change(
+                        segment=segment,
+                        value=names[code],
+                        previous=names[previous],
+                        time=int(time[start]),
+                        is_new=not (codes[:start] == code).any(),
+                    )
+                    found.append((-round(float(evidence)), role_of(segment) is None, change))
+        return [change for *_, change in sorted(found, key=lambda one: one[:2])]
+
+
+def _split_evidence(part: Floats, whole: Floats) -> Floats:
+    """That `part` is lower than the rest of `whole`, if each score were 0 or 1."""
+    level = mean(whole)
+    gain = sum(side[..., 0] * divergence(mean(side), level) for side in (part, whole - part))
+    evidence: Floats = gain * (mean(part) < level)
+    return evidence
+
+
+def _arrivals(codes: Codes) -> list[tuple[int, int]]:
+    """Each value whose share of the rows grew at least fourfold, and the row at which it did."""
+    counts, arrivals = np.bincount(codes + 1)[1:], []
+    for code in np.argsort(-counts)[:20].tolist():
+        if counts[code] < PRIOR_ROWS:
+            break
+        sums = running_sums(np.stack([np.ones(len(codes)), codes != code], axis=1))
+        evidence = _split_evidence(sums[-1] - sums, sums[-1])
+        start = int(evidence.argmax())
+        has_grown = 1 - mean(sums[-1] - sums[start]) >= 4 * (1 - mean(sums[start]))
+        # A key that was not recorded before says nothing of what its value was then.
+        was_recorded = start >= PRIOR_ROWS and (codes[:start] >= 0).mean() >= 0.5
+        if evidence[start] >= NEW_VALUE_EVIDENCE and has_grown and was_recorded:
+            arrivals.append((code, start))
+    return arrivals
+
+
+def _culprit(
+    codes: Codes, values: Floats, before: Ints, during: Ints, usual: float
+) -> tuple[float, int] | None:
+    """How surely one value of a segment fell, and which, if it explains most of the fall."""
+    places, size = codes + 1, codes.max() + 2
+    falls = usual - values[during]
+    if falls.mean() <= 0:
+        return None
+
+    # Each value is held against its own past, unless the fall is a shift between values.
+    sums = np.bincount(places[before], values[before], size) + PRIOR_ROWS * usual
+    own_past = sums / (np.bincount(places[before], minlength=size) + PRIOR_ROWS)
+    own_falls = own_past[places[during]] - values[during]
+    if own_falls.mean() >= LEAST_SHARE * falls.mean():
+        falls = own_falls
+
+    counts = np.bincount(places[during], minlength=size)
+    totals = np.bincount(places[during], falls, size)
+    others = len(falls) - counts
+    fall_of_rest = (falls.sum() - totals) / np.maximum(others, 1)
+    excess = totals / np.maximum(counts, 1) - fall_of_rest
+    z = excess * np.sqrt(counts * others / len(falls)) / max(falls.std(), 0.01)
+    explains = fall_of_rest <= (1 - LEAST_SHARE) * falls.mean()
+    z[~explains | (np.minimum(counts, others) < LEAST_ROWS)] = 0
+    z[0] = 0  # The traces that have no value.
+    best = int(z.argmax())
+    return (float(z[best]), best - 1) if z[best] >= LEAST_Z else None
