@@ -64,7 +64,7 @@ def test_metrics_have_scores_counts_and_alert_states(client, store):
     assert values("score_pass_ratio", **series) == [0.5]
     assert values("score_mean", segment_value=model) == [0.25]
     assert values("scores_total", judge="local-1") == [3]
-    assert values("score_line", metric="faithfulness") == [0.5]
+    assert values("score_line", metric="faithfulness", statistic="mean") == [0.5]
     assert values("traces_total", outcome="scored") == [4]
     assert values("pending_traces") == [7]
     assert values("alert_state", state="firing") == [1]
