@@ -9,6 +9,7 @@ RUN HF_HOME=/tmp/hub ragvigil download-models /opt/ragvigil/models \
     && chmod -R a+rX /opt/ragvigil \
     && rm -rf /tmp/hub
 ENV RAGVIGIL_JUDGE__MODELS_DIR=/opt/ragvigil/models \
+    PREFECT_UI_STATIC_DIRECTORY=/home/ragvigil/.prefect/ui \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     DO_NOT_TRACK=1
 

@@ -15,20 +15,23 @@ import random
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
-from types import SimpleNamespace
+from unittest.mock import patch
 
 from benchmarks.measuring import made_up_traces, write_jsonl
 from benchmarks.report import print_table, verdict
-from ragvigil.flows.order import run_steps
+from ragvigil import tasks
+from ragvigil.flows.order import score_new_traces
 from ragvigil.judgement import Judgement
-from ragvigil.metrics import Scorer
+from ragvigil.metrics import Plan
 from ragvigil.pipeline import selection, steps
-from ragvigil.pipeline.run import Run
-from ragvigil.pipeline.workers import Result, Workers
+from ragvigil.pipeline.batch import Result
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
 from ragvigil.store import upkeep
 from ragvigil.trace import Trace
@@ -41,10 +44,8 @@ COMPARED_RUNS = 40
 
 
 class StandInScores(Workers):
-    def score(
-        self, scorer: Scorer, traces: Sequence[Trace], on_progress: Callable[[int], None]
-    ) -> list[Result]:
-        return [[self._judge(trace, metric) for metric in scorer.judges] for trace in traces]
+    def score(self, plans: Sequence[Plan]) -> list[Result]:
+        return [[self._judge(plan.trace, step.metric) for step in plan.steps] for plan in plans]
 
     def _judge(self, trace: Trace, metric: str) -> Judgement:
         good = random.Random(trace.trace_id + metric).random() < 0.9
@@ -70,12 +71,12 @@ def run_hour(folder: Path, hour: int, with_dashboard: bool = True) -> float:
         output=str(folder / "out"),
         segments=["model", "metadata.tenant"],
     )
-    these_steps = SimpleNamespace(**vars(steps))
-    these_steps.validate = lambda run, batch: selection.preview_valid(batch, settings)
-    these_steps.report = steps.report if with_dashboard else lambda run: None
-    began = time.perf_counter()
-    run = Run(settings, mode="scheduled", workers=StandInScores(), clock=lambda: now)
-    summary = run_steps(run, these_steps)
+    report = steps.report if with_dashboard else lambda summary, *_: summary
+    validate = partial(selection.keep_valid, quick=True)
+    with tasks.without_prefect(), patch.multiple(steps, validate=validate, report=report):
+        began = time.perf_counter()
+        spec = RunSpec(settings, "scheduled", clock=lambda: now)
+        summary = score_new_traces(spec, StandInScores(settings))
     assert summary.counts.scored == TRACES_AN_HOUR
     return time.perf_counter() - began
 

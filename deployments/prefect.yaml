@@ -35,3 +35,9 @@ deployments:
     entrypoint: ragvigil.flows.monitoring.backfill
     work_pool:
       name: ragvigil
+
+  - name: rescore
+    description: Scores stored traces with the present judge and metrics. Notifies nobody.
+    entrypoint: ragvigil.flows.monitoring.rescore
+    work_pool:
+      name: ragvigil

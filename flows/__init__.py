@@ -1,12 +1,12 @@
-"""The Prefect flows: `monitor` and `backfill`."""
+"""The Prefect flows: `monitor`, `backfill` and `rescore`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ragvigil.flows.monitoring import backfill, monitor
+    from ragvigil.flows.monitoring import backfill, monitor, rescore
 
-__all__ = ["backfill", "monitor"]
+__all__ = ["backfill", "monitor", "rescore"]
 
 
 def __getattr__(name: str) -> Any:

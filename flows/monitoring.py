@@ -1,21 +1,26 @@
-"""The flows, whose parameters Prefect's UI shows as a form.
+"""The flows, whose parameters Prefect's UI shows as a form. order.py has their tasks.
 
-Prefect stores parameters, so none of them is a secret: those come from the settings.
+Prefect stores parameters, and anyone who can start a run can set them. So none is a secret, a
+host or an import path: those come only from the settings.
 """
 
 from datetime import datetime
 from typing import Annotated, Any
+from uuid import uuid4
 
 from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import BeforeValidator
 
-from ragvigil import tasks
-from ragvigil.flows.order import run_steps
+from ragvigil.catalogue import describe_path
+from ragvigil.errors import UsageError
+from ragvigil.flows.order import score_new_traces, score_stored_traces
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.run import Run
+from ragvigil.pipeline.spec import Mode, RunSpec
 from ragvigil.pipeline.summary import RunSummary
+from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings, load_settings
+from ragvigil.tasks.dask import DaskWorkers
 
 Place = Annotated[str, BeforeValidator(str)]
 """Text in the form. A caller in Python may give a Path."""
@@ -31,29 +36,41 @@ def monitor(
     sample: float | None = None,
     scheduled: bool = False,
     fail_on_breach: bool = False,
+    segments: list[str] | None = None,
+    thresholds: dict[str, float] | None = None,
+    lookback_days: float | None = None,
+    batch_size: int | None = None,
 ) -> RunSummary:
     """Score whatever is new in a source, publish the tables, and alert.
 
     Args:
-        source: A file, folder, glob or s3:// prefix. Anything left empty comes from the settings.
-        output: The folder or s3:// prefix that holds the tables.
+        source: A file, folder, glob or bucket prefix. Anything left empty comes from the settings.
+        output: The folder or bucket prefix that holds the tables.
         config: The settings file, on the machine that runs the flow.
-        metrics: The metrics to score, where a trace's fields allow.
+        metrics: The metrics to score, by name, where a trace's fields allow.
         score_threshold: The score that a trace needs on each metric to pass.
         sample: The share of traces to score.
         scheduled: Look back only `lookback_days`, not through the whole source.
-        fail_on_breach: Fail the run if a mean is below its line.
+        fail_on_breach: Fail the run if the scores fail the gate.
+        segments: What to break scores down by, such as `model` or `metadata.tenant`.
+        thresholds: The score needed to pass, for single metrics.
+        lookback_days: How far back a scheduled run looks.
+        batch_size: How many traces are scored between two commits.
     """
-    settings = load_settings(
+    settings = _settings(
         config,
+        metrics,
         source=source,
         output=output,
-        metrics=metrics,
         score_threshold=score_threshold,
         sample=sample,
+        segments=segments,
+        thresholds=thresholds,
+        lookback_days=lookback_days,
+        batch_size=batch_size,
     )
-    mode = "scheduled" if scheduled else "manual"
-    return _run(settings, mode=mode, fail_on_breach=fail_on_breach)
+    spec = _spec(settings, "scheduled" if scheduled else "manual", fail_on_breach=fail_on_breach)
+    return score_new_traces(spec, _workers(spec))
 
 
 @flow(name="ragvigil-backfill", persist_result=False)
@@ -64,27 +81,70 @@ def backfill(
     output: Place | None = None,
     config: Place | None = None,
     sample: float | None = None,
+    metrics: list[str] | None = None,
+    segments: list[str] | None = None,
 ) -> RunSummary:
     """Score the traces of a past period. Notifies nobody.
 
     Args:
         since: The start of the period, by the traces' own times.
         until: Its end, which is not included.
-        source: A file, folder, glob or s3:// prefix. Anything left empty comes from the settings.
-        output: The folder or s3:// prefix that holds the tables.
+        source: A file, folder, glob or bucket prefix. Anything left empty comes from the settings.
+        output: The folder or bucket prefix that holds the tables.
         config: The settings file, on the machine that runs the flow.
         sample: The share of traces to score.
+        metrics: The metrics to score, by name, where a trace's fields allow.
+        segments: What to break scores down by, such as `model` or `metadata.tenant`.
     """
-    settings = load_settings(config, source=source, output=output, sample=sample)
-    return _run(settings, mode="backfill", period=Window.between(since, until))
-
-
-def _run(settings: Settings, **options: Any) -> RunSummary:
-    run = Run(
-        settings,
-        run_id=flow_run.id,
-        workers=tasks.workers_for(settings),
-        emit_event=tasks.emit_alert_event,
-        **options,
+    settings = _settings(
+        config, metrics, source=source, output=output, sample=sample, segments=segments
     )
-    return run_steps(run, tasks)
+    spec = _spec(settings, "backfill", period=Window.between(since, until))
+    return score_new_traces(spec, _workers(spec))
+
+
+@flow(name="ragvigil-rescore", persist_result=False)
+def rescore(
+    since: datetime | None = None,
+    until: datetime | None = None,
+    output: Place | None = None,
+    config: Place | None = None,
+    sample: float | None = None,
+    metrics: list[str] | None = None,
+) -> RunSummary:
+    """Score stored traces with the present judge and metrics. Notifies nobody.
+
+    Args:
+        since: The start of the period, by the traces' own times. Left empty, it has none.
+        until: Its end, which is not included.
+        output: The folder or bucket prefix that holds the tables.
+        config: The settings file, on the machine that runs the flow.
+        sample: The share of traces to score.
+        metrics: The metrics to score, by name, where a trace's fields allow.
+    """
+    settings = _settings(config, metrics, output=output, sample=sample)
+    spec = _spec(settings, "rescore", period=Window.between(since, until))
+    return score_stored_traces(spec, _workers(spec))
+
+
+def _settings(config: str | None, metrics: list[str] | None, **parameters: Any) -> Settings:
+    """A parameter may name a metric that the settings import, but may not import one."""
+    if metrics:
+        if not all(name.isidentifier() for name in metrics):
+            raise UsageError(
+                "The parameter `metrics` takes names only. Put an import path in the settings file."
+            )
+        listed = load_settings(config, **parameters).metrics or ()
+        imported = {describe_path(entry).name: entry for entry in listed if ":" in entry}
+        metrics = [imported.get(name, name) for name in metrics]
+    return load_settings(config, metrics=metrics, **parameters)
+
+
+def _spec(settings: Settings, mode: Mode, **options: Any) -> RunSpec:
+    # `monitor.fn(...)` runs outside a flow run, which then has no id.
+    return RunSpec(settings, mode, run_id=flow_run.id or str(uuid4()), **options)
+
+
+def _workers(spec: RunSpec) -> Workers:
+    kind = DaskWorkers if spec.settings.dask_scheduler else Workers
+    return kind(spec.settings, spec.output)

@@ -1,25 +1,63 @@
-"""The order of the steps."""
+"""The order of the tasks. It imports no Prefect, so that `--no-prefect` can follow it too."""
 
-from types import ModuleType
+from ragvigil import tasks
+from ragvigil.errors import RagvigilError
+from ragvigil.pipeline.extraction import LedgerReader
+from ragvigil.pipeline.rescoring import RescorePlanner, StoredReader
+from ragvigil.pipeline.selection import Planner
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import RunSummary, attempt
+from ragvigil.pipeline.workers import Workers
 
-from ragvigil.pipeline import steps as plain_steps
-from ragvigil.pipeline.run import Run
-from ragvigil.pipeline.summary import RunSummary
+
+def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
+    """The monitor, and a backfill."""
+    ledger = spec.open_ledger()
+    planner = Planner(spec.settings, ledger, is_scheduled=spec.mode == "scheduled")
+    summary = RunSummary(run_id=spec.run_id, source=spec.source, output=spec.output)
+
+    with workers, LedgerReader(spec, ledger, workers) as reader:
+        try:
+            while batch := tasks.extract(reader, summary):
+                valid = tasks.validate(batch, spec.settings)
+                planned = tasks.plan(valid, planner)
+                scored = tasks.score(planned, workers)
+                summary = tasks.publish(scored, summary, spec, ledger)
+            summary = tasks.check(summary, spec, ledger, reader)
+        except RagvigilError as error:
+            summary = summary.with_failure(error)
+
+    # Silence means healthy, so each of these runs whatever failed before it.
+    coverage, usage = reader.coverage(), workers.scorer.usage
+    summary = attempt(tasks.expire, summary, spec, ledger)
+    summary = attempt(tasks.alert, summary, spec, ledger, coverage, usage)
+    summary = attempt(tasks.report, summary, spec, ledger)
+    summary.raise_for_failure()
+    return summary
 
 
-def run_steps(run: Run, steps: ModuleType = plain_steps) -> RunSummary:
-    """Run the steps as plain functions or, given `ragvigil.tasks`, as Prefect tasks."""
-    with run:
-        with run.surviving_errors():
-            while batch := steps.extract(run):
-                steps.validate(run, batch)
-                steps.plan(run, batch)
-                steps.score(run, batch)
-                steps.publish(run, batch)
-            steps.check(run)
+def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
+    """A rescore. Its `alert` records the run, and sends nothing."""
+    ledger = spec.open_ledger()
+    reader, planner = StoredReader(spec, ledger, workers.scorer), RescorePlanner(spec.settings)
+    summary = RunSummary(run_id=spec.run_id, source=spec.source, output=spec.output)
 
-        # Silence means healthy, so each of these runs whatever failed before it.
-        for step in (steps.expire, steps.alert, steps.report):
-            with run.surviving_errors():
-                step(run)
-    return run.conclude()
+    with workers:
+        try:
+            while batch := tasks.extract(reader, summary):
+                planned = tasks.plan(batch, planner)
+                scored = tasks.score(planned, workers)
+                summary = tasks.publish_judgements(scored, summary, spec, ledger)
+        except RagvigilError as error:
+            summary = summary.with_failure(error)
+
+    summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.scorer.usage)
+    summary = attempt(tasks.report, summary, spec, ledger)
+    summary.raise_for_failure()
+    return summary
+
+
+def run_without_prefect(spec: RunSpec) -> RunSummary:
+    order = score_stored_traces if spec.mode == "rescore" else score_new_traces
+    with tasks.without_prefect():
+        return order(spec, Workers(spec.settings, spec.output))

@@ -1,29 +1,61 @@
-"""One thin Prefect task for each step."""
+"""One Prefect task for each step. docs/deployment.md shows them in a flow of your own."""
 
-from ragvigil.tasks.events import emit_alert_event
-from ragvigil.tasks.steps import (
-    alert,
-    check,
-    expire,
-    extract,
-    plan,
-    publish,
-    report,
-    score,
-    validate,
-    workers_for,
-)
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ragvigil.pipeline.extraction import Reader
+from ragvigil.pipeline.selection import Planner
+from ragvigil.pipeline.workers import Workers
+
+if TYPE_CHECKING:
+    from ragvigil.tasks.steps import (
+        alert,
+        check,
+        expire,
+        extract,
+        plan,
+        publish,
+        publish_judgements,
+        report,
+        score,
+        validate,
+    )
 
 __all__ = [
+    "Planner",
+    "Reader",
+    "Workers",
     "alert",
     "check",
-    "emit_alert_event",
     "expire",
     "extract",
     "plan",
     "publish",
+    "publish_judgements",
     "report",
     "score",
     "validate",
-    "workers_for",
+    "without_prefect",
 ]
+
+_module = ContextVar("module", default="ragvigil.tasks.steps")
+
+
+@contextmanager
+def without_prefect() -> Iterator[None]:
+    """Inside the block, `tasks.extract` and the rest are the functions that the tasks wrap."""
+    token = _module.set("ragvigil.pipeline.steps")
+    try:
+        yield
+    finally:
+        _module.reset(token)
+
+
+def __getattr__(name: str) -> Any:
+    """Import Prefect, which takes seconds, only when a task is wanted."""
+    if name in __all__:
+        return getattr(import_module(_module.get()), name)
+    raise AttributeError(f"module 'ragvigil.tasks' has no attribute {name!r}")

@@ -8,13 +8,15 @@ from prefect.artifacts import create_markdown_artifact
 from ragvigil.pipeline.summary import RunSummary
 
 
-def publish_artifact(summary: RunSummary) -> None:
+def publish_artifact(summary: RunSummary) -> RunSummary:
     try:
         create_markdown_artifact(
             _markdown(summary), key="ragvigil-run", description=summary.counts.describe()
         )
     except httpx.HTTPError:
-        summary.notes.append("Prefect did not take the run's artifact. The tables are complete.")
+        note = "Prefect did not take the run's artifact. The tables are complete."
+        return summary.with_notes(note)
+    return summary
 
 
 def _markdown(summary: RunSummary) -> str:

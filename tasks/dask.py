@@ -11,12 +11,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
-from ragvigil.metrics import Scorer
-from ragvigil.pipeline.workers import Item, Result, Workers, look_ahead, read_items
+from ragvigil.metrics import Plan, Scorer
+from ragvigil.pipeline.batch import Result
+from ragvigil.pipeline.workers import Item, Workers, look_ahead, read_items, read_objects
 from ragvigil.settings import Settings
-from ragvigil.settings.sources import SourceSettings
+from ragvigil.settings.secrets import without_secrets
 from ragvigil.store.files import SourceObject
-from ragvigil.trace import Trace
+from ragvigil.tasks.steps import private_task
 
 _TRACES_IN_A_PARCEL = 25
 _OBJECTS_IN_A_PARCEL = 100
@@ -40,53 +41,43 @@ def work(job: Sealed) -> Sealed:
         return Sealed(error)
 
 
-def _score(settings: Settings, traces: Sequence[Trace]) -> list[Result]:
+def _score(settings: Settings, plans: Sequence[Plan]) -> list[Result]:
     with Scorer(settings) as scorer:  # The models stay loaded in the worker's process.
-        return scorer.score(traces)
+        return scorer.score(plans)
 
 
 class DaskWorkers(Workers):
-    def __init__(self, settings: Settings, as_task: Callable[[Any], Any]) -> None:
+    def __init__(self, settings: Settings, output: str) -> None:
+        super().__init__(settings, output)
         self._address = settings.dask_scheduler
-        self._work = as_task(work)
-        # A task submitted from inside a step would take along that step's argument: the whole run.
+        self._work = private_task(work)
+        # A task submitted from inside another would take along that one's arguments.
         self._flow_context = copy_context()
-        # Workers have no use for the channels' secrets or the dashboard's password.
-        blank = Settings()
-        secretless = {"alerts": blank.alerts, "dashboard": blank.dashboard}
-        self._settings = settings.model_copy(update=secretless)
+        self._workers_settings = without_secrets(settings)
 
     def count(self) -> int:
         return max(len(self._client.nthreads()), 1)
 
-    def read(
-        self, objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
-    ) -> Iterator[Item]:
+    def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
         def start(parcel: list[SourceObject]) -> Any:
             if parcel[0].size > _BYTES_IN_A_PARCEL:
-                return read_items(parcel[0], settings, now)
-            return self._submit(partial(_read, parcel, self._settings, now))
+                return read_items(parcel[0], self._settings, now)
+            return self._submit(partial(_read, parcel, self._workers_settings, now))
 
         for reading in look_ahead(map(start, _parcels(objects)), _PARCELS_READ_AHEAD):
             yield from reading if isinstance(reading, Iterator) else self._result(reading)
 
-    def score(
-        self, scorer: Scorer, traces: Sequence[Trace], on_progress: Callable[[int], None]
-    ) -> list[Result]:
-        if scorer.needs_llm:
-            return super().score(scorer, traces, on_progress)
+    def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
+        if self.scorer.needs_llm:
+            return super()._score(plans, on_progress)
         size = _TRACES_IN_A_PARCEL
-        parcels = (traces[start : start + size] for start in range(0, len(traces), size))
-        futures = [self._submit(partial(_score, self._settings, parcel)) for parcel in parcels]
+        parcels = (plans[start : start + size] for start in range(0, len(plans), size))
+        futures = [self._submit(partial(_score, self._workers_settings, p)) for p in parcels]
         results: list[Result] = []
         for scored in map(self._result, futures):
             results += scored
             on_progress(len(scored))
         return results
-
-    def close(self) -> None:
-        if "_client" in vars(self):
-            self._client.close()
 
     @cached_property
     def _client(self) -> Any:
@@ -97,11 +88,13 @@ class DaskWorkers(Workers):
                 "`dask_scheduler` needs prefect-dask. Install the `dask` extra."
             ) from None
         try:
-            return PrefectDaskClient(self._address, timeout=10, set_as_default=False)
+            client = PrefectDaskClient(self._address, timeout=10, set_as_default=False)
         except (OSError, ValueError):
             raise RunError(
-                f"No Dask scheduler answers at {self._address}. Start it, or mend `dask_scheduler`."
+                f"No Dask scheduler answers at {self._address}. Start it, or fix `dask_scheduler`."
             ) from None
+        self._resources.callback(client.close)
+        return client
 
     def _submit(self, job: Callable[[], Any]) -> Any:
         return self._flow_context.run(self._client.submit, self._work, Sealed(job), pure=False)
@@ -120,7 +113,7 @@ class DaskWorkers(Workers):
 
 
 def _read(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> list[Item]:
-    return list(Workers().read(objects, settings, now))
+    return list(read_objects(objects, settings, now))
 
 
 def _parcels(objects: Sequence[SourceObject]) -> Iterator[list[SourceObject]]:

@@ -4,6 +4,7 @@ A message is one line that names the cause and the remedy. It never quotes trace
 because Prefect stores exception messages.
 """
 
+import os
 import traceback
 from collections.abc import Callable
 from functools import wraps
@@ -13,13 +14,15 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
+DEBUG_VARIABLE = "RAGVIGIL_DEBUG"
+
 
 class RagvigilError(Exception):
     exit_code = 3
 
 
 class UsageError(RagvigilError, ValueError):
-    """Wrong usage, settings or input. A rerun does not help until it is mended."""
+    """Wrong usage, settings or input. A rerun does not help until it is fixed."""
 
     exit_code = 2
 
@@ -29,12 +32,17 @@ class RunError(RagvigilError):
 
 
 def unforeseen(error: Exception) -> RunError:
-    """Names an error's type and place. Its message is left out, since it may quote a trace."""
+    """Names an error's type and place. Its message is left out, since it may quote a trace.
+
+    In debug mode the whole traceback goes to standard error, and nowhere else.
+    """
+    if os.environ.get(DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no", "off"):
+        traceback.print_exception(error)
     frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
     places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return RunError(
-        f"Unexpected {type(error).__name__} ({places}). "
-        "Run again, and report it as a bug if it recurs."
+        f"Unexpected {type(error).__name__} ({places}). Run again with --debug, or "
+        f"{DEBUG_VARIABLE}=1, to see its message, and report it as a bug."
     )
 
 

@@ -35,6 +35,10 @@ class Trace:
     timestamp: datetime
     """In UTC: the trace's own time if `dated`, else its object's."""
     dated: bool = False
+    recorded_at: datetime | None = None
+    """The time that a record gives beside its id. Ids of records may repeat, as in a probe."""
+    is_anonymous: bool = False
+    """True for a record with neither an id nor a time."""
 
     user_input: str
     response: str
@@ -46,7 +50,7 @@ class Trace:
     reference_contexts: list[str] | None = None
     reference_source: Literal["trace", "golden"] | None = None
     key_as_read: str | None = None
-    """Kept when a golden set adds references, which make it no other trace."""
+    """The key, once it is settled. References that a golden set adds do not change it."""
 
     history: list[Message] = field(default_factory=list)
     """The turns before this one, oldest first."""
@@ -73,10 +77,29 @@ class Trace:
     """The record as it was read, for quarantine."""
 
     @property
+    def content_key(self) -> str:
+        """Equal for the same id with the same content. Stored keys depend on it."""
+        return digest(self.trace_id, *(getattr(self, name) for name in SAMPLE_FIELDS))
+
+    @property
     def key(self) -> str:
-        """Equal for duplicates: the same id with the same content."""
-        content = (getattr(self, name) for name in SAMPLE_FIELDS)
-        return self.key_as_read or digest(self.trace_id, *content)
+        """Equal for duplicates. The same content at another time is another trace."""
+        if self.key_as_read:
+            return self.key_as_read
+        if self.is_anonymous:
+            return key_in_file(self.content_key, self.source, self.timestamp)
+        if self.recorded_at:
+            return key_at_time(self.content_key, self.recorded_at)
+        return self.content_key
+
+
+def key_at_time(content_key: str, time: datetime) -> str:
+    """To the second, since exports differ in their precision."""
+    return digest(content_key, int(time.timestamp()))
+
+
+def key_in_file(content_key: str, source: str, modified: datetime) -> str:
+    return digest(content_key, source, modified.date())
 
 
 @dataclass(slots=True, kw_only=True)

@@ -35,7 +35,9 @@ class Store:
         self.ledger.commit(
             self.ledger.state,
             now,
-            scores=[score_row(trace, found, 0.5) for trace, found in judged],
+            scores=[
+                score_row(trace, found, self.settings.passed(found)) for trace, found in judged
+            ],
             judgements=[row for trace, found in judged for row in judgement_rows(trace, found)],
             **rows,
         )

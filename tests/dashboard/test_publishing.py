@@ -157,7 +157,9 @@ def test_deleting_the_rollup_clears_text_that_was_deleted_by_hand(store):
 
 def test_evidence_that_lands_after_its_score_is_shown(store):
     trace, found = scored(0, evidence=claims(Claim(text="Late.", supported=False)))
-    store.ledger.commit(store.ledger.state, NOW, scores=[score_row(trace, found, 0.5)])
+    store.ledger.commit(
+        store.ledger.state, NOW, scores=[score_row(trace, found, store.settings.passed(found))]
+    )
     store.publish()
     rows = [row | {"batch": 1} for row in judgement_rows(trace, found)]
     table = pa.Table.from_pylist(rows, store.tables.schema("judgements"))

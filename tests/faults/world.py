@@ -59,7 +59,7 @@ FILES = {
 
 @contextmanager
 def services(s3_url):
-    os.environ["PYTHONPATH"] = str(ROOT)  # For the fork server.
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT / "src", ROOT)))  # For the forks.
     with ExitStack() as stack:
         parts = s3_proxy(s3_url), StandIn(), webhook(f"/hook/{MARKER}")
         yield *map(stack.enter_context, parts), new_bucket()

@@ -23,7 +23,7 @@ def error_of(result, exit_code):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ("treshold = 0.5", "Unknown setting treshold. Did you mean score_threshold?"),
+        ("treshold = 0.5", "Unknown setting treshold. Did you mean thresholds?"),
         ("[judge]\nmax_worker = 2", "Did you mean judge.max_workers?"),
         ('question_field = "q"', "Did you mean fields.question_field?"),
         ('metrics = ["faithfullness"]', "faithfulness"),

@@ -26,6 +26,7 @@ from tests.support.commands import (
     trace_ids,
     write_records,
 )
+from tests.support.prefect_api import PrefectApi
 from tests.support.servers import (
     answers,
     free_port,
@@ -36,28 +37,6 @@ from tests.support.servers import (
 )
 
 MTRAG = SHARED / "labelled" / "mtrag_human.jsonl.gz"
-
-
-class Api:
-    def __init__(self, url):
-        self.url = url
-
-    def post(self, path, **body):
-        return httpx.post(self.url + path, json=body, timeout=60).raise_for_status().json()
-
-    def deployment(self, name):
-        found = self.post("/deployments/filter", deployments={"name": {"any_": [name]}})
-        return found[0] if found else None
-
-    def finished_runs(self, name):
-        final = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}
-        named = {"name": {"any_": [name]}}
-        found = self.post("/flow_runs/filter", flow_runs={"state": final}, deployments=named)
-        return [flow_run["state"]["type"] for flow_run in found]
-
-    def trigger(self, name, **parameters):
-        path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
-        self.post(path, parameters=parameters)
 
 
 def real_answers():
@@ -94,7 +73,7 @@ def test_a_schedule_takes_traces_from_a_bucket_to_tables_and_an_alert(
     more = f'[dashboard]\nport = {port}\n[alerts]\nwebhook = "{hook.url}"\n{rule}'
     configure(f'schedule = "0 0 1 7 *"\n{more}', source="s3://acme/in", output="s3://acme/out")
     env = os.environ | prefect | {"AWS_ENDPOINT_URL": url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-    api, scheduled = Api(prefect["PREFECT_API_URL"]), f"{name}-scheduled"
+    api, scheduled = PrefectApi(prefect["PREFECT_API_URL"]), f"{name}-scheduled"
 
     with running([RAGVIGIL, "serve", "--name", name], port, env=env):
         assert wait_until(lambda: api.finished_runs(scheduled), "a run") == ["COMPLETED"]
@@ -125,7 +104,7 @@ def test_serve_starts_a_prefect_server_and_stops_it(configure, tmp_path):
     write_records("traces/a.jsonl", [record(0)])
     port, prefect_port = free_port(), free_port()
     configure(f"[dashboard]\nport = {port}")
-    api = Api(f"http://127.0.0.1:{prefect_port}/api")
+    api = PrefectApi(f"http://127.0.0.1:{prefect_port}/api")
 
     with running([RAGVIGIL, "serve", "--prefect-port", prefect_port], prefect_port) as serve:
         wait_until(lambda: api.finished_runs("scheduled"), "the first run")
@@ -140,7 +119,7 @@ def test_prefect_deploy_and_a_worker_run_the_deployments(prefect, configure, tmp
     write_records("traces/a.jsonl", [record(d, timestamp=f"2026-03-0{d}T12:00Z") for d in (1, 2)])
     configure(source=tmp_path / "traces", output=tmp_path / "out")
     env = os.environ | prefect | {"RAGVIGIL_CONFIG": str(tmp_path / "ragvigil.toml")}
-    api = Api(prefect["PREFECT_API_URL"])
+    api = PrefectApi(prefect["PREFECT_API_URL"])
     shutil.copy(ROOT / "deployments" / "prefect.yaml", "deploy.yaml")
     for command in (
         ["work-pool", "create", "ragvigil", "--type", "process"],

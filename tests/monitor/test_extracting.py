@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ragvigil.flows.order import run_steps
-from ragvigil.pipeline.run import Run
+from ragvigil.flows.order import run_without_prefect
+from ragvigil.pipeline.spec import RunSpec
 from ragvigil.settings import load_settings
 from ragvigil.store.files import write_bytes
 from tests.support.commands import BAD, cli, record, rows, run, trace_ids, write_records
@@ -25,8 +25,7 @@ def age(path, days):
 
 
 def scheduled_run():
-
-    return run_steps(Run(load_settings(), mode="scheduled")).to_dict()
+    return run_without_prefect(RunSpec(load_settings(), mode="scheduled")).to_dict()
 
 
 def test_a_rerun_reads_nothing_and_adds_no_row():

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ragvigil.flows.order import run_steps
-from ragvigil.pipeline.run import Run
+from ragvigil.flows.order import run_without_prefect
+from ragvigil.pipeline.spec import RunSpec
 from ragvigil.settings import load_settings
 from ragvigil.store.files import write_bytes
 from tests.support.commands import BAD, GOOD, cli, record, rows, run, trace_ids, write_records
@@ -69,7 +69,7 @@ def test_a_schema_change_in_a_growing_file_fires_until_good_records_come(configu
 
 def test_one_bad_record_in_a_quiet_hour_wakes_nobody():
     write_records("traces/a.jsonl", [record(0, "")])
-    summary = run_steps(Run(load_settings(), mode="scheduled"))
+    summary = run_without_prefect(RunSpec(load_settings(), mode="scheduled"))
     assert (summary.counts.quarantined, summary.alerts) == (1, [])
 
 
@@ -81,7 +81,7 @@ def test_empty_exports_are_no_arrivals(configure):
     write_bytes("traces/b.jsonl.gz", gzip.compress(b""))
     os.utime("traces/b.jsonl.gz", (later.timestamp(), later.timestamp()))
 
-    summary = run_steps(Run(load_settings(), clock=lambda: later))
+    summary = run_without_prefect(RunSpec(load_settings(), clock=lambda: later))
 
     assert [alert["rule"] for alert in summary.alerts] == ["no new traces"]
 
@@ -123,13 +123,6 @@ def test_a_backfill_scores_what_a_smaller_sample_left(configure):
     run(*EVER, command="backfill")
     assert trace_ids("out") == sorted(f"t{n}" for n in range(30))
     assert run(*EVER, command="backfill")["read"] == 0
-
-
-def test_a_new_time_alone_makes_no_new_trace():
-    for day in (1, 9):
-        write_records("traces/a.jsonl", [record(0, timestamp=f"2026-03-0{day}T12:00Z")])
-        run("--fail-on-breach")
-    assert trace_ids("out") == ["t0"]
 
 
 def test_a_gate_without_scores_for_a_new_golden_set_fails_and_wakes_nobody(configure, hook):

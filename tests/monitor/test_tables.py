@@ -49,7 +49,7 @@ def test_a_new_metric_or_segment_applies_from_then_on(configure):
     configure('metrics = ["faithfulness", "context_relevance"]\nsegments = ["plan"]')
     write_records("traces/b.jsonl", [record(1, plan="paid")])
 
-    assert "applies from now on: context_relevance. A new `output`" in run()["notes"][0]
+    assert "applies from now on: context_relevance. `ragvigil rescore`" in run()["notes"][0]
     found = {
         row["trace_id"]: (row["plan"], row["context_relevance"]) for row in rows("out", "scores")
     }

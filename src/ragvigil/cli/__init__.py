@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ragvigil import __version__
+from ragvigil.cli.options import debug_option
 from ragvigil.errors import RagvigilError, unforeseen
 
 COMMANDS = (
@@ -17,12 +18,14 @@ COMMANDS = (
     "score",
     "serve",
     "backfill",
+    "rescore",
     "calibrate",
     "accept",
     "backtest",
     "test-alert",
     "download-models",
 )
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 class Commands(click.Group):
@@ -36,6 +39,8 @@ class Commands(click.Group):
             return None
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(import_module(f"ragvigil.cli.{name}"), name)
+        if debug_option not in command.params:
+            command.params.append(debug_option)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -53,7 +58,9 @@ class Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands, params=[debug_option], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="ragvigil")
 def main() -> None:
     """Watch the quality of a RAG application in production.
@@ -66,5 +73,7 @@ def main() -> None:
     Exit codes: 0 done; 1 a breach, with --fail-on-breach; 2 wrong usage, settings or input;
     3 the run could not finish, and a rerun carries on.
     """
-    # Spares the exit a last search for garbage, which takes a third of a second.
+    # The libraries' imports leave millions of objects that never die, and by default the garbage
+    # collector spends a fifth of a run on them. Only the command may tune it: it owns its process.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

@@ -5,20 +5,23 @@ from datetime import UTC, datetime
 import click
 
 from ragvigil.cli import options
-from ragvigil.cli.importing import long_lived_imports
-
-
-def _time(context: click.Context, option: click.Parameter, text: str | None) -> datetime:
-    try:
-        return datetime.fromisoformat(text) if text else datetime.now(UTC)
-    except ValueError:
-        raise click.BadParameter("write it as 2026-03-01, or as 2026-03-01T09:30Z") from None
 
 
 @click.command()
 @options.source_argument
-@click.option("--since", required=True, metavar="TIME", callback=_time, help="The period's start.")
-@click.option("--until", metavar="TIME", callback=_time, help="Its end, excluded.  [default: now]")
+@click.option(
+    "--since",
+    required=True,
+    metavar="TIME",
+    callback=options.parse_time,
+    help="The period's start.",
+)
+@click.option(
+    "--until",
+    metavar="TIME",
+    callback=options.parse_time,
+    help="Its end, excluded.  [default: now]",
+)
 @options.output_option
 @options.config_option
 @options.json_option
@@ -26,7 +29,7 @@ def _time(context: click.Context, option: click.Parameter, text: str | None) -> 
 def backfill(
     source: str | None,
     since: datetime,
-    until: datetime,
+    until: datetime | None,
     output: str | None,
     config: str | None,
     as_json: bool,
@@ -39,8 +42,8 @@ def backfill(
     \b
       ragvigil backfill --since 2026-03-01 --until 2026-04-01
     """
-    with long_lived_imports():
-        from ragvigil.cli.launching import launch
+    from ragvigil.cli.launching import launch
     from ragvigil.pipeline.partitions import Window
 
-    launch(source, output, config, as_json, no_prefect, period=Window.between(since, until))
+    period = Window.between(since, until or datetime.now(UTC))
+    launch("backfill", source, output, config, as_json, no_prefect, period=period)

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 import click
 
 from ragvigil.cli.display import describe_usage, plain, print_json, print_table, say, short_path
-from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.inspection import Inspection
-from ragvigil.pipeline.summary import Counts
 from ragvigil.store.rows import trace_row
 from ragvigil.trace import Rejected
 
@@ -20,7 +19,7 @@ def print_traces(batches: Iterable[Batch]) -> Counts:
     counts = Counts()
     problems: Counter[str] = Counter()
     for batch in batches:
-        counts.add(batch.counts)
+        counts += batch.counts
         for trace in batch.traces:
             print_json(trace_row(trace))
         for rejected in batch.rejected:

@@ -1,7 +1,5 @@
 """`ragvigil inspect`."""
 
-from datetime import UTC, datetime
-
 import click
 
 from ragvigil.cli import options
@@ -32,22 +30,16 @@ def inspect(source: str | None, jsonl: bool, as_json: bool, limit: int, config: 
     """
     from ragvigil.cli.display import print_json
     from ragvigil.cli.display_inspection import print_inspection, print_traces
-    from ragvigil.pipeline.inspection import inspect_objects
-    from ragvigil.pipeline.listing import list_source, nothing_at
-    from ragvigil.pipeline.preview import preview
+    from ragvigil.pipeline.extraction import objects_in
+    from ragvigil.pipeline.inspection import inspect_objects, valid_traces
     from ragvigil.settings import load_settings
-    from ragvigil.settings.places import output_of, source_of
 
     settings = load_settings(config, source=source)
-    source, now = source_of(settings), datetime.now(UTC)
-    objects = list_source(source, output_of(settings)).objects
-    if not objects:
-        raise nothing_at(source)
-
+    objects = objects_in(settings)
     if jsonl:
-        counts = print_traces(preview(objects, settings, now))
+        counts = print_traces(valid_traces(objects, settings))
     else:
-        inspection = inspect_objects(objects, settings, limit, now)
+        inspection = inspect_objects(objects, settings, limit)
         counts = inspection.counts
         if as_json:
             print_json(inspection.to_dict())
@@ -56,5 +48,5 @@ def inspect(source: str | None, jsonl: bool, as_json: bool, limit: int, config: 
     if counts.are_mostly_bad:
         raise UsageError(
             f"Most of the source is bad: {counts.quarantined:,} of {counts.read:,} records. "
-            "Mend the problems that are listed."
+            "Fix the problems that are listed."
         )

@@ -9,16 +9,22 @@ from contextlib import contextmanager
 
 from ragvigil.cli.display import print_json
 from ragvigil.cli.display_results import print_run
-from ragvigil.cli.importing import long_lived_imports
 from ragvigil.errors import RunError, UsageError
-from ragvigil.flows.order import run_steps
+from ragvigil.flows.order import run_without_prefect
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.run import Mode, Run, UnsuccessfulRun
-from ragvigil.pipeline.summary import RunSummary
+from ragvigil.pipeline.spec import Mode, RunSpec
+from ragvigil.pipeline.summary import RunSummary, UnsuccessfulRun
 from ragvigil.settings import Settings, load_settings
+
+_PREFECT_DEFAULTS = {
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
 
 
 def launch(
+    mode: Mode,
     source: str | None,
     output: str | None,
     config: str | None,
@@ -28,27 +34,17 @@ def launch(
     fail_on_breach: bool = False,
     period: Window | None = None,
 ) -> None:
+    configure_prefect(log_level="CRITICAL")
     settings = load_settings(config, source=source, output=output)
     if no_prefect and settings.dask_scheduler:
         raise UsageError("`dask_scheduler` works through Prefect. Drop it, or --no-prefect.")
-    # Made before Prefect starts, even where it is not used, so that wrong settings fail at once.
-    mode: Mode = "backfill" if period else "manual"
-    run = Run(settings, mode=mode, period=period, fail_on_breach=fail_on_breach)
+    # The flow makes its own. This one lets wrong settings fail before Prefect starts.
+    spec = RunSpec(settings, mode, period, fail_on_breach)
     _log_progress()
     try:
-        if no_prefect:
-            summary = run_steps(run)
-        else:
-            with through_prefect():
-                with long_lived_imports():
-                    from ragvigil.deployments.temporary import start_temporary_server
-                    from ragvigil.flows import backfill, monitor
-
-                start_temporary_server()
-                if period:
-                    summary = backfill(period.since, period.until, source, output, config)
-                else:
-                    summary = monitor(source, output, config, fail_on_breach=fail_on_breach)
+        summary = (
+            run_without_prefect(spec) if no_prefect else _run_flow(spec, source, output, config)
+        )
     except UnsuccessfulRun as failure:
         if failure.summary and (as_json or failure.summary.dashboard):
             _show(failure.summary, settings, as_json)
@@ -58,13 +54,29 @@ def launch(
     _show(summary, settings, as_json)
 
 
+def _run_flow(
+    spec: RunSpec, source: str | None, output: str | None, config: str | None
+) -> RunSummary:
+    with exit_if_prefect_is_down():
+        from ragvigil.deployments.servers import start_temporary_server
+        from ragvigil.flows import backfill, monitor, rescore
+
+        start_temporary_server()
+        if spec.period is None:
+            return monitor(source, output, config, fail_on_breach=spec.fail_on_breach)
+        if spec.mode == "rescore":
+            return rescore(spec.period.since, spec.period.until, spec.output, config)
+        return backfill(spec.period.since, spec.period.until, source, output, config)
+
+
+def configure_prefect(log_level: str) -> None:
+    """Before its import. It would print a traceback for every error, so its log is kept low."""
+    defaults = _PREFECT_DEFAULTS | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": log_level}
+    os.environ.update({name: value for name, value in defaults.items() if name not in os.environ})
+
+
 @contextmanager
-def through_prefect(log_level: str = "CRITICAL") -> Iterator[None]:
-    """Prefect would print a traceback for every error, so it keeps its log to its server."""
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", log_level)
-    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
-    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
+def exit_if_prefect_is_down() -> Iterator[None]:
     import httpx
 
     try:
@@ -73,7 +85,7 @@ def through_prefect(log_level: str = "CRITICAL") -> Iterator[None]:
         if isinstance(error, RuntimeError) and not re.search("API|[Ss]erver", str(error)):
             raise
         print(
-            "Error: The Prefect server did not answer. Start it or mend PREFECT_API_URL, and run "
+            "Error: The Prefect server did not answer. Start it or fix PREFECT_API_URL, and run "
             "again; `ragvigil run --no-prefect` needs none.",
             file=sys.stderr,
             flush=True,

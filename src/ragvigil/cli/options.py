@@ -1,7 +1,35 @@
 """Options that several commands share."""
 
+import os
+from datetime import datetime
+
 import click
 
+from ragvigil.errors import DEBUG_VARIABLE
+
+
+def _turn_on_debugging(context: click.Context, option: click.Parameter, is_on: bool) -> None:
+    """Through the variable, which the runs that `serve` starts inherit."""
+    if is_on:
+        os.environ[DEBUG_VARIABLE] = "1"
+
+
+def parse_time(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if text else None
+    except ValueError:
+        raise click.BadParameter("write it as 2026-03-01, or as 2026-03-01T09:30Z") from None
+
+
+debug_option = click.Option(
+    ["--debug"],
+    is_flag=True,
+    expose_value=False,
+    callback=_turn_on_debugging,
+    help="Print an unexpected error's traceback, which may quote traces.",
+)
 config_option = click.option(
     "--config", metavar="FILE", help="The settings file.  [default: ragvigil.toml, if it exists]"
 )

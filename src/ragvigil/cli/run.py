@@ -3,7 +3,6 @@
 import click
 
 from ragvigil.cli import options
-from ragvigil.cli.importing import long_lived_imports
 
 
 @click.command()
@@ -11,7 +10,7 @@ from ragvigil.cli.importing import long_lived_imports
 @options.output_option
 @options.config_option
 @options.json_option
-@click.option("--fail-on-breach", is_flag=True, help="Exit 1 if a mean is below its line.")
+@click.option("--fail-on-breach", is_flag=True, help="Exit 1 if the scores fail the gate.")
 @options.no_prefect_option
 def run(
     source: str | None,
@@ -28,7 +27,6 @@ def run(
     \b
       ragvigil run s3://acme-traces/support-bot/ --output s3://acme-quality/support-bot/
     """
-    with long_lived_imports():
-        from ragvigil.cli.launching import launch
+    from ragvigil.cli.launching import launch
 
-    launch(source, output, config, as_json, no_prefect, fail_on_breach=fail_on_breach)
+    launch("manual", source, output, config, as_json, no_prefect, fail_on_breach=fail_on_breach)

@@ -1,6 +1,7 @@
 """`ragvigil serve`."""
 
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,26 +38,35 @@ def serve(
     \b
       ragvigil serve s3://acme-traces/support-bot/
     """
-    from ragvigil.cli.launching import through_prefect
+    from ragvigil.cli.launching import configure_prefect
     from ragvigil.dashboard import serving
-    from ragvigil.pipeline.run import Run
+    from ragvigil.pipeline.spec import RunSpec
     from ragvigil.settings import load_settings
     from ragvigil.settings.places import output_of, remember_default_output
 
+    configure_prefect(log_level="INFO")
     settings = load_settings(config, source=source, output=output)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serving(settings, output_of(settings)) as url:
-        click.echo(f"Dashboard: {url}", err=True)
-        if no_schedule:
-            signal.pause()
-            return
-        run = Run(settings)  # Wrong settings fail now, not in the first scheduled run.
-        remember_default_output(settings)
-        file = str(Path(config).resolve()) if config else None
-        parameters = {"source": run.source, "output": run.output, "config": file}
-        with through_prefect(log_level="INFO"):
-            from ragvigil.deployments.serving import prefect_server, serve_deployments
+    if no_schedule:
+        with suppress(KeyboardInterrupt), serving(settings, output_of(settings)) as url:
+            click.echo(f"Dashboard: {url}", err=True)
+            while True:
+                time.sleep(3600)
+        return
 
-            with prefect_server(prefect_port) as api:
-                click.echo(f"Prefect:   {api.removesuffix('/api')}", err=True)
-                serve_deployments(parameters, settings.schedule, f"{name}-" if name else "")
+    from ragvigil.deployments.servers import PrefectServer
+    from ragvigil.deployments.supervisor import Supervisor
+
+    spec = RunSpec(settings)  # Wrong settings fail now, not in the first scheduled run.
+    remember_default_output(settings)
+    supervisor = Supervisor(
+        settings.model_copy(update={"source": spec.source, "output": spec.output}),
+        config=str(Path(config).resolve()) if config else None,
+        prefix=f"{name}-" if name else "",
+    )
+    dashboard = serving(settings, spec.output, problem=lambda: supervisor.problem)
+    with suppress(KeyboardInterrupt), dashboard as url, PrefectServer(prefect_port) as server:
+        click.echo(f"Dashboard: {url}", err=True)
+        server.wait_until_it_answers()
+        click.echo(f"Prefect:   {server.url.removesuffix('/api')}", err=True)
+        supervisor.serve_forever(server)

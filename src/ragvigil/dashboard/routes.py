@@ -26,7 +26,13 @@ _HEADERS = {
 }
 
 
-def application(settings: DashboardSettings, output: str, *, on_loopback: bool) -> Starlette:
+def application(
+    settings: DashboardSettings,
+    output: str,
+    problem: Callable[[], str | None],
+    *,
+    on_loopback: bool,
+) -> Starlette:
     def page() -> Response:
         if html := files.read(output, files.PAGE):
             return HTMLResponse(html)
@@ -37,6 +43,10 @@ def application(settings: DashboardSettings, output: str, *, on_loopback: bool) 
         samples = orjson.loads(files.read(output, files.GAUGES) or b"[]")
         return Response(exposition(samples), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
+    def health(request: Request) -> Response:
+        text = problem()
+        return PlainTextResponse(f"{text or 'ok'}\n", 503 if text else 200)
+
     def guarded(path: str, answer: Callable[[], Response]) -> Route:
         def endpoint(request: Request) -> Response:
             response = _refusal(request, settings, on_loopback) or _or_unavailable(answer)
@@ -45,7 +55,7 @@ def application(settings: DashboardSettings, output: str, *, on_loopback: bool) 
 
         return Route(path, endpoint)
 
-    routes = [Route("/healthz", lambda _: PlainTextResponse("ok\n")), guarded("/metrics", metrics)]
+    routes = [Route("/healthz", health), guarded("/metrics", metrics)]
     if settings.page:
         routes += [guarded("/", page), guarded(f"/{files.PAGE}", page)]
     return Starlette(routes=routes)

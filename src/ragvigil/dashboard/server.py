@@ -3,7 +3,7 @@
 import errno
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
 
@@ -15,16 +15,22 @@ _SECONDS_TO_FINISH = 5
 
 
 @contextmanager
-def serving(settings: Settings, output: str) -> Iterator[str]:
-    """Serve the page, `/metrics` and `/healthz` in the background. Yields the page's URL."""
+def serving(
+    settings: Settings, output: str, problem: Callable[[], str | None] = lambda: None
+) -> Iterator[str]:
+    """Serve the page, `/metrics` and `/healthz` in the background. Yields the page's URL.
+
+    `/healthz` fails while `problem` returns one.
+    """
     import uvicorn
 
     from ragvigil.dashboard.routes import application
 
     with _bound(settings.dashboard) as listener:
         address, port = listener.getsockname()[:2]
+        on_loopback = ip_address(address).is_loopback
         config = uvicorn.Config(
-            application(settings.dashboard, output, on_loopback=ip_address(address).is_loopback),
+            application(settings.dashboard, output, problem, on_loopback=on_loopback),
             log_config=None,
             log_level="warning",
             access_log=False,

@@ -1,38 +1,118 @@
-"""The unit of work: what is read, scored and committed together."""
+"""The values that extract, validate, plan and score hand to one another.
 
-from collections import Counter
-from collections.abc import Collection
+They are attrs classes because Prefect would walk through every trace of a dataclass. Their reprs
+hold no trace text.
+"""
 
-from ragvigil.judgement import Deferred, Judgement
-from ragvigil.pipeline.summary import Counts
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from attrs import Factory, asdict, evolve, field, frozen
+
+from ragvigil.judgement import Judgement, Pending
+from ragvigil.metrics import Plan
 from ragvigil.store.files import SourceObject
+from ragvigil.store.rescoring import StoredTrace
 from ragvigil.trace import Rejected, Trace
 
+Result = list[Judgement] | Pending
 
+
+@frozen(kw_only=True)
+class Counts:
+    """In traces: `read` + `carried_in` equals the sum of the rest."""
+
+    read: int = 0
+    carried_in: int = 0
+    duplicates: int = 0
+    quarantined: int = 0
+    ignored: int = 0
+    sampled_out: int = 0
+    scored: int = 0
+    pending: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return self.plus(**asdict(other))
+
+    def plus(self, **more: int) -> "Counts":
+        return evolve(self, **{name: getattr(self, name) + n for name, n in more.items()})
+
+    def with_pending(self, pending: int) -> "Counts":
+        """Agree with the ledger, to which other runs may have added or from which they took."""
+        change = pending - self.pending
+        return self.plus(pending=change, carried_in=max(change, 0), duplicates=max(-change, 0))
+
+    @property
+    def rag_records(self) -> int:
+        return self.read + self.carried_in - self.ignored
+
+    @property
+    def are_mostly_bad(self) -> bool:
+        return self.quarantined * 2 > self.rag_records
+
+    def describe(self) -> str:
+        counts = asdict(self).items()
+        shown = [(name, n) for name, n in counts if n or name in ("read", "scored")]
+        return ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in shown)
+
+
+@frozen(kw_only=True, eq=False, repr=False)
 class Batch:
-    """Each step narrows `traces`, and counts what it took out.
+    """What is read, scored and committed together."""
 
-    A plain class, because Prefect walks through dataclasses that are passed to a task.
-    """
+    traces: Sequence[Trace] = ()
+    rejected: Sequence[Rejected] = ()
+    counts: Counts = Counts()
+    outside_period: int = 0
+    """Good records that a backfill passed over. They are in none of the counts."""
 
-    def __init__(self) -> None:
-        self.traces: list[Trace] = []
-        self.rejected: list[Rejected] = []
-        self.counts = Counts()
-        self.outside_period = 0
-        """Good records that a backfill passed over. They are in none of the counts."""
-        self.results: list[list[Judgement] | Deferred] = []
-        """One for each of `traces`, once they are scored."""
+    sources: Mapping[str, SourceObject] = Factory(dict)
+    """The objects of this reading, by URI."""
+    newest_arrival: datetime | None = None
+    """When the newest of those that had not been read to its end was written."""
+    finished: Sequence[SourceObject] = ()
+    """The objects that have been read to their end once this batch is committed."""
+    sources_of_spans: Collection[str] = ()
+    """The URIs of the objects that have held spans so far."""
+    spans: tuple[bytes, int] | None = None
+    """The buffer of waiting spans to commit with those objects, and its number of traces."""
+    tries: Mapping[str, int] | None = None
+    """In a batch of traces that earlier runs left pending: the tries of each, by its key."""
+    stored: Mapping[str, StoredTrace] = Factory(dict)
+    """In a rescore: the judgements that each trace has, by its key."""
 
-        self.objects: list[SourceObject] = []
-        """The objects that have been read to their end once this batch is committed."""
-        self.sources_of_spans: Collection[str] = ()
-        """The URIs of the objects that have held spans so far."""
-        self.spans: tuple[bytes, int] | None = None
-        """The buffer of waiting spans to commit with those objects, and its number of traces."""
-        self.tries: Counter[str] | None = None
-        """In a batch of traces that earlier runs left pending: the tries of each, by its key."""
+    def keeping(self, traces: Sequence[Trace], others_are: str) -> "Batch":
+        """The batch with fewer traces. `others_are` names the count that takes the others."""
+        counts = self.counts.plus(**{others_are: len(self.traces) - len(traces)})
+        return evolve(self, traces=traces, counts=counts)
 
-    def count_what_it_holds(self) -> None:
-        """For a reading that keeps no waiting spans, and so counts a trace only once released."""
-        self.counts.read = len(self.traces) + len(self.rejected) + self.counts.ignored
+    def recounted(self) -> "Batch":
+        """For a reading that keeps no waiting spans, and so counts only what a batch holds."""
+        read = len(self.traces) + len(self.rejected) + self.counts.ignored
+        return evolve(self, counts=evolve(self.counts, read=read))
+
+    def __repr__(self) -> str:
+        return f"<Batch: {len(self.traces):,} traces, {len(self.rejected):,} rejected>"
+
+
+@frozen(eq=False)
+class PlannedBatch:
+    batch: Batch
+    plans: Sequence[Plan] = field(repr=False)
+    """For each trace: the metrics that it gets, and why it gets no others."""
+
+
+@frozen(eq=False)
+class ScoredBatch:
+    batch: Batch
+    results: Sequence[Result] = field(repr=False)
+    """For each trace: its judgements, or why it is pending."""
+
+    def __iter__(self) -> Iterator[tuple[Trace, Result]]:
+        return zip(self.batch.traces, self.results, strict=True)
+
+    @property
+    def stopped_by(self) -> Pending | None:
+        """An outage of the judge, or a spent budget: the next batch would fare no better."""
+        pending = (result for result in self.results if isinstance(result, Pending))
+        return next((result for result in pending if result.cause != "fault"), None)

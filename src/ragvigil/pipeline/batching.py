@@ -1,9 +1,12 @@
 """Cutting the stream of a source's items into batches, and joining spans into traces on the way."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime
 
-from ragvigil.pipeline.batch import Batch
+from attrs import evolve
+
+from ragvigil.pipeline.batch import Batch, Counts
+from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.workers import End, Item
 from ragvigil.sources import Span, SpanBuffer
 from ragvigil.store.files import SourceObject
@@ -25,6 +28,7 @@ class Batcher:
     def __init__(
         self, objects: Sequence[SourceObject], buffer: SpanBuffer, size: int, now: datetime
     ) -> None:
+        self._sources = {obj.uri: obj for obj in objects}
         self._sources_of_spans: set[str] = set()
         self._unread = [obj.modified for obj in reversed(objects)]
         self._buffer = buffer
@@ -33,7 +37,8 @@ class Batcher:
         self._waiting = len(buffer)
         self._finished: list[SourceObject] = []
         self._new_spans = 0
-        self._batch, self._characters = Batch(), 0
+        self._records: list[Trace | Rejected | Ignored] = []
+        self._characters = 0
 
     def batches(self, items: Iterable[Item]) -> Iterator[Batch]:
         for item in items:
@@ -55,7 +60,7 @@ class Batcher:
         yield from self._checkpoint()
 
     def unfinished(self) -> Batch:
-        """The traces that still wait for spans, as they stand. For a look, never for scoring."""
+        """The traces that still wait for spans, as they stand."""
         for item in self._buffer.drain():
             self._add(item)
         return self._take()
@@ -65,7 +70,7 @@ class Batcher:
         return many_spans or len(self._finished) >= _MOST_OBJECTS
 
     def _is_full(self) -> bool:
-        return self._batch.counts.read >= self._size or self._characters >= _MOST_CHARACTERS
+        return len(self._records) >= self._size or self._characters >= _MOST_CHARACTERS
 
     def _release(self) -> Iterator[Batch]:
         newest_unread = self._unread[-1] if self._unread else None
@@ -76,27 +81,78 @@ class Batcher:
 
     def _checkpoint(self) -> Iterator[Batch]:
         yield from self._release()
-        batch = self._take()
-        batch.objects, self._finished = self._finished, []
-        if batch.objects or batch.counts.read:
-            batch.spans = self._buffer.dump(), len(self._buffer)
+        if self._finished or self._records:
+            batch, waiting = self._take(), len(self._buffer)
             # A trace made of spans is read once: when it starts to wait, or when it is released.
-            batch.counts.read += len(self._buffer) - self._waiting
-            self._waiting, self._new_spans = len(self._buffer), 0
-            yield batch
+            counts = batch.counts.plus(read=waiting - self._waiting)
+            finished, self._finished = self._finished, []
+            self._waiting, self._new_spans = waiting, 0
+            spans = self._buffer.dump(), waiting
+            yield evolve(batch, counts=counts, finished=finished, spans=spans)
 
     def _add(self, item: Trace | Rejected | Ignored) -> None:
-        self._batch.counts.read += 1
+        self._records.append(item)
         if isinstance(item, Trace):
-            self._batch.traces.append(item)
             self._characters += len(item.response) + sum(map(len, item.retrieved_contexts or ()))
         elif isinstance(item, Rejected):
-            self._batch.rejected.append(item)
             self._characters += len(item.raw or "")
-        else:
-            self._batch.counts.ignored += 1
 
     def _take(self) -> Batch:
-        batch, self._batch, self._characters = self._batch, Batch(), 0
-        batch.sources_of_spans = self._sources_of_spans
-        return batch
+        records, self._records, self._characters = self._records, [], 0
+        traces = [record for record in records if isinstance(record, Trace)]
+        rejected = [record for record in records if isinstance(record, Rejected)]
+        ignored = len(records) - len(traces) - len(rejected)
+        return Batch(
+            traces=traces,
+            rejected=rejected,
+            counts=Counts(read=len(records), quarantined=len(rejected), ignored=ignored),
+            sources=self._sources,
+            sources_of_spans=self._sources_of_spans,
+        )
+
+
+class Backfill:
+    """Keeps a reading to one period. An object that also holds other traces stays unread.
+
+    A backfill joins spans in a buffer of its own, and leaves the monitor's alone.
+    """
+
+    def __init__(self, period: Window, waiting: Container[str], lookback: Window) -> None:
+        self._period = period
+        self._waiting = waiting
+        self._lookback = lookback
+        self._partly_read: set[str] = set()
+
+    def without_waiting_traces(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The monitor holds some spans of those traces, so only it can finish them."""
+        for item in items:
+            if isinstance(item, Span) and item.trace_id in self._waiting:
+                self._partly_read.add(item.source)
+            else:
+                yield item
+
+    def within_period(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The last batch holds no traces, and marks objects read."""
+        finished: list[SourceObject] = []
+        batch, unfinished, outside_period = Batch(), 0, 0
+        for batch in batches:
+            outside = [trace for trace in batch.traces if trace.timestamp not in self._period]
+            inside = [trace for trace in batch.traces if trace.timestamp in self._period]
+            self._partly_read.update(trace.source for trace in outside)
+            unfinished = batch.spans[1] if batch.spans else unfinished
+            outside_period += len(outside)
+            finished += batch.finished
+            kept = evolve(batch, traces=inside, finished=(), spans=None).recounted()
+            if kept.counts.read:
+                yield kept
+
+        of_spans = batch.sources_of_spans
+        if unfinished or not self._partly_read.isdisjoint(of_spans):
+            # Any of them may hold spans of what was left out.
+            self._partly_read.update(of_spans)
+        # The monitor needs recent spans too, for those that are yet to come.
+        recent = {obj.uri for obj in finished if obj.modified in self._lookback}
+        left_unread = self._partly_read | recent.intersection(of_spans)
+        finished = [obj for obj in finished if obj.uri not in left_unread]
+        if finished or outside_period:
+            yield Batch(finished=finished, sources_of_spans=of_spans, outside_period=outside_period)

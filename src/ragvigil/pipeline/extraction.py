@@ -1,108 +1,214 @@
 """Deciding what a run reads, and reading it, newest first."""
 
-from collections import Counter
-from collections.abc import Generator, Iterator
-from datetime import timedelta
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import accumulate
+from math import floor, log10
+from typing import Self
 
-from ragvigil.pipeline.backfilling import Backfill
-from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.batching import Batcher
+from attrs import evolve
+
+from ragvigil.errors import UsageError
+from ragvigil.metrics import Scorer
+from ragvigil.pipeline.batch import Batch, PlannedBatch
+from ragvigil.pipeline.batching import Backfill, Batcher
 from ragvigil.pipeline.listing import list_source, nothing_at
-from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.run import Run
+from ragvigil.pipeline.selection import Planner, keep_valid
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.pipeline.workers import Workers, read_objects
+from ragvigil.settings import Settings
+from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
+from ragvigil.settings.places import output_of, source_of
 from ragvigil.sources import SpanBuffer, reading_version
 from ragvigil.store import lookups
-from ragvigil.store.lookups import Reading
+from ragvigil.store.files import SourceObject
+from ragvigil.store.ledger import Ledger
 
 _MOST_RECORDS = 10_000
 
 
-def find_due(run: Run) -> None:
-    """Fill `run.due` with the objects that are new, changed, or worth another try."""
-    window = _lookback(run) if run.mode == "scheduled" else run.period
-    listing = list_source(run.source, run.output, window)
-    if listing.objects:
-        run.newest_arrival = listing.objects[0].modified
-    elif run.mode == "manual" and not run.tables.exist():
-        raise nothing_at(run.source)
-
-    readings = lookups.readings(run.tables, listing.objects)
-    run.retries = _retries(run, readings)
-    unread = [obj for obj in listing.objects if obj.uri not in readings or obj.uri in run.retries]
-
-    # An object cannot hold traces from after it was written.
-    run.due = {obj.uri: obj for obj in unread if not window or obj.modified >= window.since}
-    if run.mode == "scheduled":
-        _say_what_is_left(run, len(unread) - len(run.due), listing.folders_passed_over)
+def objects_in(settings: Settings) -> list[SourceObject]:
+    source = source_of(settings)
+    objects = list_source(source, output_of(settings)).objects
+    if not objects:
+        raise nothing_at(source)
+    return objects
 
 
-def due_batches(run: Run) -> Generator[Batch]:
-    """What earlier runs left pending, and then the objects that are due."""
-    state = run.ledger.state
-    if state.pending:
-        batch = Batch()
-        batch.traces = [entry.trace for entry in state.pending]
-        batch.tries = Counter({entry.trace.key: entry.tries for entry in state.pending})
-        yield batch
-    if run.due or state.waiting_for_spans:
-        for batch in _read(run, SpanBuffer(state.spans, run.settings)):
-            _drop_settled(batch, run.retries)
-            yield batch
+def read_all(
+    objects: Sequence[SourceObject], settings: Settings, batch_size: int = 5_000
+) -> Iterator[Batch]:
+    """All that the objects hold now, with no ledger, and without waiting for further spans."""
+    now = datetime.now(UTC)
+    batcher = Batcher(objects, SpanBuffer(None, settings), batch_size, now)
+    for batch in batcher.batches(read_objects(objects, settings, now)):
+        yield batch.recounted()
+    if (last := batcher.unfinished()).counts.read:
+        yield last
 
 
-def _read(run: Run, buffer: SpanBuffer) -> Iterator[Batch]:
-    objects, now = list(run.due.values()), run.clock()
-    items = run.workers.read(objects, run.settings, now)
-    if run.period is None:
-        return Batcher(objects, buffer, _batch_size(run), now).batches(items)
-    backfill = Backfill(run.period, buffer, _lookback(run))
-    batcher = Batcher(objects, SpanBuffer(None, run.settings), _batch_size(run), now)
-    return backfill.within_period(batcher.batches(backfill.without_waiting_traces(items)))
+class Reader:
+    """A position in a stream of batches. Only `extract` moves it."""
+
+    def __init__(self, batches: Iterator[Batch]) -> None:
+        self._batches = batches
+
+    @classmethod
+    def of_source(cls, settings: Settings) -> "Reader":
+        """Reads the whole source, whatever earlier runs have read."""
+        return Reader(read_all(objects_in(settings), settings, settings.batch_size))
+
+    def next_batch(self, summary: RunSummary | None) -> Batch | None:
+        if summary and (summary.stopped_by or summary.failure):
+            return None
+        return next(self._batches, None)
 
 
-def _retries(run: Run, readings: dict[str, list[Reading]]) -> dict[str, set[int | None]]:
-    settings, sample = reading_version(run.settings), run.settings.sample
-    read_otherwise = {
-        uri: ways for uri, ways in readings.items() if all(w.settings != settings for w in ways)
-    }
-    retries = lookups.quarantined_positions(run.tables, list(read_otherwise))
-    # The spans of a rejected trace may lie in any object.
-    of_spans = [uri for uri, ways in read_otherwise.items() if ways[0].has_spans]
-    if any(uri in retries for uri in of_spans):
-        retries |= {uri: {None} for uri in of_spans}
-    if run.mode == "backfill":
-        thinner = [uri for uri, ways in readings.items() if all(w.sample < sample for w in ways)]
-        retries |= {uri: {None} for uri in thinner}
-    return retries
+class LedgerReader(Reader):
+    """Reads the traces that earlier runs left pending, and then the objects that they left."""
+
+    def __init__(self, spec: RunSpec, ledger: Ledger, workers: Workers) -> None:
+        self._spec, self._settings = spec, spec.settings
+        self._ledger = ledger
+        self._workers = workers
+        self._unread: dict[str, SourceObject] = {}
+        # For each unchanged object that is read again, the positions to take. None stands for all.
+        self._retries: dict[str, set[int | None]] = {}
+        self._newest_arrival: datetime | None = None
+        self._notes: list[str] = []
+        self._batches: Generator[Batch] = self._list_and_read()
+        self._last = Batch()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._batches.close()
+
+    def next_batch(self, summary: RunSummary | None) -> Batch | None:
+        if summary and summary.lost_race:
+            self._batches.close()
+            self._batches = self._list_and_read()
+        else:
+            for obj in self._last.finished:
+                del self._unread[obj.uri]
+        batch = super().next_batch(summary)
+        self._last = batch or Batch()
+        return batch
+
+    def coverage(self) -> Coverage:
+        return Coverage(len(self._unread), self._newest_arrival, tuple(self._notes))
+
+    def sample_that_fits(self) -> float:
+        """The share at which the work done today and the work that is left fit one day's cap."""
+        cap = self._settings.judge.daily_tokens or 0
+        usages = (self._workers.scorer.estimate(planned.plans) for planned in self._forecast())
+        left = sum(usage.prompt_tokens + usage.completion_tokens for usage in usages)
+        share = self._settings.sample * cap / (cap + left)
+        scale: int = 10 ** (1 - floor(log10(share)))  # Two significant digits, rounded down.
+        return floor(share * scale) / scale
+
+    def _list_and_read(self) -> Generator[Batch]:
+        self._ledger.catch_up()
+        self._find_unread()
+        refuse_uncapped_spending(self._forecast(), self._workers.scorer, self._settings)
+        yield from self._read()
+
+    def _find_unread(self) -> None:
+        """The objects that are new, changed, or worth another try."""
+        spec, tables = self._spec, self._ledger.tables
+        window = spec.lookback if spec.mode == "scheduled" else spec.period
+        listing = list_source(spec.source, spec.output, window)
+        if listing.objects:
+            self._newest_arrival = listing.objects[0].modified
+        elif spec.mode == "manual" and not tables.exist():
+            raise nothing_at(spec.source)
+
+        readings = lookups.readings(tables, listing.objects)
+        self._retries = self._worth_another_try(readings)
+        unread = [o for o in listing.objects if o.uri not in readings or o.uri in self._retries]
+        # An object cannot hold traces from after it was written.
+        self._unread = {o.uri: o for o in unread if not window or o.modified >= window.since}
+
+        objects, folders = len(unread) - len(self._unread), listing.folders_passed_over
+        left = [f"{objects:,} unread object(s)"] if objects else []
+        left += [f"{folders:,} date folder(s), unlisted"] if folders else []
+        if left and spec.mode == "scheduled":
+            self._notes = [
+                f"Left, as older than lookback_days ({self._settings.lookback_days:g}): "
+                f"{' and '.join(left)}. `ragvigil backfill` reads what is new in them."
+            ]
+
+    def _worth_another_try(
+        self, readings: dict[str, list[lookups.Reading]]
+    ) -> dict[str, set[int | None]]:
+        """New settings may accept a record that was rejected, or sample one that was left out."""
+        version, sample = reading_version(self._settings), self._settings.sample
+        outdated = [
+            uri for uri, past in readings.items() if version not in (r.settings for r in past)
+        ]
+        retries = lookups.quarantined_positions(self._ledger.tables, outdated)
+        # The spans of a rejected trace may lie in any object.
+        of_spans = [uri for uri in outdated if readings[uri][0].has_spans]
+        if any(uri in retries for uri in of_spans):
+            retries |= {uri: {None} for uri in of_spans}
+        if self._spec.mode == "backfill":
+            sampled = [
+                uri for uri, past in readings.items() if all(r.sample < sample for r in past)
+            ]
+            retries |= {uri: {None} for uri in sampled}
+        return retries
+
+    def _read(self) -> Iterator[Batch]:
+        state = self._ledger.state
+        if state.pending:
+            tries = {entry.trace.key: entry.tries for entry in state.pending}
+            yield Batch(traces=[entry.trace for entry in state.pending], tries=tries)
+        if self._unread or state.waiting_for_spans:
+            for batch in self._cut(SpanBuffer(state.spans, self._settings)):
+                newest = next((obj.modified for obj in self._unread.values()), None)
+                yield evolve(self._without_accepted(batch), newest_arrival=newest)
+
+    def _cut(self, buffer: SpanBuffer) -> Iterator[Batch]:
+        spec, settings = self._spec, self._settings
+        objects, now = list(self._unread.values()), spec.clock()
+        items = self._workers.read(objects, now)
+        # Enough records that `batch_size` of them are left for each worker after sampling.
+        wanted = int(settings.batch_size * self._workers.count() / settings.sample)
+        size = max(min(wanted, _MOST_RECORDS), settings.batch_size)
+        if spec.period is None:
+            return Batcher(objects, buffer, size, now).batches(items)
+        backfill = Backfill(spec.period, buffer, spec.lookback)
+        batcher = Batcher(objects, SpanBuffer(None, settings), size, now)
+        return backfill.within_period(batcher.batches(backfill.without_waiting_traces(items)))
+
+    def _without_accepted(self, batch: Batch) -> Batch:
+        """Of an unchanged object, take only what was rejected: new [fields] may give new keys."""
+
+        def is_wanted(source: str, position: int) -> bool:
+            positions = None if source in batch.sources_of_spans else self._retries.get(source)
+            return positions is None or position in positions or None in positions
+
+        wanted = [trace for trace in batch.traces if is_wanted(trace.source, trace.position)]
+        return batch.keeping(wanted, others_are="duplicates")
+
+    def _forecast(self) -> Iterator[PlannedBatch]:
+        """The work that is still to do."""
+        planner = Planner(self._settings, self._ledger, self._spec.mode == "scheduled", dry=True)
+        for batch in self._read():
+            yield planner.plan(keep_valid(batch, self._settings, quick=True))
 
 
-def _lookback(run: Run) -> Window:
-    return Window(run.started_at - timedelta(days=run.settings.lookback_days))
-
-
-def _batch_size(run: Run) -> int:
-    """Enough records that `batch_size` of them are left for each worker after sampling."""
-    wanted = run.settings.batch_size * run.workers.count()
-    return max(min(int(wanted / run.settings.sample), _MOST_RECORDS), run.settings.batch_size)
-
-
-def _say_what_is_left(run: Run, objects: int, folders: int) -> None:
-    left = [f"{objects:,} unread object(s)"] if objects else []
-    left += [f"{folders:,} date folder(s), unlisted"] if folders else []
-    if left:
-        run.note(
-            f"Left, as older than lookback_days ({run.settings.lookback_days:g}): "
-            f"{' and '.join(left)}. `ragvigil backfill` reads what is new in them."
+def refuse_uncapped_spending(
+    work: Iterable[PlannedBatch], scorer: Scorer, settings: Settings
+) -> None:
+    if not scorer.needs_llm or settings.judge.daily_tokens is not None:
+        return
+    requests = accumulate(scorer.estimate(planned.plans).requests for planned in work)
+    if any(so_far > MOST_REQUESTS_WITHOUT_CAP for so_far in requests):
+        raise UsageError(
+            f"This run would make over {MOST_REQUESTS_WITHOUT_CAP:,} requests to the judge, "
+            "and has made none. Set a cap in `judge.daily_tokens`, or lower `sample`; "
+            "`ragvigil inspect` estimates the cost."
         )
-
-
-def _drop_settled(batch: Batch, retries: dict[str, set[int | None]]) -> None:
-    """Of an unchanged object, take only what was rejected: new [fields] may give new keys."""
-
-    def is_open(source: str, position: int) -> bool:
-        positions = None if source in batch.sources_of_spans else retries.get(source)
-        return positions is None or position in positions or None in positions
-
-    traces = [trace for trace in batch.traces if is_open(trace.source, trace.position)]
-    batch.counts.duplicates += len(batch.traces) - len(traces)
-    batch.traces = traces

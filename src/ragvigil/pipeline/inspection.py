@@ -1,16 +1,15 @@
 """A dry run: how a source would be read and scored, and what that would cost."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 from typing import Any
 
-from ragvigil.judgement import Judgement, Usage
-from ragvigil.metrics import Scorer, plan
-from ragvigil.pipeline import selection
-from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.preview import preview
-from ragvigil.pipeline.summary import Counts
+from ragvigil.judgement import Usage
+from ragvigil.metrics import Scorer
+from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch
+from ragvigil.pipeline.extraction import read_all
+from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.settings import Settings
 from ragvigil.sources import Description, describe_object
 from ragvigil.store.files import SourceObject, storage_errors
@@ -60,20 +59,26 @@ class Inspection:
         }
 
 
-def inspect_objects(
-    objects: list[SourceObject], settings: Settings, limit: int, now: datetime
-) -> Inspection:
+def valid_traces(objects: list[SourceObject], settings: Settings) -> Iterator[Batch]:
+    """Each valid trace once, with its golden reference."""
+    planner = Planner(settings)
+    for batch in read_all(objects, settings):
+        yield planner.select(keep_valid(batch, settings, quick=True))
+
+
+def inspect_objects(objects: list[SourceObject], settings: Settings, limit: int) -> Inspection:
+    planner = Planner(settings)
     with Scorer(settings) as scorer:
         found = Inspection(len(objects), _formats(objects, settings), judges=scorer.judges)
         found.usage = Usage() if scorer.needs_llm else None
-        for batch in preview(objects, settings, now):
+        for batch in read_all(objects, settings):
             if found.counts.read >= limit and batch.counts.read:
                 found.is_partial = True
                 break
-            selection.keep_sampled(batch, settings.sample)
-            _add(found, batch, settings)
-            if found.usage is not None and batch.traces:
-                found.usage += scorer.estimate(batch.traces)
+            planned = planner.plan(keep_valid(batch, settings, quick=True))
+            _add(found, planned)
+            if found.usage is not None:
+                found.usage += scorer.estimate(planned.plans)
     return found
 
 
@@ -87,15 +92,11 @@ def _formats(objects: list[SourceObject], settings: Settings) -> list[Descriptio
     return list(formats.values())
 
 
-def _add(found: Inspection, batch: Batch, settings: Settings) -> None:
-    batch.counts.scored = len(batch.traces)
-    found.counts.add(batch.counts)
-    for rejected in batch.rejected:
+def _add(found: Inspection, planned: PlannedBatch) -> None:
+    found.counts += planned.batch.counts.plus(scored=len(planned.plans))
+    for rejected in planned.batch.rejected:
         found.problems[rejected.reason] += 1
         found.first_with_problem.setdefault(rejected.reason, rejected)
-    for trace in batch.traces:
-        for planned in plan(trace, settings):
-            if isinstance(planned, Judgement):
-                found.skipped[planned.metric, planned.reason or ""] += 1
-            else:
-                found.planned[planned.metric, planned.variant] += 1
+    for plan in planned.plans:
+        found.skipped.update((skip.metric, skip.reason or "") for skip in plan.skips)
+        found.planned.update((job.metric, job.variant) for job in plan.jobs)

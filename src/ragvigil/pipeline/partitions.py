@@ -9,6 +9,8 @@ from ragvigil.errors import UsageError
 # Writers name folders in any time zone, and a trace may end in the folder after its own.
 _SLACK = timedelta(days=1)
 
+_EARLIEST, _LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
 _DATES = [
     re.compile(r"(?:^|/)year=(20\d\d)(?:/month=(\d\d?)(?:/day=(\d\d?))?)?(?=/|$)"),
     re.compile(r"(?:^|/)(?:(?:date|day|ds|dt)=)?(20\d\d)-(\d\d)-(\d\d)(?=/|$)"),
@@ -22,11 +24,12 @@ class Window:
     """The times from `since` up to, and not including, `until`."""
 
     since: datetime
-    until: datetime = datetime(9000, 1, 1, tzinfo=UTC)
+    until: datetime = _LATEST
 
     @classmethod
-    def between(cls, since: datetime, until: datetime) -> "Window":
-        """A time with no zone is in UTC."""
+    def between(cls, since: datetime | None, until: datetime | None) -> "Window":
+        """A time with no zone is in UTC, and None leaves that end open."""
+        since, until = since or _EARLIEST, until or _LATEST
         since, until = (time.replace(tzinfo=time.tzinfo or UTC) for time in (since, until))
         if since >= until:
             raise UsageError("The period is empty. Give a `since` that comes before `until`.")

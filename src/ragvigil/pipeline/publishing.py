@@ -1,97 +1,112 @@
 """Committing a scored batch."""
 
-from ragvigil.judgement import Deferred, Judgement
-from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.intake import new_good_in
-from ragvigil.pipeline.run import Run
+from attrs import evolve
+
+from ragvigil import alerts
+from ragvigil.errors import RagvigilError
+from ragvigil.judgement import Judgement, Pending
+from ragvigil.pipeline.batch import Batch, ScoredBatch
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import NewRecords, RunSummary
+from ragvigil.settings import Settings
 from ragvigil.sources import reading_version
 from ragvigil.store import lookups, rows
-from ragvigil.store.state import PendingTrace
+from ragvigil.store.ledger import Ledger, LostRace
+from ragvigil.store.state import PendingTrace, State
 from ragvigil.trace import Trace
 
 MOST_TRIES = 3
 """How many runs try a trace that keeps meeting a fault, before it is published as `failed`."""
 
-Finished = list[tuple[Trace, list[Judgement]]]
 
+def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """The summary counts the batch only if it was committed."""
+    batch, settings = scored.batch, spec.settings
+    traces, judgements, pending = _finished_and_pending(scored)
+    quarantine = _new_quarantine_rows(batch, spec, ledger)
+    new_records = NewRecords.of(batch, len(quarantine))
 
-def commit(run: Run, batch: Batch) -> None:
-    finished, deferred = _sort_results(batch)
-    state = run.ledger.state
-    was_carried_in = batch.tries is not None
-    state = state.but(pending=deferred if was_carried_in else state.pending + deferred)
-    if batch.spans:
-        state = state.but(spans=batch.spans[0], waiting_for_spans=batch.spans[1])
-
-    quarantine = _new_quarantine_rows(run, batch)
-    if run.due and (new_good_in(batch) or quarantine or batch.counts.ignored):
-        newest = next(iter(run.due.values())).modified
-        state = state.but(newest_arrival=max(newest, state.newest_arrival or newest))
-
-    threshold = run.settings.score_threshold
-    run.ledger.commit(
-        state,
-        run.clock(),
-        objects=_ledger_rows(run, batch),
-        scores=[rows.score_row(trace, judgements, threshold) for trace, judgements in finished],
-        judgements=[row for pair in finished for row in rows.judgement_rows(*pair)],
-        quarantine=quarantine,
-        once_committed=lambda: _count(run, batch, finished, len(quarantine), state.waiting),
+    alert_state, traces = alerts.with_segments(ledger.state.alerts, traces, settings)
+    state = _next_state(ledger.state, batch, pending, new_records).but(alerts=alert_state)
+    counts = summary.counts.with_pending(ledger.state.waiting) + batch.counts
+    counted = evolve(
+        summary.with_scores(one for of_trace in judgements for one in of_trace),
+        counts=evolve(counts.plus(scored=len(traces)), pending=state.waiting),
+        new_records=summary.new_records + new_records,
+        first_batch=summary.first_batch or ledger.number + 1,
+        objects_read=summary.objects_read + len(batch.finished),
+        stopped_by=scored.stopped_by,
+        lost_race=False,
     )
 
+    finished = list(zip(traces, judgements, strict=True))
+    committed = []
+    try:
+        ledger.commit(
+            state,
+            spec.clock(),
+            objects=_ledger_rows(batch, settings),
+            scores=[rows.score_row(trace, of, settings.passed(of)) for trace, of in finished],
+            judgements=[row for pair in finished for row in rows.judgement_rows(*pair)],
+            quarantine=quarantine,
+            once_committed=lambda: committed.append(True),
+        )
+    except LostRace:
+        return evolve(summary, lost_race=True)
+    except RagvigilError as error:
+        if not committed:
+            raise
+        # The next run will copy the batch to the tables that lack it, so it counts.
+        return counted.with_failure(error)
+    return counted
 
-def _ledger_rows(run: Run, batch: Batch) -> list[rows.Row]:
-    reading = reading_version(run.settings)
+
+def _finished_and_pending(
+    scored: ScoredBatch,
+) -> tuple[list[Trace], list[list[Judgement]], list[PendingTrace]]:
+    traces, judgements, pending = [], [], []
+    for trace, result in scored:
+        if isinstance(result, Pending):
+            tries = (scored.batch.tries or {}).get(trace.key, 0) + (result.cause == "fault")
+            if tries < MOST_TRIES:
+                pending.append(PendingTrace(trace=trace, tries=tries))
+                continue
+        traces.append(trace)
+        judgements.append(result.judgements if isinstance(result, Pending) else result)
+    return traces, judgements, pending
+
+
+def _next_state(state: State, batch: Batch, pending: list[PendingTrace], new: NewRecords) -> State:
+    state = state.but(pending=state.pending + pending if batch.tries is None else pending)
+    if batch.spans:
+        state = state.but(spans=batch.spans[0], waiting_for_spans=batch.spans[1])
+    if batch.newest_arrival and (new.good or new.bad or batch.counts.ignored):
+        newest = max(batch.newest_arrival, state.newest_arrival or batch.newest_arrival)
+        state = state.but(newest_arrival=newest)
+    return state
+
+
+def _ledger_rows(batch: Batch, settings: Settings) -> list[rows.Row]:
+    reading = reading_version(settings)
     return [
         {
             "uri": obj.uri,
             "version": obj.version,
             "modified": obj.modified,
             "reading": reading,
-            "sample": run.settings.sample,
+            "sample": settings.sample,
             "has_spans": obj.uri in batch.sources_of_spans,
         }
-        for obj in batch.objects
+        for obj in batch.finished
     ]
 
 
-def _sort_results(batch: Batch) -> tuple[Finished, list[PendingTrace]]:
-    finished, deferred = [], []
-    for trace, result in zip(batch.traces, batch.results, strict=True):
-        if not isinstance(result, Deferred):
-            finished.append((trace, result))
-            continue
-        tries = (batch.tries[trace.key] if batch.tries else 0) + (result.cause == "fault")
-        if tries >= MOST_TRIES:
-            finished.append((trace, result.judgements))
-        else:
-            deferred.append(PendingTrace(trace=trace, tries=tries))
-    return finished, deferred
-
-
-def _new_quarantine_rows(run: Run, batch: Batch) -> list[rows.Row]:
+def _new_quarantine_rows(batch: Batch, spec: RunSpec, ledger: Ledger) -> list[rows.Row]:
     """An object that is read again does not add the rows that it added before."""
     new = {}
     for rejected in batch.rejected:
-        source = run.due.get(rejected.source)
-        row = rows.quarantine_row(rejected, source.modified if source else run.started_at)
+        source = batch.sources.get(rejected.source)
+        row = rows.quarantine_row(rejected, source.modified if source else spec.started_at)
         new[row["key"]] = row
-    known = lookups.quarantined_keys(run.tables, list(new))
+    known = lookups.quarantined_keys(ledger.tables, list(new))
     return [row for key, row in new.items() if key not in known]
-
-
-def _count(
-    run: Run, batch: Batch, finished: Finished, newly_quarantined: int, waiting: int
-) -> None:
-    """Only what was committed is counted."""
-    summary, total = run.summary, run.summary.counts
-    batch.counts.scored = len(finished)
-    total.add(batch.counts)
-    total.pending = waiting
-    summary.first_batch = summary.first_batch or run.ledger.number + 1
-    summary.objects_read += len(batch.objects)
-    for obj in batch.objects:
-        del run.due[obj.uri]
-    for _, judgements in finished:
-        summary.means.add(judgements)
-    run.intake.add(batch, newly_quarantined)

@@ -1,67 +1,67 @@
 """Which of a batch's traces get scored: the valid ones that are sampled, and not seen before."""
 
-from collections.abc import Collection
+from functools import cached_property
 
-from ragvigil import validation
-from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.run import Run
+from attrs import evolve
+
+from ragvigil import metrics, validation
+from ragvigil.pipeline.batch import Batch, PlannedBatch
+from ragvigil.pipeline.duplicates import Duplicates
 from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet
-from ragvigil.store.lookups import published_keys
-from ragvigil.trace import Rejected, Trace, digest
+from ragvigil.store.ledger import Ledger
+from ragvigil.trace import Trace, digest
 
 _HASHES = 2**128
 
 
-def keep_valid(batch: Batch, settings: Settings) -> None:
-    if batch.traces:
-        batch.traces, rejected = validation.validate(batch.traces, settings)
-        batch.rejected += rejected
-    for trace in batch.traces:
-        trace.raw = None
-    batch.counts.quarantined = len(batch.rejected)
+def keep_valid(batch: Batch, settings: Settings, quick: bool = False) -> Batch:
+    """With `quick`, a dry run is spared the seconds that Great Expectations takes to load."""
+    if batch.tries is not None:
+        return evolve(batch)  # The run that left them pending validated them.
+    validate = validation.validate_quickly if quick else validation.validate
+    valid, rejected = validate(batch.traces, settings)
+    batch = batch.keeping(valid, others_are="quarantined")
+    return evolve(batch, rejected=[*batch.rejected, *rejected])
 
 
-def preview_valid(batch: Batch, settings: Settings) -> None:
-    """As `keep_valid`, but spares a dry run the seconds that Great Expectations takes to load."""
-    if not settings.expectations:
-        problems = [(trace, validation.first_problem(trace)) for trace in batch.traces]
-        batch.traces = [trace for trace, problem in problems if problem is None]
-        batch.rejected += [
-            Rejected(source=trace.source, position=trace.position, reason=problem)
-            for trace, problem in problems
-            if problem is not None
-        ]
-        batch.counts.quarantined = len(batch.rejected)
-    else:
-        keep_valid(batch, settings)
-
-
-def choose(batch: Batch, run: Run, taken: Collection[str]) -> None:
-    """Leave the traces that a run scores, of those whose keys are not `taken`."""
-    keep_sampled(batch, run.settings.sample)
-    keep_unseen(batch, taken)
-    keep_unseen(batch, published_keys(run.tables, batch.traces, run.mode == "scheduled"))
-    add_references(batch, run.golden)
-
-
-def keep_sampled(batch: Batch, share: float) -> None:
+def keep_sampled(batch: Batch, share: float) -> Batch:
     """Choose by a hash of the id, so that reruns agree, and a larger share contains a smaller."""
-    if share < 1:
-        sampled = [t for t in batch.traces if int(digest(t.trace_id), 16) < share * _HASHES]
-        batch.counts.sampled_out += len(batch.traces) - len(sampled)
-        batch.traces = sampled
+    if share == 1:
+        return batch
+    sampled = [t for t in batch.traces if int(digest(t.trace_id), 16) < share * _HASHES]
+    return batch.keeping(sampled, others_are="sampled_out")
 
 
-def keep_unseen(batch: Batch, seen: Collection[str]) -> None:
-    unseen: dict[str, Trace] = {}
-    for trace in batch.traces:
-        if (key := trace.key) not in seen:
-            unseen.setdefault(key, trace)
-    batch.counts.duplicates += len(batch.traces) - len(unseen)
-    batch.traces = list(unseen.values())
+class Planner:
+    """Chooses a batch's traces, and the metrics of each.
 
+    A trace is chosen if the ledger does not have it. A `dry` planner's choices are never committed,
+    so it remembers them itself.
+    """
 
-def add_references(batch: Batch, golden: GoldenSet | None) -> None:
-    if golden:
-        batch.traces = [golden.apply(trace) for trace in batch.traces]
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger | None = None,
+        is_scheduled: bool = False,
+        dry: bool = False,
+    ) -> None:
+        self.settings = settings
+        self._duplicates = Duplicates(settings, ledger, is_scheduled, dry or ledger is None)
+
+    def plan(self, batch: Batch) -> PlannedBatch:
+        batch = self.select(keep_sampled(batch, self.settings.sample))
+        return PlannedBatch(batch, [metrics.plan(trace, self.settings) for trace in batch.traces])
+
+    def select(self, batch: Batch, keep_known: bool = False) -> Batch:
+        """The batch without its duplicates, and with the golden set's references."""
+        traces = self._duplicates.remove_from(batch, keep_known)
+        return batch.keeping(self.with_references(traces), others_are="duplicates")
+
+    def with_references(self, traces: list[Trace]) -> list[Trace]:
+        return list(map(self._golden.apply, traces)) if self._golden else traces
+
+    @cached_property
+    def _golden(self) -> GoldenSet | None:
+        return GoldenSet.named_in(self.settings)

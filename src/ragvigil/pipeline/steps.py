@@ -1,118 +1,152 @@
-"""The steps of a run. flows/ puts them in order, and tasks/ makes each a Prefect task."""
+"""The steps of a run, as plain functions. tasks/ makes each a Prefect task; flows/ orders them.
+
+A step returns a new value and leaves those that it was given as they were.
+"""
 
 import logging
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from math import floor, log10
+
+from attrs import evolve
 
 from ragvigil import dashboard
+from ragvigil.analysis.gate import NoEvidence, find_breaches
 from ragvigil.errors import RunError, guarded
-from ragvigil.judgement import Deferred
+from ragvigil.judgement import Usage
 from ragvigil.metrics import forget_replies
-from ragvigil.pipeline import closing, extraction, gating, publishing, selection, spending
-from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.intake import BadInput
-from ragvigil.pipeline.run import Run
+from ragvigil.pipeline import alerting, publishing, rescoring
+from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
+from ragvigil.pipeline.extraction import LedgerReader, Reader, read_all
+from ragvigil.pipeline.listing import list_source
+from ragvigil.pipeline.selection import Planner, keep_sampled, keep_valid
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.pipeline.workers import Workers
+from ragvigil.settings import Settings
 from ragvigil.settings.places import remember_default_output
 from ragvigil.store import retention
 from ragvigil.store.files import storage_errors
-from ragvigil.store.ledger import LostRace
+from ragvigil.store.ledger import Ledger
+from ragvigil.trace import Trace
 
 log = logging.getLogger(__name__)
 
 
 @guarded
-def extract(run: Run) -> Batch | None:
-    """The next batch of what has not been read, or None when the run has no more to do."""
-    if run.batches is None:
-        run.ledger.catch_up()
-        run.count_waiting()
-        extraction.find_due(run)
-        spending.refuse_an_uncapped_spree(run)
-        run.batches = extraction.due_batches(run)
-    return next(run.batches, None)
+def extract(reader: Reader, summary: RunSummary | None = None) -> Batch | None:
+    """The next batch, or None when there is no more, or when `summary` says to stop."""
+    return reader.next_batch(summary)
 
 
 @guarded
-def validate(run: Run, batch: Batch) -> None:
-    if batch.tries is None:
-        selection.keep_valid(batch, run.settings)
+def validate(batch: Batch, settings: Settings) -> Batch:
+    """The batch, with the traces that fail the Great Expectations suite moved to `rejected`."""
+    return keep_valid(batch, settings)
 
 
 @guarded
-def plan(run: Run, batch: Batch) -> None:
-    """Choose the traces to score. `metrics.plan` then chooses the metrics of each."""
-    pending = run.ledger.state.pending if batch.tries is None else []
-    selection.choose(batch, run, taken={entry.trace.key for entry in pending})
+def plan(batch: Batch, planner: Planner) -> PlannedBatch:
+    """The traces that are sampled and new, and the metrics that each one's fields allow."""
+    return planner.plan(batch)
 
 
 @guarded
-def score(run: Run, batch: Batch) -> None:
-    if batch.traces:
-        run.progress.expect(len(batch.traces))
-        batch.results = run.workers.score(run.scorer, batch.traces, run.progress.advance)
+def score(planned: PlannedBatch, workers: Workers) -> ScoredBatch:
+    """Each trace's judgements."""
+    return ScoredBatch(planned.batch, workers.score(planned.plans) if planned.plans else [])
 
 
 @guarded
-def publish(run: Run, batch: Batch) -> None:
-    try:
-        publishing.commit(run, batch)
-    except LostRace:
+def publish(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """Commit a batch to the tables."""
+    summary = publishing.commit(scored, summary, spec, ledger)
+    if summary.lost_race:
         log.info("Another run committed first. Planning again.")
-        run.stop_reading()
-        run.batches = None
-        return
-    log.info("Published: %s.", run.summary.counts.describe())
-    for result in batch.results:
-        if isinstance(result, Deferred) and result.cause != "fault":
-            run.stopped_by = result
-            run.stop_reading()
-            return
+    else:
+        log.info("Published: %s.", summary.counts.describe())
+    return summary
 
 
 @guarded
-def check(run: Run) -> None:
+def publish_judgements(
+    scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger
+) -> RunSummary:
+    """Commit further judgements of stored traces."""
+    summary = rescoring.commit(scored, summary, spec, ledger)
+    log.info("Published: %s.", summary.counts.describe())
+    return summary
+
+
+@guarded
+def check(summary: RunSummary, spec: RunSpec, ledger: Ledger, reader: LedgerReader) -> RunSummary:
     """Fail a run whose judge was down or whose input was mostly bad, and apply the gate."""
-    counts, stop = run.summary.counts, run.stopped_by
+    summary.raise_for_failure()
+    counts, stop = summary.counts.with_pending(ledger.state.waiting), summary.stopped_by
     if stop and stop.cause == "outage":
         raise RunError(f"{stop.reason.rstrip('.')}. {counts.pending:,} traces wait for a rerun.")
     if stop:
-        share = spending.sample_that_fits(run)
-        digits = 1 - floor(log10(share))
-        run.note(
+        summary = summary.with_notes(
             "The cap in `judge.daily_tokens` is reached, and the rest waits. "
-            f"`sample = {floor(share * 10**digits) / 10**digits:g}` would fit."
+            f"`sample = {reader.sample_that_fits():g}` would fit."
         )
-    if complaint := run.intake.complaint(counts, is_unattended=run.mode == "scheduled"):
-        run.summary.commonest_problem = run.intake.commonest_reason
-        raise BadInput(complaint)
-    if run.fail_on_breach:
-        run.summary.breaches = gating.find_breaches(run)
+    summary.new_records.check(counts, is_scheduled=spec.mode == "scheduled")
+    if not spec.fail_on_breach:
+        return summary
+    breaches = find_breaches(_in_source_now(spec, ledger), ledger.tables, spec.settings)
+    return evolve(summary, breaches=breaches)
 
 
 @guarded
-def expire(run: Run) -> None:
+def expire(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
     """Remove the text that is past `retention_days`, a whole day's worth at a time."""
-    if run.settings.retention_days is None or not run.tables.exist():
-        return
-    cutoff = run.clock() - timedelta(days=run.settings.retention_days)
+    if spec.settings.retention_days is None or not ledger.tables.exist():
+        return summary
+    cutoff = spec.clock() - timedelta(days=spec.settings.retention_days)
     cutoff = cutoff.replace(hour=0, minute=0, second=0, microsecond=0)
-    removed = retention.remove_text(run.tables, cutoff)
-    if removed or cutoff != run.ledger.state.text_removed_before:
-        retention.delete_old_files(run.tables)
-        with storage_errors(run.output):
-            forget_replies(run.output, cutoff)
-    run.text_removed_before = cutoff
+    removed = retention.remove_text(ledger.tables, cutoff)
+    if removed or cutoff != ledger.state.text_removed_before:
+        retention.delete_old_files(ledger.tables)
+        with storage_errors(spec.output):
+            forget_replies(spec.output, cutoff)
+    return evolve(summary, text_removed_before=cutoff)
 
 
 @guarded
-def alert(run: Run) -> None:
+def alert(
+    summary: RunSummary,
+    spec: RunSpec,
+    ledger: Ledger,
+    coverage: Coverage,
+    usage: Usage,
+    emit_event: alerting.EmitEvent = lambda event: None,
+) -> RunSummary:
     """Record the run, test the rules, and send what they call for."""
-    closing.close(run)
+    left = coverage.unread_objects if summary.stopped_by or summary.failure else 0
+    summary = evolve(summary.with_notes(*coverage.notes), usage=usage, objects_left=left)
+    return alerting.record_and_send(summary, coverage, spec, ledger, emit_event)
 
 
 @guarded
-def report(run: Run) -> None:
-    if run.tables.exist():
-        with storage_errors(run.output):
-            remember_default_output(run.settings)
-            run.summary.dashboard = dashboard.publish(run.tables, run.settings, run.clock())
+def report(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """Write the dashboard."""
+    if not ledger.tables.exist():
+        return summary
+    with storage_errors(spec.output):
+        remember_default_output(spec.settings)
+        page = dashboard.publish(ledger.tables, spec.settings, spec.clock())
+    return evolve(summary, dashboard=page)
+
+
+def _in_source_now(spec: RunSpec, ledger: Ledger) -> Iterator[Sequence[Trace]]:
+    """What the gate covers: the source's sampled traces, whichever run scored them."""
+    settings, counts = spec.settings, Counts()
+    planner = Planner(settings, ledger, dry=True)
+    for batch in read_all(list_source(spec.source, spec.output).objects, settings):
+        batch = keep_valid(batch, settings, quick=True)
+        counts += batch.counts
+        yield planner.select(keep_sampled(batch, settings.sample), keep_known=True).traces
+    if counts.are_mostly_bad:
+        raise NoEvidence(
+            f"The gate cannot pass: {counts.quarantined:,} of the source's {counts.read:,} records "
+            "are bad. `ragvigil inspect` says why."
+        )

@@ -1,62 +1,132 @@
-"""What a run did. It holds no trace text, so it may go to logs and to Prefect."""
+"""What a run has done so far. It holds no trace text, so it may go to logs and to Prefect."""
 
-from dataclasses import asdict, dataclass, field
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from datetime import datetime
 from typing import Any
 
-from ragvigil.judgement import Usage
+from attrs import Factory, asdict, evolve, frozen
+
+from ragvigil.errors import RagvigilError, RunError
+from ragvigil.judgement import Judgement, Pending, Usage
+from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.statistics import Means
 
-
-@dataclass(slots=True)
-class Counts:
-    """In traces: `read` + `carried_in` equals the sum of the rest."""
-
-    read: int = 0
-    carried_in: int = 0
-    duplicates: int = 0
-    quarantined: int = 0
-    ignored: int = 0
-    sampled_out: int = 0
-    scored: int = 0
-    pending: int = 0
-
-    def add(self, other: "Counts") -> None:
-        for name, count in asdict(other).items():
-            setattr(self, name, getattr(self, name) + count)
-
-    @property
-    def rag_records(self) -> int:
-        return self.read + self.carried_in - self.ignored
-
-    @property
-    def are_mostly_bad(self) -> bool:
-        return self.quarantined * 2 > self.rag_records
-
-    def describe(self) -> str:
-        counts = asdict(self).items()
-        shown = [(name, n) for name, n in counts if n or name in ("read", "scored")]
-        return ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in shown)
+# Fewer bad records than this, in a quiet hour or among rows read again, are no change of schema.
+_FEWEST_BAD_RECORDS = 5
+_MOST_REASONS = 100
 
 
-@dataclass(slots=True, kw_only=True, repr=False)
+class BadInput(RunError):
+    """Most of what a run read was bad."""
+
+
+@frozen
+class Coverage:
+    """How much of its source a run has read."""
+
+    unread_objects: int
+    newest_arrival: datetime | None
+    """When the newest object in the source was written."""
+    notes: tuple[str, ...]
+
+
+@frozen(kw_only=True)
+class NewRecords:
+    """The records that no run had read before. A file that grows is read again from its start."""
+
+    good: int = 0
+    bad: int = 0
+    outside_period: int = 0
+    reasons: Mapping[str, int] = Factory(dict)
+    """How many records were rejected for each reason, new or not."""
+
+    @classmethod
+    def of(cls, batch: Batch, newly_quarantined: int) -> "NewRecords":
+        # Traces outside the sample are not looked up, so as many are taken to be new as inside it.
+        sampled = len(batch.traces) + batch.counts.duplicates
+        share_new = len(batch.traces) / sampled if sampled else 1
+        good = len(batch.traces) + round(batch.counts.sampled_out * share_new)
+        return cls(
+            good=good if batch.tries is None else 0,
+            bad=newly_quarantined,
+            outside_period=batch.outside_period,
+            reasons=Counter(rejected.reason for rejected in batch.rejected),
+        )
+
+    def __add__(self, other: "NewRecords") -> "NewRecords":
+        reasons = Counter(self.reasons) + Counter(other.reasons)
+        return NewRecords(
+            good=self.good + other.good,
+            bad=self.bad + other.bad,
+            outside_period=self.outside_period + other.outside_period,
+            reasons=dict(reasons.most_common(_MOST_REASONS)),
+        )
+
+    def check(self, counts: Counts, is_scheduled: bool) -> None:
+        """Raise if most of the new records were bad, or most of all that were read."""
+        bad, total = self.bad, self.bad + self.good + self.outside_period
+        if bad < _FEWEST_BAD_RECORDS or bad * 2 <= total:
+            bad, total = counts.quarantined, counts.rag_records + self.outside_period
+            if bad * 2 <= total or (is_scheduled and bad < _FEWEST_BAD_RECORDS):
+                return
+        raise BadInput(
+            f"Most of what was read is bad: {bad:,} of {total:,} records went to quarantine. "
+            "`ragvigil inspect` says how to fix them."
+        )
+
+
+@frozen(kw_only=True, eq=False, repr=False)
 class RunSummary:
+    """From `publish` on, each step takes one and returns the next."""
+
     run_id: str
     source: str
     output: str
-    counts: Counts = field(default_factory=Counts)
-    means: Means = field(default_factory=Means)
-    usage: Usage = field(default_factory=Usage)
+    counts: Counts = Factory(Counts)
+    new_records: NewRecords = Factory(NewRecords)
+    means: Means = Factory(Means)
+    usage: Usage = Factory(Usage)
     first_batch: int = 0
     objects_read: int = 0
     objects_left: int = 0
-    """Objects that were due, and that the run did not get to."""
-    alerts: list[dict[str, Any]] = field(default_factory=list)
-    breaches: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    """Objects that the run should have read, and did not get to."""
+
+    lost_race: bool = False
+    """Whether the last batch was discarded, because another run had committed first."""
+    stopped_by: Pending | None = None
+    """The outage, or the budget, that made the run stop reading."""
+    failure: RagvigilError | None = None
+    text_removed_before: datetime | None = None
+
+    alerts: list[dict[str, Any]] = Factory(list)
+    breaches: list[str] = Factory(list)
+    notes: list[str] = Factory(list)
     dashboard: str | None = None
-    error: str | None = None
-    commonest_problem: str | None = None
-    """With bad input. It may name a record's fields, so it stays out of `error`, which is sent."""
+
+    @property
+    def error(self) -> str | None:
+        return str(self.failure) if self.failure else None
+
+    @property
+    def commonest_problem(self) -> str | None:
+        """With bad input. It may name a record's fields, so it is no part of `error`."""
+        is_bad_input = isinstance(self.failure, BadInput)
+        return next(iter(self.new_records.reasons), None) if is_bad_input else None
+
+    def with_failure(self, failure: RagvigilError) -> "RunSummary":
+        """The first failure is kept, since later ones tend to follow from it."""
+        return evolve(self, failure=self.failure or failure)
+
+    def with_notes(self, *notes: str) -> "RunSummary":
+        return evolve(self, notes=list(dict.fromkeys([*self.notes, *notes])))
+
+    def with_scores(self, judgements: Iterable[Judgement]) -> "RunSummary":
+        means = deepcopy(self.means)
+        means.add(judgements)
+        return evolve(self, means=means)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `ragvigil run --json` prints."""
@@ -71,12 +141,35 @@ class RunSummary:
             "unscored": self.means.unscored(),
             "alerts": self.alerts,
             "breaches": self.breaches,
-            "usage": asdict(self.usage),
+            "usage": dataclasses.asdict(self.usage),
             "notes": self.notes,
             "dashboard": self.dashboard,
             "error": self.error,
             "commonest_problem": self.commonest_problem,
         }
 
+    def raise_for_failure(self) -> None:
+        if self.failure:
+            raise UnsuccessfulRun(str(self.failure), self.failure.exit_code, self)
+        if self.breaches:
+            raise UnsuccessfulRun(" ".join(self.breaches), 1, self)
+
     def __repr__(self) -> str:
         return f"<RunSummary: {self.counts.describe()}>"
+
+
+def attempt(step: Callable[..., RunSummary], summary: RunSummary, *arguments: Any) -> RunSummary:
+    """Call a step, and keep its error in the summary, so that the next step still runs."""
+    try:
+        return step(summary, *arguments)
+    except RagvigilError as error:
+        return summary.with_failure(error)
+
+
+class UnsuccessfulRun(RagvigilError):
+    """The run failed, or its gate did. `summary` says what it did all the same."""
+
+    def __init__(self, message: str, exit_code: int = 3, summary: RunSummary | None = None) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+        self.summary = summary

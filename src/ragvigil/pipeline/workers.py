@@ -3,15 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import Self, TypeVar
 
-from ragvigil.judgement import Deferred, Judgement
-from ragvigil.metrics import Scorer
+from ragvigil.metrics import Plan, Scorer
+from ragvigil.pipeline.batch import Result
+from ragvigil.progress import Progress
+from ragvigil.settings import Settings
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import Span, read_object
-from ragvigil.store.files import S3, SourceObject, storage_errors
+from ragvigil.store.files import SourceObject, cloud_of, storage_errors
 from ragvigil.trace import Ignored, Rejected, Trace
 
 T = TypeVar("T")
@@ -29,7 +32,6 @@ class End:
 
 
 Item = Trace | Span | Rejected | Ignored | End
-Result = list[Judgement] | Deferred
 
 
 def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[Item]:
@@ -48,6 +50,21 @@ def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> It
     yield End(obj, whole)
 
 
+def read_objects(
+    objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
+) -> Iterator[Item]:
+    """Every object's items, in order. Small objects in a bucket are fetched ahead."""
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+
+        def start(obj: SourceObject) -> Future[list[Item]] | Iterator[Item]:
+            items = read_items(obj, settings, now)
+            is_small_and_remote = cloud_of(obj.uri) and obj.size <= _SMALL_OBJECT_BYTES
+            return threads.submit(list, items) if is_small_and_remote else items
+
+        for reading in look_ahead(map(start, objects), _REQUESTS_AT_ONCE):
+            yield from reading.result() if isinstance(reading, Future) else reading
+
+
 def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
     """Draw `count` items ahead of the caller, so that the work which drawing starts overlaps."""
     queue: deque[T] = deque()
@@ -59,28 +76,30 @@ def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
 
 
 class Workers:
+    """Holds the judges for the length of a run. With no `output`, their replies are not stored."""
+
+    def __init__(self, settings: Settings, output: str | None = None) -> None:
+        self._settings = settings
+        self._resources = ExitStack()
+        self._progress = self._resources.enter_context(Progress())
+        self.scorer = self._resources.enter_context(Scorer(settings, output))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
     def count(self) -> int:
         """How many processes score side by side."""
         return 1
 
-    def read(
-        self, objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
-    ) -> Iterator[Item]:
-        """Every object's items, in order. Small objects in a bucket are fetched ahead."""
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+    def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+        return read_objects(objects, self._settings, now)
 
-            def start(obj: SourceObject) -> Future[list[Item]] | Iterator[Item]:
-                items = read_items(obj, settings, now)
-                is_small_and_far = obj.uri.startswith(S3) and obj.size <= _SMALL_OBJECT_BYTES
-                return threads.submit(list, items) if is_small_and_far else items
+    def score(self, plans: Sequence[Plan]) -> list[Result]:
+        self._progress.expect(len(plans))
+        return self._score(plans, self._progress.advance)
 
-            for reading in look_ahead(map(start, objects), _REQUESTS_AT_ONCE):
-                yield from reading.result() if isinstance(reading, Future) else reading
-
-    def score(
-        self, scorer: Scorer, traces: Sequence[Trace], on_progress: Callable[[int], None]
-    ) -> list[Result]:
-        return scorer.score(traces, on_progress)
-
-    def close(self) -> None:
-        """Let go of whatever was connected to."""
+    def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
+        return self.scorer.score(plans, on_progress)

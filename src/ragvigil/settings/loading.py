@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from ragvigil.errors import UsageError
 from ragvigil.settings.root import Settings
+from ragvigil.settings.secrets import with_blocks_loaded
 
 DEFAULT_FILE = Path("ragvigil.toml")
 ENV_PREFIX = "RAGVIGIL_"
@@ -26,7 +27,7 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
         _read_file(config or os.environ.get("RAGVIGIL_CONFIG")), _read_environment(), given
     )
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate(with_blocks_loaded(values, Settings))
     except ValidationError as error:
         raise UsageError(" ".join(map(_explain, error.errors()))) from None
 
@@ -40,7 +41,7 @@ def _read_file(config: str | Path | None) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check --config.") from None
     except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}. Mend it.") from None
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}. Fix it.") from None
 
 
 def _read_environment() -> dict[str, Any]:

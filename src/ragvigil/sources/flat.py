@@ -147,6 +147,8 @@ class FlatReader:
                 trace.feedback = feedback
             own_time = self._time(turn.own.get("timestamp"), is_vague=True)
             traces.append(self._finished(trace, own_time or recorded))
+            if not own_time and turn is not turns[-1]:
+                trace.recorded_at = None  # The record's time may move as the conversation grows.
         return traces
 
     def _time(self, value: Any, *, is_vague: bool) -> datetime | None:
@@ -162,7 +164,10 @@ class FlatReader:
         if recorded and not is_future(recorded, self._now):
             trace.timestamp, trace.dated = recorded, True
         trace.retrieved_contexts, trace.context_ids = apart(trace.retrieved_contexts)
-        if not trace.trace_id:
+        if trace.trace_id:
+            trace.recorded_at = recorded
+        else:
+            trace.is_anonymous = recorded is None
             trace.trace_id = self._id_from_content(trace, recorded)
         if trace.reference or trace.reference_contexts:
             trace.reference_source = "trace"

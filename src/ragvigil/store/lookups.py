@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,9 +11,6 @@ from ragvigil.store.files import SourceObject
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace
 
-# Two exports of one trace may disagree on its time, by a time zone at most.
-_TIME_SLACK = timedelta(days=1)
-
 
 def is_in(column: str, values: Collection[str]) -> pc.Expression:
     return pc.field(column).isin(pa.array(values, pa.string()))
@@ -23,17 +19,6 @@ def is_in(column: str, values: Collection[str]) -> pc.Expression:
 def rows_of(traces: Sequence[Trace]) -> pc.Expression:
     """Selects these traces' rows, in `scores` or `judgements`."""
     return is_in("trace_key", [trace.key for trace in traces])
-
-
-def published_keys(tables: Tables, traces: Sequence[Trace], near_their_time: bool) -> set[str]:
-    """Looking only near the traces' own times costs the same however long the history is."""
-    if not traces:
-        return set()
-    where = rows_of(traces)
-    if near_their_time and all(trace.dated for trace in traces):
-        times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
-        where &= (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK)
-    return set(tables.read("scores", ["trace_key"], where)["trace_key"].to_pylist())
 
 
 def quarantined_keys(tables: Tables, keys: Collection[str]) -> set[str]:

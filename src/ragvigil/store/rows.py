@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from ragvigil.judgement import Judgement, passed
+from ragvigil.judgement import Judgement
 from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest
 
 Row = dict[str, Any]
@@ -66,14 +66,14 @@ def judge_names(judgements: Sequence[Judgement]) -> str:
     return ", ".join(sorted({judgement.judge for judgement in judged}))
 
 
-def score_row(trace: Trace, judgements: Sequence[Judgement], threshold: float) -> Row:
+def score_row(trace: Trace, judgements: Sequence[Judgement], passed: bool | None) -> Row:
     contexts = trace.retrieved_contexts
     row = trace_row(trace) | {
         "trace_key": trace.key,
         "refusal": any((judgement.evidence or {}).get("refusal") for judgement in judgements),
         "empty_retrieval": contexts is not None and not any(map(str.strip, contexts)),
         "judge": judge_names(judgements),
-        "passed": passed(judgements, threshold),
+        "passed": passed,
         "has_text": True,
     }
     for judgement in judgements:

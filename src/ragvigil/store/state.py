@@ -27,6 +27,8 @@ class State(BaseModel):
     """The judge of each metric at the last run, to notice a change."""
     fields: dict[str, Any] | None = None
     """`[fields]` and `golden` at the last run, likewise."""
+    format_version: int = 1
+    """The format at the last run, to notice an upgrade."""
     newest_arrival: datetime | None = None
     """When the newest object that brought new records was written."""
     bad_input: str | None = None

@@ -7,22 +7,34 @@ from datetime import UTC, datetime
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Rejected, Trace
-from ragvigil.validation.rules import first_problem
+from ragvigil.validation import schema
 
-__all__ = ["check_expectations", "first_problem", "validate"]
+__all__ = ["check_expectations", "first_problem", "validate", "validate_quickly"]
 
 
 def validate(
     traces: Sequence[Trace], settings: SourceSettings
 ) -> tuple[list[Trace], list[Rejected]]:
-    """The traces that meet the built-in rules and the user's expectations, and the others."""
+    """The traces that meet the schema and the user's expectations, and the others."""
     if not traces:
         return [], []
     from ragvigil.validation.suite import failures
 
-    reasons = failures(traces, settings)
-    valid = [trace for index, trace in enumerate(traces) if index not in reasons]
-    return valid, [_rejected(traces[index], reasons[index]) for index in sorted(reasons)]
+    return _split(traces, failures(traces, settings))
+
+
+def validate_quickly(
+    traces: Sequence[Trace], settings: SourceSettings
+) -> tuple[list[Trace], list[Rejected]]:
+    """As `validate`, but Great Expectations is loaded only for the user's own expectations."""
+    if settings.expectations:
+        return validate(traces, settings)
+    return _split(traces, schema.failures(traces))
+
+
+def first_problem(trace: Trace) -> str | None:
+    """Why the schema rejects a trace, if it does."""
+    return schema.failures([trace]).get(0)
 
 
 def check_expectations(settings: SourceSettings) -> None:
@@ -38,6 +50,11 @@ def check_expectations(settings: SourceSettings) -> None:
     trace.latency_ms = trace.input_tokens = trace.output_tokens = 1
     trace.segments = dict.fromkeys(settings.segments, "a")
     check_on(trace, settings)
+
+
+def _split(traces: Sequence[Trace], reasons: dict[int, str]) -> tuple[list[Trace], list[Rejected]]:
+    valid = [trace for index, trace in enumerate(traces) if index not in reasons]
+    return valid, [_rejected(traces[index], reasons[index]) for index in sorted(reasons)]
 
 
 def _rejected(trace: Trace, reason: str) -> Rejected:

@@ -1,19 +1,15 @@
 """The one adapter to Great Expectations."""
 
-import gc
 import logging
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from itertools import zip_longest
+from functools import cache
 from typing import Any
 
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.expectations.core.expect_column_values_to_be_between import (
-    ExpectColumnValuesToBeBetween,
-)
 from great_expectations.expectations.expectation import (
     ColumnMapExpectation,
     ColumnPairMapExpectation,
@@ -24,14 +20,10 @@ from ragvigil.errors import UsageError
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.paths import finder
 from ragvigil.trace import Trace
-from ragvigil.validation.rules import COLUMNS, RULES
+from ragvigil.validation.schema import COLUMNS, SCHEMA, explain
 
 # Its logs quote the values that failed.
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
-
-# Its import leaves a great many objects that never die. Looking them over again and again would
-# be a third of the time that reading takes.
-gc.freeze()
 
 _ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 _COMPARES_ROWS = re.compile("Unique$|creasing|ZScores")
@@ -41,18 +33,17 @@ _NUMBERS = ("latency_ms", "input_tokens", "output_tokens")
 
 def failures(traces: Sequence[Trace], settings: SourceSettings) -> dict[int, str]:
     """The reason for each trace that fails the suite, by its index."""
-    built_in = [
-        ExpectColumnValuesToBeBetween(column=rule.column, min_value=rule.low, max_value=rule.high)
-        for rule in RULES
-    ]
+    built_in = [_kind(entry["type"])(**entry["kwargs"]) for entry in SCHEMA]
     expectations = [*built_in, *own_expectations(settings)]
     frame = _frame(traces, expectations, settings)
 
     reasons: dict[int, str] = {}
-    results = _failing_rows(frame, expectations)
-    for expectation, rule, rows in zip_longest(expectations, RULES, results):
+    results = zip(expectations, _failing_rows(frame, expectations), strict=True)
+    for number, (expectation, rows) in enumerate(results):
         for row in _failing_by_type(frame, expectation) if rows is None else rows:
-            reasons.setdefault(row, rule.reason(traces[row]) if rule else _reason(expectation))
+            is_built_in = number < len(SCHEMA)
+            reason = explain(SCHEMA[number], traces[row]) if is_built_in else _reason(expectation)
+            reasons.setdefault(row, reason)
     return reasons
 
 
@@ -63,7 +54,7 @@ def check_on(trace: Trace, settings: SourceSettings) -> None:
     if None in results:
         raise UsageError(
             f"Expectation {results.index(None) + 1} cannot be checked. "
-            "Mend its arguments, so that they fit the column's type."
+            "Fix its arguments, so that they fit the column's type."
         )
 
 
@@ -123,7 +114,7 @@ def _getter(name: str) -> Callable[[Trace], Any]:
 def _reason(expectation: Any) -> str:
     return (
         f"The trace fails {expectation.expectation_type} on {', '.join(_columns_of(expectation))}. "
-        "Mend the record, or that entry of `expectations`."
+        "Fix the record, or that entry of `expectations`."
     )
 
 
@@ -152,7 +143,7 @@ def _expectation(entry: dict[str, Any], settings: SourceSettings) -> Any:
         expectation = kind(**arguments)
     except Exception as error:
         raise ValueError(
-            f"its arguments are wrong ({' '.join(str(error).split())[:300]}). Mend them."
+            f"its arguments are wrong ({' '.join(str(error).split())[:300]}). Fix them."
         ) from None
     known = [*COLUMNS, *settings.segments]
     for name in _columns_of(expectation):
@@ -163,6 +154,7 @@ def _expectation(entry: dict[str, Any], settings: SourceSettings) -> Any:
     return expectation
 
 
+@cache
 def _kind(name: str) -> Any:
     kinds = {
         re.sub(r"(?<=.)(?=[A-Z])", "_", title).lower(): kind

@@ -1,0 +1,173 @@
+"""The end of a run: its row in `runs`, the alert rules, and their messages."""
+
+import dataclasses
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, TypeVar
+
+from attrs import asdict, evolve
+
+from ragvigil import alerts
+from ragvigil.analysis.gate import NoEvidence
+from ragvigil.errors import RagvigilError, UsageError, guarded
+from ragvigil.metrics import judges_of
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import BadInput, Coverage, RunSummary
+from ragvigil.settings import Settings
+from ragvigil.store.ledger import Ledger, LostRace
+from ragvigil.store.rows import as_json
+from ragvigil.store.schemas import FORMAT_VERSION
+from ragvigil.store.state import State
+from ragvigil.store.tables import Tables
+from ragvigil.upgrading import upgrade_notes
+
+T = TypeVar("T")
+EmitEvent = Callable[[dict[str, Any]], None]
+
+
+def record_and_send(
+    summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledger, emit_event: EmitEvent
+) -> RunSummary:
+    try:
+        is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
+        if is_mistake and not ledger.tables.exist():
+            return summary  # A mistyped first command leaves no tables, and wakes nobody.
+        summary = _until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
+    except RagvigilError as error:
+        if spec.notifies:
+            facts = _facts(summary.with_failure(error), coverage, spec, State())
+            facts = dataclasses.replace(facts, error=facts.error or str(error))
+            alert_without_tables({}, facts, spec.settings, spec.clock(), emit_event)
+        raise
+    return _send(summary, spec, ledger, emit_event) if spec.notifies else summary
+
+
+def alert_without_tables(
+    state: dict[str, Any],
+    facts: alerts.RunFacts,
+    settings: Settings,
+    now: datetime,
+    emit_event: EmitEvent = lambda event: None,
+) -> dict[str, Any]:
+    """Send what the health rules call for, and return their next state, which is not stored."""
+    with tempfile.TemporaryDirectory() as empty:
+        state = alerts.review(state, Tables(empty), facts, settings, now).state
+    delivery = alerts.deliver(state, settings, now, emit_event=emit_event)
+    return alerts.mark_delivered(state, delivery.sent)
+
+
+@guarded
+def _until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
+    # A race is lost only to a run that made progress, so this ends.
+    while True:
+        ledger.catch_up()
+        try:
+            return commit()
+        except LostRace:
+            continue
+
+
+def _record(summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    settings, now = spec.settings, spec.clock()
+    state = ledger.state.but(
+        judges={metric: judges_of(metric, settings)[0] for metric in settings.selected_metrics},
+        fields=settings.model_dump(include={"fields", "golden"}, exclude_none=True),
+        format_version=FORMAT_VERSION,
+        text_removed_before=summary.text_removed_before or ledger.state.text_removed_before,
+    )
+    if spec.mode == "rescore":
+        state = ledger.state  # What has changed is for the monitor's next run to notice.
+    else:
+        summary = summary.with_notes(*_notes_on_changes(ledger.state, state, settings))
+        summary = evolve(summary, counts=summary.counts.with_pending(state.waiting))
+    row, changes = _run_row(summary, coverage, spec), []
+    if spec.notifies:
+        state = state.but(bad_input=_bad_input(summary, state))
+        facts = _facts(summary, coverage, spec, state)
+        review = alerts.review(state.alerts, ledger.tables, facts, settings, now)
+        state, changes = state.but(alerts=review.state), review.changes
+        summary = evolve(summary, alerts=review.active)
+        row["alerts"] = as_json(review.active)
+    ledger.commit(state, now, runs=[row], alerts=changes)
+    return summary
+
+
+def _notes_on_changes(before: State, after: State, settings: Settings) -> Iterator[str]:
+    if not before.judges:
+        return  # This is the first run.
+    yield from upgrade_notes(before.format_version, settings)
+    if changed := [m for m, judge in after.judges.items() if before.judges.get(m) != judge]:
+        yield (
+            f"A new judge or metric applies from now on: {', '.join(changed)}. "
+            "`ragvigil rescore` scores the past with it."
+        )
+    if before.fields != after.fields:
+        yield "A change of [fields] or `golden` applies from now on."
+
+
+def _send(summary: RunSummary, spec: RunSpec, ledger: Ledger, emit_event: EmitEvent) -> RunSummary:
+    """Send first and commit after: a crash may repeat a message, and never loses one."""
+    delivery = alerts.deliver(
+        ledger.state.alerts, spec.settings, spec.clock(), emit_event=emit_event
+    )
+    summary = summary.with_notes(*delivery.problems)
+
+    def mark_delivered() -> None:
+        marked = alerts.mark_delivered(ledger.state.alerts, delivery.sent)
+        ledger.commit(ledger.state.but(alerts=marked), spec.clock())
+
+    try:
+        if delivery.sent:
+            _until_committed(ledger, mark_delivered)
+    except RagvigilError as error:
+        return summary.with_failure(error)
+    return summary
+
+
+def _failure(summary: RunSummary) -> str | None:
+    """A gate that cannot pass fails the command, but the monitor itself is well."""
+    return None if isinstance(summary.failure, NoEvidence) else summary.error
+
+
+def _bad_input(summary: RunSummary, state: State) -> str | None:
+    """A change of schema is over when good records come, not when an hour brings none."""
+    if isinstance(summary.failure, BadInput):
+        return summary.error
+    return None if summary.new_records.good > summary.new_records.bad else state.bad_input
+
+
+def _facts(summary: RunSummary, coverage: Coverage, spec: RunSpec, state: State) -> alerts.RunFacts:
+    stop, new = summary.stopped_by, summary.new_records
+    # An empty object is no arrival, but one that the run did not get to may be.
+    arrival = None if coverage.unread_objects else state.newest_arrival
+    return alerts.RunFacts(
+        read=new.good + new.bad,
+        quarantined=new.bad,
+        ignored=summary.counts.ignored,
+        new_traces=new.good,
+        scheduled=spec.mode == "scheduled",
+        scored=summary.counts.scored,
+        waiting_for_judge=len(state.pending),
+        objects_left=summary.objects_left,
+        newest_arrival=arrival or coverage.newest_arrival,
+        judge_problem=stop.reason if stop and stop.cause == "outage" else None,
+        error=_failure(summary) or state.bad_input,
+    )
+
+
+def _run_row(summary: RunSummary, coverage: Coverage, spec: RunSpec) -> dict[str, Any]:
+    return {
+        "started_at": spec.started_at,
+        "finished_at": spec.clock(),
+        "mode": spec.mode,
+        "status": "failed" if _failure(summary) else "ok",
+        "error": _failure(summary),
+        **asdict(summary.counts),
+        "objects_read": summary.objects_read,
+        "objects_left": summary.objects_left,
+        "newest_arrival": coverage.newest_arrival,
+        **dataclasses.asdict(summary.usage),
+        "settings": spec.settings.model_dump_json(),
+        "format_version": FORMAT_VERSION,
+    }

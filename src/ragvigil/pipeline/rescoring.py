@@ -1,0 +1,91 @@
+"""Scoring stored traces again: only the judgements that the present settings would add."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from attrs import evolve
+
+from ragvigil import metrics
+from ragvigil.errors import RunError
+from ragvigil.judgement import Judgement, Pending
+from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
+from ragvigil.pipeline.extraction import Reader, refuse_uncapped_spending
+from ragvigil.pipeline.partitions import Window
+from ragvigil.pipeline.selection import Planner, keep_sampled
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.store import rescoring
+from ragvigil.store.ledger import Ledger
+from ragvigil.store.tables import Tables
+
+
+class RescorePlanner(Planner):
+    def plan(self, batch: Batch) -> PlannedBatch:
+        """Traces that have every judgement already count as duplicates."""
+        batch = keep_sampled(batch, self.settings.sample)
+        plans = []
+        for trace in self.with_references([replace(trace) for trace in batch.traces]):
+            stored = batch.stored[trace.key]
+            steps = tuple(
+                step
+                for step in metrics.plan(trace, self.settings).steps
+                if (
+                    stored.gains(step)
+                    if isinstance(step, Judgement)
+                    else stored.lacks(step.metric, step.variant, step.judge)
+                )
+            )
+            if steps:
+                plans.append(metrics.Plan(trace, steps))
+        batch = batch.keeping([plan.trace for plan in plans], others_are="duplicates")
+        return PlannedBatch(batch, plans)
+
+
+class StoredReader(Reader):
+    """Reads the period's traces from `scores`."""
+
+    def __init__(self, spec: RunSpec, ledger: Ledger, scorer: metrics.Scorer) -> None:
+        self._settings = spec.settings
+        period = spec.period or Window.between(None, None)
+        self._period = period.since, period.until
+        self._without_text = 0
+        super().__init__(self._check_and_read(ledger, scorer))
+
+    def coverage(self) -> Coverage:
+        note = f"{self._without_text:,} traces no longer have their text, so cannot be scored."
+        return Coverage(0, None, (note,) if self._without_text else ())
+
+    def _check_and_read(self, ledger: Ledger, scorer: metrics.Scorer) -> Iterator[Batch]:
+        Tables.existing(ledger.tables.output)
+        ledger.catch_up()
+        self._without_text = rescoring.count_without_text(ledger.tables, *self._period)
+        planned = map(RescorePlanner(self._settings).plan, self._read(ledger.tables))
+        refuse_uncapped_spending(planned, scorer, self._settings)
+        yield from self._read(ledger.tables)
+
+    def _read(self, tables: Tables) -> Iterator[Batch]:
+        for stored in rescoring.stored_batches(tables, *self._period, self._settings.batch_size):
+            yield Batch(
+                traces=[each.trace for each in stored],
+                counts=Counts(read=len(stored)),
+                stored={each.trace.key: each for each in stored},
+            )
+
+
+def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """Nothing is kept of a pending trace: the next rescore finds that it still lacks a score."""
+    judged = [(trace, result) for trace, result in scored if not isinstance(result, Pending)]
+    gained = rescoring.commit_judgements(ledger, judged, spec.clock())
+    pending = len(scored.results) - len(judged)
+    counts = scored.batch.counts.plus(
+        scored=gained, duplicates=len(judged) - gained, pending=pending
+    )
+    summary = summary.with_scores(one for _, of_trace in judged for one in of_trace)
+    summary = evolve(summary, counts=summary.counts + counts, stopped_by=scored.stopped_by)
+
+    again = "Run `ragvigil rescore` again to carry on."
+    if stop := scored.stopped_by:
+        if stop.cause == "outage":
+            return summary.with_failure(RunError(f"{stop.reason.rstrip('.')}. {again}"))
+        return summary.with_notes(f"The cap in `judge.daily_tokens` is reached. {again}")
+    return summary.with_notes(f"The judge failed on some traces. {again}") if pending else summary

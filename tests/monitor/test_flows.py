@@ -1,0 +1,106 @@
+"""The flows and their tasks, on a real Prefect server."""
+
+import json
+import os
+import sys
+from http.server import BaseHTTPRequestHandler
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import BAD, RAGVIGIL, record, rows, shell, write_records
+from tests.support.prefect_api import PrefectApi
+from tests.support.servers import serving_http
+from tests.support.webhook import webhook
+
+pytestmark = pytest.mark.usefixtures("configure")
+
+
+@pytest.fixture
+def api(prefect):
+    return PrefectApi(prefect["PREFECT_API_URL"])
+
+
+def python(code, prefect):
+    done = shell(sys.executable, "-c", code, env=os.environ | prefect)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_prefects_graph_shows_the_real_order(prefect, api):
+    write_records("traces/a.jsonl", [record(0, plan="free")])
+    code = """
+from ragvigil.flows import monitor, rescore
+print(monitor(metrics=["faithfulness"], segments=["plan"]).run_id, rescore().run_id)
+"""
+    monitored, rescored = python(code, prefect).split()
+
+    batch = ["extract", "validate", "plan", "score", "publish", "extract"]
+    end = ["publish", "check", "expire", "alert", "report"]
+    assert api.edges(monitored, "report") == {*pairwise(batch), *pairwise(end)}
+    batch = ["extract", "plan", "score", "publish_judgements", "extract"]
+    end = ["publish_judgements", "alert", "report"]
+    assert api.edges(rescored, "report") == {*pairwise(batch), *pairwise(end)}
+    assert [row["plan"] for row in rows("out", "scores")] == ["free"]
+    assert len(rows("out", "judgements")) == 4
+
+
+def test_a_parameter_imports_nothing(prefect):
+    Path("acme.py").write_text("open('imported', 'w')")
+    code = """
+from ragvigil.flows import monitor, rescore
+for flow in (monitor, rescore):
+    print(flow(metrics=["acme:tone"], return_state=True).message)
+"""
+    assert python(code, prefect).count("takes names only") == 2
+    assert not Path("imported").exists()
+
+
+def test_a_secret_comes_from_a_block(prefect, configure):
+    write_records("traces/a.jsonl", [record(n, BAD) for n in range(30)])
+    env = os.environ | prefect
+    with webhook("/from-the-block") as hook:
+        configure('[alerts]\nwebhook = "{{ prefect.blocks.secret.on-call }}"')
+        missing = shell(RAGVIGIL, "test-alert", env=env)
+        save = (
+            f"from prefect.blocks.system import Secret; Secret(value={hook.url!r}).save('on-call')"
+        )
+        python(save, prefect)
+        done = shell(RAGVIGIL, "run", "--json", env=env)
+
+    assert (missing.returncode, "no Secret block named on-call" in missing.stderr) == (2, True)
+    assert json.loads(done.stdout)["scored"] == 30
+    assert [message["status"] for message in hook.messages] == ["firing"]
+    assert "from-the-block" not in str([done, rows("out", "runs")])
+
+
+def test_without_prefect_it_is_not_imported_and_the_process_is_left_as_it_was():
+    write_records("traces/a.jsonl", [record(0, "")])
+    code = """
+import gc, os, sys
+before = gc.get_threshold(), gc.get_freeze_count()
+from ragvigil.flows.order import run_without_prefect
+from ragvigil.pipeline.spec import RunSpec
+from ragvigil.settings import load_settings
+assert run_without_prefect(RunSpec(load_settings(), "scheduled")).counts.quarantined == 1
+assert "great_expectations" in sys.modules and "prefect" not in sys.modules
+assert (gc.get_threshold(), gc.get_freeze_count()) == before
+print(os.environ["HF_HUB_DISABLE_TELEMETRY"], os.environ["GX_ANALYTICS_ENABLED"])
+"""
+    assert python(code, {"HF_HUB_DISABLE_TELEMETRY": "TRUE"}) == "TRUE false\n"
+
+
+def test_the_tests_own_client_waits_for_a_busy_server():
+    statuses = [503, 503, 200]
+
+    class Busy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(statuses.pop(0))
+            self.end_headers()
+            self.wfile.write(b"[]")
+
+    with serving_http(Busy) as url:
+        assert PrefectApi(url).finished_runs("scheduled") == []
+    assert statuses == []
