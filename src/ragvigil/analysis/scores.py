@@ -74,9 +74,12 @@ class Scores:
         metrics = [m for m in self.metrics if any(m + end in columns for end in _SUFFIXES.values())]
         if self.revision:
             stored += [f"{m}_judge" for m in metrics if f"{m}_judge" not in stored]
-        for rows in chunks(self.tables.scan("scores", stored, where)):
-            if self.revision and metrics:
-                rows = self._rescored(rows, metrics)
+        pieces = self.tables.scan("scores", stored, where)
+        if self.revision and metrics:
+            current = (self._rescored(rows, metrics) for rows in chunks(pieces))
+        else:
+            current = (pa.table(piece) for piece in pieces)
+        for rows in current:
             yield from pa.table({name: self._column(rows, name) for name in columns}).to_batches()
 
     def judgements(

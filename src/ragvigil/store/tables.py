@@ -14,7 +14,7 @@ from ragvigil.errors import UsageError
 from ragvigil.store.files import cloud_of, locate, storage_errors, storage_options
 from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
 
-_CHUNK_BYTES = 24 * 2**20
+_CHUNK_BYTES = 16 * 2**20
 _TABLES_OF_FORMAT_1 = ("scores", "judgements", "quarantine", "runs", "alerts", "ledger")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from ragvigil.sources.values.plain import folded, label, object_in
+from ragvigil.sources.values.plain import folded, label
 from ragvigil.sources.values.reprs import structure_in
 
 _ID_KEYS = (
@@ -25,8 +25,7 @@ class Document(str):
     id: str
 
 
-def with_id(text: str, document_id: Any) -> str:
-    name = label(document_id)
+def with_id(text: str, name: str | None) -> str:
     # A signed URL holds a secret, and differs each time.
     if name and "?" in name:
         name = _SIGNED_QUERY.sub("", name[: _LONGEST_ID * 4])
@@ -44,7 +43,7 @@ def with_ids(texts: list[str], ids: Any) -> list[str]:
         ids = ids[0]  # Chroma has a list for each query.
     if not isinstance(ids, list) or len(ids) != len(texts):
         return texts
-    return list(map(with_id, texts, ids))
+    return list(map(with_id, texts, map(label, ids)))
 
 
 def id_of(document: Any) -> str | None:
@@ -54,8 +53,10 @@ def id_of(document: Any) -> str | None:
     for key in _keys_to_try(tuple(document)):
         value = document[key]
         if key in _METADATA_KEYS:
-            value = id_of(object_in(structure_in(value)))
-        if name := label(value):
+            name = id_of(value if type(value) is dict else structure_in(value))
+        else:
+            name = label(value)
+        if name:
             return name
     return None
 

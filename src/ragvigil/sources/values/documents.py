@@ -6,7 +6,7 @@ from typing import Any
 
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.values.document_ids import id_of, with_id, with_ids
-from ragvigil.sources.values.plain import decoded, folded, is_missing
+from ragvigil.sources.values.plain import decoded, folded, is_missing, label
 from ragvigil.sources.values.reprs import NotARepr, parse_repr, structure_in
 
 _LIST_KEYS = (
@@ -184,5 +184,5 @@ def _plain_text(text: str) -> list[str] | None:
     if printed := _PRINTED_DOCUMENT.fullmatch(text):
         return [with_id(printed[2], id_of({"metadata": printed[3]}))]
     if source := _DEEPEVAL_SOURCE.match(text):
-        return [with_id(text[source.end() :], source[1])]
+        return [with_id(text[source.end() :], label(source[1]))]
     return [text]
