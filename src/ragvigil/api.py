@@ -4,34 +4,40 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from ragvigil.catalogue import model_name
 from ragvigil.errors import UsageError
-from ragvigil.evaluation import Evaluation, Evaluator, ragas_scores
-from ragvigil.settings import load_settings
+from ragvigil.evaluation import Evaluation, RecordScorer, ragas_scores
+from ragvigil.settings import Settings, load_settings
 from ragvigil.settings.places import output_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def score(record: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
+def score(record: Mapping[str, Any], *, llm: Any = None, **settings: Any) -> dict[str, Any]:
     """Score one record, and return a copy with `ragas_scores` added.
 
+    `llm` is a Ragas LLM to judge with, such as `llm_factory` makes.
     `settings` are the keys of the settings file, or `config`, the path of one.
     """
     record = _as_record(record)
-    with Evaluator(load_settings(**settings)) as evaluator:
-        [judgements] = evaluator.judge([evaluator.last_turn_of(record)])
-        return {**record, "ragas_scores": ragas_scores(judgements, evaluator.settings)}
+    with RecordScorer(_settings(settings, llm), llm) as scorer:
+        [judgements] = scorer.judge([scorer.last_turn_of(record)])
+        return {**record, "ragas_scores": ragas_scores(judgements, scorer.settings)}
 
 
-def evaluate(data: Iterable[Any], **settings: Any) -> Evaluation:
+def evaluate(data: Iterable[Any], *, llm: Any = None, **settings: Any) -> Evaluation:
     """Score a list of dicts, a DataFrame or a Ragas `EvaluationDataset`."""
     if isinstance(data, str | PathLike | Mapping):
         raise UsageError("Give a list of dicts, a DataFrame or an EvaluationDataset.")
-    rows = data.to_dict("records") if hasattr(data, "iloc") else data  # type: ignore[attr-defined]
-    with Evaluator(load_settings(**settings)) as evaluator:
-        traces = evaluator.traces_of(map(_as_record, rows))
-        return Evaluation(traces, evaluator.judge(traces, show_progress=True), evaluator.settings)
+    frame: Any = data if hasattr(data, "iloc") else None
+    records = [_as_record(row) for row in (data if frame is None else frame.to_dict("records"))]
+    with RecordScorer(_settings(settings, llm), llm) as scorer:
+        traces = scorer.traces_of(records)
+        judgements = scorer.judge(traces, show_progress=True)
+    return Evaluation(
+        records if frame is None else frame.copy(), traces, judgements, scorer.settings
+    )
 
 
 def load_scores(output: str | PathLike[str] | None = None) -> "pd.DataFrame":
@@ -40,6 +46,17 @@ def load_scores(output: str | PathLike[str] | None = None) -> "pd.DataFrame":
 
     tables = Tables.existing(output_of(load_settings(output=output)))
     return tables.read("scores").sort_by("timestamp").to_pandas(maps_as_pydicts="strict")
+
+
+def _settings(given: dict[str, Any], llm: Any) -> Settings:
+    if llm is not None:
+        if not any(kind.__module__.startswith("ragas.llms") for kind in type(llm).__mro__):
+            raise UsageError(
+                "`llm` is no Ragas LLM. Make one with ragas.llms.llm_factory, or wrap a LangChain "
+                "model in LangchainLLMWrapper. To name a model, give judge={'model': ...}."
+            )
+        given = given | {"judge": dict(given.get("judge") or {}, model=model_name(llm))}
+    return load_settings(**given)
 
 
 def _as_record(sample: Any) -> Mapping[str, Any]:

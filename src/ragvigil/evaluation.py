@@ -24,11 +24,13 @@ class BadRecord(UsageError):
         self.problem = problem
 
 
-class Evaluator:
-    def __init__(self, settings: Settings) -> None:
+class RecordScorer:
+    """Reads records as traces, and scores them."""
+
+    def __init__(self, settings: Settings, llm: Any = None) -> None:
         self.settings = settings
         self._golden = GoldenSet.named_in(settings)
-        self._scorer = Scorer(settings)
+        self._scorer = Scorer(settings, llm=llm)
 
     def __enter__(self) -> Self:
         self._scorer.__enter__()
@@ -74,11 +76,13 @@ class Evaluator:
         return self._golden.apply(item) if self._golden else item
 
     def _check_named_metrics(self, trace: Trace) -> None:
-        for planned in plan(trace, self.settings):
-            if isinstance(planned, Judgement) and planned.metric in (self.settings.metrics or ()):
+        named = self.settings.metrics or ()
+        criteria = self.settings.criteria | self.settings.conversation_criteria
+        for skip in plan(trace, self.settings).skips:
+            if skip.metric in named or skip.metric not in criteria:
                 raise BadRecord(
                     trace.position,
-                    f"{planned.metric} cannot be scored: {(planned.reason or '').rstrip('.')}. "
+                    f"{skip.metric} cannot be scored: {(skip.reason or '').rstrip('.')}. "
                     "Supply that, or leave the metric out.",
                 )
 
@@ -92,11 +96,16 @@ class Evaluation:
     """The result of `ragvigil.evaluate`. It prints as its means."""
 
     def __init__(
-        self, traces: list[Trace], judgements: list[list[Judgement]], settings: Settings
+        self,
+        data: "pd.DataFrame | list[Mapping[str, Any]]",
+        traces: list[Trace],
+        judgements: list[list[Judgement]],
+        settings: Settings,
     ) -> None:
         self.judgements = judgements
         """For each sample: each metric's score or reason, with the evidence."""
         self.scores = [ragas_scores(of_trace, settings) for of_trace in judgements]
+        self._data = data
         self._traces = traces
         self._means = Means()
         self._means.add(judgement for of_trace in judgements for judgement in of_trace)
@@ -110,14 +119,20 @@ class Evaluation:
         return [scores[metric] for scores in self.scores]
 
     def to_pandas(self) -> "pd.DataFrame":
+        """The rows that were given, with their index and columns, and the scores beside them.
+
+        A conversation has a row for each answered turn, all under the conversation's index.
+        """
         import pandas as pd
 
-        frame = pd.DataFrame(
-            {name: getattr(trace, name) for name in ("trace_id", *SAMPLE_FIELDS)} | scores
-            for trace, scores in zip(self._traces, self.scores, strict=True)
-        )
-        metrics = [judgement.metric for of_trace in self.judgements[:1] for judgement in of_trace]
-        return frame.astype(dict.fromkeys(metrics, float))
+        frame = pd.DataFrame(self._data).iloc[[trace.position - 1 for trace in self._traces]].copy()
+        has_turns = any(trace.history or trace.ends_conversation for trace in self._traces)
+        for name in ("trace_id", *SAMPLE_FIELDS):
+            if has_turns or name not in frame:
+                frame[name] = pd.Series([getattr(trace, name) for trace in self._traces]).array
+        for name in self.scores[0] if self.scores else ():
+            frame[name] = pd.Series(self[name], dtype=None if name == "passed" else float).array
+        return frame
 
     def __repr__(self) -> str:
         lines = [

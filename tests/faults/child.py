@@ -8,10 +8,8 @@ import httpx  # noqa: F401
 import s3fs  # noqa: F401
 
 import ragvigil.cli.launching
-import ragvigil.judges.llm.judge
 import ragvigil.judges.local.passages
-import ragvigil.ragas_adapter.formulas
-import ragvigil.ragas_adapter.prompts
+import ragvigil.metrics.running
 import ragvigil.validation.suite  # noqa: F401
 from ragvigil.cli import main
 from ragvigil.store import upkeep

@@ -6,7 +6,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from ragvigil.metrics import Job, Scorer, plan
+from ragvigil.metrics import Scorer, plan
 from ragvigil.settings.judge import ScoringSettings
 from tests.support import make_trace
 
@@ -31,8 +31,8 @@ MATCHED = [*FREE[:2], "non_llm_context_precision_with_reference", "non_llm_conte
 )
 def test_a_trace_gets_the_metrics_that_its_fields_allow(fields, variants, missing):
     planned = plan(make_trace(**fields), ScoringSettings(judge=LLM))
-    assert [step.variant for step in planned if isinstance(step, Job)] == variants
-    skips = [step for step in planned if not isinstance(step, Job)]
+    assert [job.variant for job in planned.jobs] == variants
+    skips = planned.skips
     assert len(skips) == 4 - len(variants)
     for skip in skips:
         assert (skip.status, skip.applies) == ("skipped", False)
@@ -103,6 +103,6 @@ from ragvigil.settings.judge import ScoringSettings
 for judge in ({}, {"model": "judge"}):
     with Scorer(ScoringSettings(judge=judge)) as scorer:
         scorer.judges, scorer.usage, scorer.score([]), scorer.estimate([])
-print(*sys.modules.keys() & {"ragas", "onnxruntime", "aiohttp", "pandas"})
+print(*sys.modules.keys() & {"ragas", "onnxruntime", "openai", "pandas"})
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

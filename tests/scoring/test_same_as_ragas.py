@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from ragvigil.ragas_adapter import prompts
 from ragvigil.settings.judge import ScoringSettings
 from tests.scoring import score_all, settings_for
 from tests.support import make_trace
@@ -70,16 +69,3 @@ def test_matched_contexts_score_as_in_the_non_llm_metrics():
         )
         expected = {name: asyncio.run(m.single_turn_ascore(sample)) for name, m in stock.items()}
         assert scores == pytest.approx(expected, abs=1e-6)
-
-
-def test_prompts_are_word_for_word_those_of_ragas():
-    from ragas.metrics import _AspectCritic
-    from ragas.metrics.collections.faithfulness.util import NLIStatementPrompt
-
-    critic = _AspectCritic(name="tone", definition="No {} in it.").single_turn_prompt
-    cases = [
-        (prompts.VERDICTS, NLIStatementPrompt(), {"context": 'a {} "b"', "statements": ["é"]}),
-        (prompts.criterion("No {} in it.", conversation=False), critic, {"response": "{}"}),
-    ]
-    for ours, theirs, fields in cases:
-        assert ours(**fields) == theirs.to_string(theirs.input_model(**fields))

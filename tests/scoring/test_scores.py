@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from ragvigil.judgement import passed
+from ragvigil.catalogue import RAG_METRICS
 from ragvigil.metrics import Scorer
-from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
+from ragvigil.settings.judge import ScoringSettings
 from ragvigil.trace import Message
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
 from tests.support import make_trace
@@ -42,7 +42,7 @@ def test_each_score_keeps_its_evidence(settings):
 def test_one_useful_context_ranked_first_is_exactly_1(settings):
     precision = judged(settings)["context_precision"]
     assert precision.score == 1
-    assert passed([precision], threshold=1)
+    assert ScoringSettings(score_threshold=1).passed([precision])
 
 
 def test_a_refusal_has_no_claims_and_no_relevancy(settings):

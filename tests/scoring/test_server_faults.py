@@ -45,7 +45,7 @@ def test_a_missing_embedding_model_names_its_own_setting(server):
 
 
 def test_no_trace_goes_to_a_server_that_nobody_named(server, monkeypatch):
-    monkeypatch.setattr("ragvigil.judges.llm.wire._OPENAI", server.base_url)
+    monkeypatch.setattr("ragvigil.judges.llm.server._OPENAI", server.base_url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     with pytest.raises(UsageError, match=r"judge\.base_url"):
         judged(settings_for(server, base_url=None, model="llama3.2"))

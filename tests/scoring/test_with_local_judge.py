@@ -4,8 +4,9 @@ import json
 
 from click.testing import CliRunner
 
+from ragvigil.catalogue import RAG_METRICS
 from ragvigil.cli import main
-from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
+from ragvigil.settings.judge import ScoringSettings
 from tests.scoring import HALF_TRUE, judged, settings_for
 
 

@@ -34,7 +34,7 @@ def error(status, message="The stand-in was told to fail.", headers=None, **fiel
 @dataclass
 class Request:
     path: str
-    headers: dict
+    headers: object
     body: dict
     time: float = field(default_factory=time.monotonic)
 
@@ -205,7 +205,7 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(length)
         if len(data) < length:
             raise ConnectionResetError
-        request = Request(self.path, dict(self.headers), json.loads(data))
+        request = Request(self.path, self.headers, json.loads(data))
         response = self.server.stand_in.respond(request)
         body = response.body
         content = body.encode() if isinstance(body, str) else json.dumps(body).encode()

@@ -102,7 +102,8 @@ def _threshold(
         setting, candidates = "judge.claim_threshold", _STEPS[:-1]
         values = np.array([_least_support(judgement) for judgement in judgements])
     else:
-        setting, candidates = "score_threshold", _STEPS
+        has_own = "faithfulness" in settings.thresholds
+        setting, candidates = "thresholds.faithfulness" if has_own else "score_threshold", _STEPS
         values = np.array([1.0 if j.score is None else j.score for j in judgements])
     held_out = statistics.held_out_flags(unfaithful, values, candidates, groups)
     return Threshold(

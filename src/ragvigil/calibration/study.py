@@ -36,7 +36,7 @@ def study(file: str, settings: Settings, split: str | None, compare_prompts: boo
     candidates = [_for_faithfulness(settings, prompts) for prompts in kinds]
     # Where the settings name a place, replies are shared with runs, and so is the day's cap.
     output = output_of(settings) if settings.output or settings.source else None
-    _refuse_uncapped_spending(labels.rows, candidates, output)
+    _require_cap_if_costly(labels.rows, candidates, output)
 
     scored = [_score(labels.rows, candidate, output) for candidate in candidates]
     return Study(
@@ -58,7 +58,7 @@ def _for_faithfulness(settings: ScoringSettings, prompts: str) -> ScoringSetting
     return settings.model_copy(update=changes)
 
 
-def _refuse_uncapped_spending(
+def _require_cap_if_costly(
     rows: Sequence[Labelled], candidates: list[ScoringSettings], output: str | None
 ) -> None:
     if candidates[0].judge.daily_tokens is not None:

@@ -1,4 +1,4 @@
-"""What judges find. Ragas's metric classes turn it into scores, and `judgements` stores it."""
+"""What judges find. A score follows from it, and `judgements` stores it."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -1,7 +1,12 @@
-"""Which metrics a trace gets, and their scores. Ragas and the judges load on first use."""
+"""Which metrics a trace gets, and their scores.
 
-from ragvigil.judges.llm.reply_store import forget_replies
-from ragvigil.metrics.planning import LACKS_FIELD, MATCHING_JUDGE, Job, Plan, judges_of, plan
+`planning` chooses, and `scorer` runs the jobs: those of `local` on the calling thread, and the rest
+through `running`. Importing Ragas takes seconds, so only the first score does it.
+"""
+
+from ragvigil.judgement import LACKS_FIELD
+from ragvigil.judges.llm.reply_store import forget_replies, forget_replies_of
+from ragvigil.metrics.planning import MATCHING_JUDGE, Job, Plan, judges_of, plan
 from ragvigil.metrics.scorer import Scorer
 
 __all__ = [
@@ -11,6 +16,7 @@ __all__ = [
     "Plan",
     "Scorer",
     "forget_replies",
+    "forget_replies_of",
     "judges_of",
     "plan",
 ]

@@ -10,13 +10,12 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric
-from ragvigil.judgement import Judgement
+from ragvigil.judgement import LACKS_FIELD, Judgement
 from ragvigil.judges import local
 from ragvigil.judges.llm import REVISION
 from ragvigil.settings.judge import LOCAL, ScoringSettings
 from ragvigil.trace import Trace, digest
 
-LACKS_FIELD = "The trace has no"
 MATCHING_JUDGE = "string-matching"
 _MATCHING_VARIANTS = {
     "context_precision": "non_llm_context_precision_with_reference",

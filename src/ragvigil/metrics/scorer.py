@@ -1,118 +1,151 @@
-"""Score batches of traces, each job by its own judge."""
+"""Score planned traces, each job by its own judge."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from ragvigil.catalogue import is_rag_metric
 from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.judges import local
-from ragvigil.judges.llm.evidence import Finding
-from ragvigil.metrics.findings import result_of
-from ragvigil.metrics.plain_evidence import needs_no_judge, plain_evidence
-from ragvigil.metrics.planning import Job, Plan, judges_of, needs_llm, plan
+from ragvigil.metrics import planning
+from ragvigil.metrics.planning import Job, Plan
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.trace import Trace
 
 if TYPE_CHECKING:
-    from ragvigil.judges.llm.judge import LlmJudge
+    from ragvigil.metrics.running import Runner
 
 # Enough for the local judge to batch by length, and few enough for the progress bar to move.
 _LOCAL_TRACES = 48
+_GRAVEST_FIRST = ("outage", "budget", "fault")
 
 
 class Scorer:
-    """Lives for one run, with one limiter and one budget. With no `output`, nothing is stored."""
+    """Lives for one run, with one limiter and one budget. With no `output`, nothing is stored.
 
-    def __init__(self, settings: ScoringSettings, output: str | None = None) -> None:
+    `llm` is a Ragas LLM that takes the place of the server for `judge.model`. Where a method takes
+    plans, a trace stands for its plan under these settings.
+    """
+
+    def __init__(
+        self, settings: ScoringSettings, output: str | None = None, llm: Any = None
+    ) -> None:
         self._settings = settings
         self._output = output
-        self._resources = ExitStack()
+        self._llm = llm
         self._spent = Usage()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._resources.close()
+        if "_runner" in vars(self):
+            self._runner.close()
 
     @property
     def judges(self) -> dict[str, str]:
-        """The name of each selected metric's judge."""
-        return {m: judges_of(m, self._settings)[0] for m in self._settings.selected_metrics}
+        """The name of each selected metric's usual judge."""
+        return {m: planning.judges_of(m, self._settings)[0] for m in self._settings.entries}
 
     @property
     def needs_llm(self) -> bool:
-        return needs_llm(self._settings)
+        return planning.needs_llm(self._settings)
 
     @property
     def usage(self) -> Usage:
         """What the LLM judge was asked for so far."""
         return self._priced(self._spent)
 
-    def estimate(self, traces: Sequence[Trace | Plan]) -> Usage:
-        """What scoring these traces would take. Makes no request; stored replies cost nothing."""
-        tasks = [_task(jobs) for trace in traces if (jobs := _llm_jobs(self._steps(trace)))]
-        return self._priced(self._llm.estimate(tasks) if tasks else Usage())
+    def estimate(self, plans: Sequence[Plan | Trace]) -> Usage:
+        """What scoring would take. Makes no request; stored replies cost nothing."""
+        usage = Usage()
+        if batch := [jobs for plan in self._plans(plans) if (jobs := list(self._paid_jobs(plan)))]:
+            from ragvigil.judges.llm.judge import DryRun
+            from ragvigil.metrics.running import Runner
+
+            uncapped = self._settings.judge.model_copy(update={"daily_tokens": None})
+            dry_run = DryRun(uncapped, self._output, usage)
+            Runner(self._settings, dry_run, self._llm).run(batch, lambda count: None)
+        return self._priced(usage)
 
     def score(
-        self, traces: Sequence[Trace | Plan], on_progress: Callable[[int], None] | None = None
+        self, plans: Sequence[Plan | Trace], on_progress: Callable[[int], None] | None = None
     ) -> list[list[Judgement] | Pending]:
-        """One result for each trace. `on_progress` gets the number of traces just finished."""
+        """One result for each plan. `on_progress` gets the number of traces just finished."""
         advance = on_progress or (lambda count: None)
-        plans = [self._steps(trace) for trace in traces]
-        findings: dict[Job, tuple[str, Finding]] = {}
-        for start in range(0, len(plans), _LOCAL_TRACES):
-            group = plans[start : start + _LOCAL_TRACES]
-            jobs = [step for planned in group for step in planned if isinstance(step, Job)]
-            findings.update(self._examine_here(jobs))
-            if finished := sum(not _llm_jobs(planned) for planned in group):
+        planned = self._plans(plans)
+        steps: list[list[Job | Judgement]] = []
+        for start in range(0, len(planned), _LOCAL_TRACES):
+            group = planned[start : start + _LOCAL_TRACES]
+            done = self._score_here([job for plan in group for job in plan.jobs])
+            steps += [[done.get(s, s) if isinstance(s, Job) else s for s in p.steps] for p in group]
+            if finished := sum(not _jobs_in(of_trace) for of_trace in steps[start:]):
                 advance(finished)
-        findings.update(self._examine_by_llm(plans, advance))
-        return [result_of(planned, findings) for planned in plans]
 
-    def _steps(self, trace: Trace | Plan) -> list[Job | Judgement]:
-        return list(trace if isinstance(trace, Plan) else plan(trace, self._settings))
+        batch = [jobs for of_trace in steps if (jobs := _jobs_in(of_trace))]
+        results = (r for rs in (self._runner.run(batch, advance) if batch else ()) for r in rs)
+        return [
+            _joined([next(results) if isinstance(step, Job) else step for step in of_trace])
+            for of_trace in steps
+        ]
 
-    def _examine_here(self, jobs: list[Job]) -> Iterator[tuple[Job, tuple[str, Finding]]]:
-        for job in filter(needs_no_judge, jobs):
-            yield job, (job.variant, plain_evidence(job))
-        judged = [job for job in jobs if job.method == "local" and not needs_no_judge(job)]
-        if judged:
-            found = self._local.examine([(job.trace, job.metric) for job in judged])
-            for job, finding in zip(judged, found, strict=True):
-                yield job, (job.variant, finding)
+    def _plans(self, plans: Sequence[Plan | Trace]) -> list[Plan]:
+        return [p if isinstance(p, Plan) else planning.plan(p, self._settings) for p in plans]
 
-    def _examine_by_llm(
-        self, plans: list[list[Job | Judgement]], advance: Callable[[int], None]
-    ) -> Iterator[tuple[Job, tuple[str, Finding]]]:
-        work = [jobs for planned in plans if (jobs := _llm_jobs(planned))]
-        if not work:
-            return
-        reports = self._llm.examine([_task(jobs) for jobs in work], advance)
-        for jobs, report in zip(work, reports, strict=True):
-            for job in jobs:
-                yield (
-                    job,
-                    (
-                        job.variant
-                        if job.metric in report.compact
-                        else job.variant.removesuffix("_compact"),
-                        report.findings[job.metric],
-                    ),
-                )
+    def _score_here(self, jobs: list[Job]) -> dict[Job, Judgement | Job]:
+        """The jobs that need no LLM. One that goes on to the fallback model gives its new job."""
+        if not (jobs := list(filter(self._needs_no_runner, jobs))):
+            return {}
+        from ragvigil.metrics.evidence import judgement_of, of_empty_retrieval
+        from ragvigil.metrics.local import matched_contexts, result_of, score_locally
+
+        judged = [job for job in jobs if job.method == "local"]
+        found = score_locally(self._local_judge, [(job.trace, job.metric) for job in judged])
+        results = dict(zip(judged, found, strict=True))
+        done: dict[Job, Judgement | Job] = {}
+        for job in jobs:
+            if job not in results:
+                empty = of_empty_retrieval(job.metric, job.trace)
+                results[job] = result_of(empty or matched_contexts(job.metric, job.trace))
+            judgement = judgement_of(job, results[job].value, (results[job].traces or {})["output"])
+            is_passed_over = judgement.status == "skipped" and judgement.applies
+            done[job] = (is_passed_over and self._fallback(job)) or judgement
+        return done
+
+    def _needs_no_runner(self, job: Job) -> bool:
+        if job.method in ("local", "matching"):
+            return True
+        is_of_retrieval = job.metric.startswith("context_") and job.trace.retrieved_contexts == []
+        return is_of_retrieval and is_rag_metric(self._settings.entries[job.metric])
+
+    def _fallback(self, job: Job) -> Job | None:
+        entry = self._settings.entries[job.metric]
+        model = planning.fallback_model(entry, self._settings)
+        return planning.job_for(job.trace, entry, model, self._settings) if model else None
+
+    def _paid_jobs(self, plan: Plan) -> Iterator[Job]:
+        for job in plan.jobs:
+            if job.method == "local" and (fallback := self._fallback(job)):
+                if not _seems_english(job.trace) and not self._needs_no_runner(fallback):
+                    yield fallback
+            elif not self._needs_no_runner(job):
+                entry = self._settings.entries[job.metric]
+                if planning.uses_server(entry, job.model, self._settings):
+                    yield job
 
     @cached_property
-    def _local(self) -> "local.LocalJudge":
+    def _local_judge(self) -> "local.LocalJudge":
         judge = self._settings.judge
         return local.LocalJudge(judge.models_dir, judge.claim_threshold)
 
     @cached_property
-    def _llm(self) -> "LlmJudge":
-        from ragvigil.judges.llm.judge import open_judge
+    def _runner(self) -> "Runner":
+        from ragvigil.judges.llm.judge import LlmJudge
+        from ragvigil.metrics.running import Runner
 
-        return self._resources.enter_context(open_judge(self._settings, self._output, self._spent))
+        judge = LlmJudge(self._settings.judge, self._output, self._spent)
+        return Runner(self._settings, judge, self._llm)
 
     def _priced(self, usage: Usage) -> Usage:
         judge = self._settings.judge
@@ -123,10 +156,22 @@ class Scorer:
         return replace(usage, cost=cost)
 
 
-def _llm_jobs(planned: list[Job | Judgement]) -> list[Job]:
-    jobs = [step for step in planned if isinstance(step, Job)]
-    return [job for job in jobs if job.method in ("ragas", "compact") and not needs_no_judge(job)]
+def _jobs_in(steps: list[Job | Judgement]) -> list[Job]:
+    return [step for step in steps if isinstance(step, Job)]
 
 
-def _task(jobs: list[Job]) -> tuple[Trace, list[str]]:
-    return jobs[0].trace, [job.metric for job in jobs]
+def _joined(results: list[Judgement | Pending]) -> list[Judgement] | Pending:
+    """A trace is pending when any of its jobs is."""
+    judgements = [r.judgements[0] if isinstance(r, Pending) else r for r in results]
+    if not (pending := [result for result in results if isinstance(result, Pending)]):
+        return judgements
+    gravest = min(pending, key=lambda result: _GRAVEST_FIRST.index(result.cause))
+    return replace(gravest, judgements=judgements)
+
+
+def _seems_english(trace: Trace) -> bool:
+    """For estimates, which must not run the local judge."""
+    from ragvigil.judges.local.language import foreign_language
+
+    texts = [trace.user_input, trace.response, *(trace.retrieved_contexts or [])[:1]]
+    return not any(map(foreign_language, texts))

@@ -1,9 +1,8 @@
-"""A judge on any OpenAI-compatible server.
+"""A judge on any OpenAI-compatible server, or on a Ragas LLM that the user made.
 
-From the top down: `judge` runs a batch; `recipes` and `compact` turn a trace into questions, and
-replies into evidence; `asking` gets a checked reply to one question, once; `client` words a
-request in the server's `dialect`; `transport` gets it over the `wire`, within `limiter` and
-`budget`.
+From the top down: `judge` gets a checked reply to a prompt, and pays for it once; `client` writes
+the request with the fields that the server takes; `transport` retries it, within the `limiter`
+and the `budget`; `server` sends it.
 """
 
 REVISION = 1

@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from ragvigil.judges.llm.faults import Postponed
+from ragvigil.judges.llm.faults import RetryLater
 from ragvigil.store.files import locate, storage_errors, write_bytes
 
 _LEASES_A_DAY = 100
@@ -101,7 +101,7 @@ class _Day:
                     await self._settled.wait()
                 elif self._is_used_up or not await self._was_given_back(tokens):
                     self._is_used_up = True
-                    raise Postponed(
+                    raise RetryLater(
                         "budget",
                         f"The cap of {self._cap:,} tokens a day is reached. The rest waits for "
                         "the next UTC day; raise judge.daily_tokens, or lower `sample`.",

@@ -1,22 +1,34 @@
-"""The ways in which a job ends without evidence. No message quotes a trace, or the server."""
+"""What can go wrong with a request, and how to tell from the server's answer.
 
-import asyncio
-from collections.abc import Awaitable
-from typing import Literal, TypeVar
+No message quotes a trace or the server. A `complaint` holds the server's own words, in small
+letters; it may quote the trace, so it is never shown.
+"""
 
-T = TypeVar("T")
+import re
+from typing import Literal
+
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size)|maximum model length|(prompt|input) is too long"
+    r"|too many tokens|string_above_max_length|input token count.{0,20}exceeds"
+    r"|max_(completion_)?tokens.{0,40}(too large|less than|exceed|at most)"
+)
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|key limit exceeded|specified api usage limits"
+    r"|insufficient[ _](quota|credits|balance)|billing_hard_limit|budget has been exceeded"
+)
+_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt")
 
 
 class Failed(Exception):
-    """Asking again later would not help."""
+    """The judgement fails: asking again later would not help."""
 
 
 class TooLong(Failed):
     """The prompt or the reply does not fit the model."""
 
 
-class Postponed(Exception):
-    """A later run may succeed."""
+class RetryLater(Exception):
+    """The trace stays pending: a later run may succeed."""
 
     def __init__(self, cause: Literal["fault", "outage", "budget"], reason: str) -> None:
         super().__init__(reason)
@@ -27,11 +39,64 @@ class BadReply(Exception):
     """A reply did not pass the checks. The message completes "The reply ..."."""
 
 
-async def together(*work: Awaitable[T]) -> list[T]:
-    """Await all, and only then raise the first fault: a reply that is paid for gets stored."""
-    results = []
-    for result in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results
+class Rejected(Exception):
+    """The server understood the request and will not serve it as it is."""
+
+    def __init__(self, status: int, complaint: str) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+        self.complaint = complaint
+        self.is_too_long = status == 413
+        self.is_filtered = bool(_FILTERED.search(complaint))
+        self.lacks_credit = lacks_credit(complaint)
+        # OpenAI answers with HTTP 400 when reasoning has used up the room for the reply.
+        self.is_cut_reply = "output limit was reached" in complaint
+
+
+class Unavailable(Exception):
+    """A fault that may pass. The message completes "The judge ..."."""
+
+    def __init__(self, what: str, *, complaint: str = "") -> None:
+        super().__init__(what)
+        self.complaint = complaint
+
+
+class Unreachable(Unavailable):
+    pass
+
+
+class BrokenOff(Unavailable):
+    """The request was sent, so the server may have served it, and may charge for it."""
+
+
+class TimedOut(BrokenOff):
+    def __init__(self) -> None:
+        super().__init__("gave no reply within judge.timeout")
+
+
+class RateLimited(Unavailable):
+    def __init__(self, what: str, retry_after: float | None) -> None:
+        super().__init__(what)
+        self.retry_after = retry_after
+
+
+class NoCredit(RateLimited):
+    def __init__(self) -> None:
+        super().__init__("says that the account has no credit left", float("inf"))
+
+
+def fault_of(status: int, complaint: str, retry_after: float | None) -> Rejected | Unavailable:
+    if status == 402 or (status == 429 and lacks_credit(complaint)):
+        return NoCredit()
+    is_over_a_minutes_quota = status == 429 and "request too large" in complaint
+    if is_over_a_minutes_quota or (status in (400, 422) and _TOO_LONG.search(complaint)):
+        return Rejected(413, complaint)
+    if status == 429 or (status == 503 and retry_after):
+        return RateLimited(f"is limiting requests (HTTP {status})", retry_after)
+    if status >= 500 or status in (408, 409):
+        return Unavailable(f"answers with HTTP {status}", complaint=complaint)
+    return Rejected(status, complaint)
+
+
+def lacks_credit(complaint: str) -> bool:
+    return bool(_NO_CREDIT.search(complaint))

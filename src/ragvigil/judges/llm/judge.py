@@ -1,162 +1,243 @@
-"""Run batches of traces through an LLM, on an event loop of the judge's own."""
+"""A checked reply to a prompt: from this batch, from the store, or else from the server."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from pydantic import BaseModel
 
+from ragvigil.errors import RunError
 from ragvigil.judgement import Usage
-from ragvigil.judges.evidence import Claims
-from ragvigil.judges.llm.asking import Asker, Buyer, Estimator
+from ragvigil.judges import local
+from ragvigil.judges.llm import REVISION
 from ragvigil.judges.llm.budget import Budget
-from ragvigil.judges.llm.client import Client
-from ragvigil.judges.llm.compact import CompactRequest
-from ragvigil.judges.llm.evidence import Finding
-from ragvigil.judges.llm.faults import Failed, Postponed, TooLong, together
-from ragvigil.judges.llm.recipes import Recipes
+from ragvigil.judges.llm.client import Chat, Client, Completion
+from ragvigil.judges.llm.faults import BadReply, Failed, TooLong
+from ragvigil.judges.llm.replies import likely_reply, read_reply, schema_of
 from ragvigil.judges.llm.reply_store import ReplyStore
-from ragvigil.judges.llm.text import with_passages
-from ragvigil.judges.llm.transport import Transport
-from ragvigil.settings.judge import RAG_METRICS, ScoringSettings
-from ragvigil.store.files import S3
-from ragvigil.trace import Trace
+from ragvigil.judges.llm.shapes import Prompt, Shape
+from ragvigil.judges.llm.transport import CHARACTERS_PER_TOKEN, Transport
+from ragvigil.settings.judge import LOCAL, JudgeSettings
+from ragvigil.trace import Trace, digest
 
-Task = tuple[Trace, list[str]]
-"""A trace, and the metrics to find evidence for."""
+T = TypeVar("T")
+Vectors = NDArray[np.float32]
 
-_THREADS_FOR_S3 = 32
-_THREADS_FOR_A_FOLDER = 4
-_LIKELY_TOKENS_PER_TRACE = {"ragas": 10_000, "compact": 2_000}
-
-
-@dataclass(slots=True)
-class Report:
-    """What was found for one trace."""
-
-    findings: dict[str, Finding] = field(default_factory=dict)
-    compact: set[str] = field(default_factory=set)
-    """The metrics that the compact request served."""
-
-
-OnReport = Callable[[Trace, Report], None]
+_MOST_REASKS = 2
+_SPARE_REPLY_TOKENS = 512
+_SAMPLING_TEMPERATURE = 0.3
+_LOCAL_EMBEDDER = ThreadPoolExecutor(1)
 
 
 class LlmJudge:
-    def __init__(
-        self, settings: ScoringSettings, output: str | None, usage: Usage, portal: BlockingPortal
-    ) -> None:
+    """Its coroutines all run on one event loop. With no `output`, nothing is stored."""
+
+    def __init__(self, settings: JudgeSettings, output: str | None, usage: Usage) -> None:
+        self.budget = Budget(settings.daily_tokens, output)
         self._settings = settings
-        self._portal = portal
+        self._usage = usage
         self._store = ReplyStore(output) if output else None
-        self._budget = Budget(settings.judge.daily_tokens, output)
-        self._transport = Transport(settings.judge, self._budget, usage)
-        client = Client(settings.judge, self._transport)
-        self._buyer = Buyer(settings.judge, self._store, usage, client)
+        self._client = Client(settings, Transport(settings, self.budget, usage))
+        self._spare_tokens: dict[str, int] = {}
+        self._asked: dict[object, asyncio.Task[Any]] | None = None
 
-    def examine(self, tasks: Sequence[Task], advance: Callable[[int], None]) -> list[Report]:
-        def finish(trace: Trace, report: Report) -> None:
-            for metric, finding in report.findings.items():
-                if isinstance(finding, Claims):
-                    report.findings[metric] = with_passages(finding, trace.retrieved_contexts or [])
-            advance(1)
+    async def start_batch(self) -> None:
+        self._asked = {}
+        await self.budget.look()
 
-        self._portal.call(self._budget.look)
-        reports = self._run(tasks, self._buyer, finish)
-        self._budget.record()
-        return reports
+    async def end_batch(self) -> None:
+        """After this, nothing is bought until the next batch starts."""
+        tasks, self._asked = (self._asked or {}).values(), None
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.to_thread(self.budget.record)
 
-    def estimate(self, tasks: Sequence[Task]) -> Usage:
-        usage = Usage()
-        self._run(tasks, Estimator(self._settings.judge, self._store, usage), lambda *_: None)
-        return usage
+    async def close(self) -> None:
+        await self._client.close()
 
-    def close(self) -> None:
-        self._portal.call(self._transport.close)
-        self._budget.record()
+    async def ask(self, prompt: Prompt, model: str, ragas_llm: Any = None) -> list[BaseModel]:
+        """A reply for each sample. A Ragas LLM, if given, takes the place of the server."""
+        parameters = sorted(self._settings.parameters.items())
+        key = digest(REVISION, model, parameters, prompt.samples, prompt.text)
+        await self._link(prompt.trace, key)
+        return await self._once(
+            (key, prompt.shape), lambda: self._stored_or_bought(key, prompt, model, ragas_llm)
+        )
 
-    def _run(self, tasks: Sequence[Task], asker: Asker, on_report: OnReport) -> list[Report]:
-        batch = self._portal.start_task_soon(self._run_batch, tasks, asker, on_report)
-        try:
-            return batch.result()
-        finally:
-            batch.cancel()  # After Ctrl-C, nothing more is bought.
+    async def embed(self, texts: list[str], trace: Trace) -> Vectors:
+        key = digest(REVISION, self._settings.embedding_model, texts)
+        if self._settings.embedding_model == LOCAL:
+            return await self._once(key, lambda: self._embed_locally(texts))
+        await self._link(trace, key)
+        return await self._once(key, lambda: self._stored_or_bought_vectors(key, texts))
 
-    async def _run_batch(
-        self, tasks: Sequence[Task], asker: Asker, on_report: OnReport
-    ) -> list[Report]:
-        judge = self._settings.judge
-        reports = [Report() for _ in tasks]
-        queue = zip(tasks, reports, strict=True)
+    async def _once(self, key: object, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if self._asked is None:
+            raise RunError("Scoring has stopped.")
+        if key not in self._asked:
+            self._asked[key] = asyncio.create_task(work())
+        task: asyncio.Task[T] = self._asked[key]
+        return await asyncio.shield(task)
 
-        async def work(rank: int) -> None:
-            # As the day's tokens run out, fewer traces are begun, so that those begun get finished.
-            needed = rank * _LIKELY_TOKENS_PER_TRACE[judge.prompts]
-            while (rank == 0 or self._budget.left > needed) and (item := next(queue, None)):
-                (trace, metrics), report = item
-                await self._examine_trace(trace, metrics, asker, report)
-                on_report(trace, report)
+    async def _stored_or_bought(
+        self, key: str, prompt: Prompt, model: str, ragas_llm: Any
+    ) -> list[BaseModel]:
+        replies: list[BaseModel] = []
+        stored = await self._read(key) or []
+        with suppress(BadReply, TypeError, ValueError):
+            replies = [_checked(prompt.shape.model_validate(reply), prompt) for reply in stored]
+        self._usage.cached_replies += bool(replies)
+        if len(replies) < prompt.samples:
+            await self._buy(key, prompt, replies, model, ragas_llm)
+        return replies
 
-        # More traces than workers, so that no worker idles while a trace embeds or stores.
-        workers = [asyncio.create_task(work(rank)) for rank in range(4 * judge.max_workers)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            asker.end_batch()
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
-        return reports
-
-    async def _examine_trace(
-        self, trace: Trace, metrics: list[str], asker: Asker, report: Report
+    async def _buy(
+        self, key: str, prompt: Prompt, replies: list[BaseModel], model: str, ragas_llm: Any
     ) -> None:
-        recipes = Recipes(trace, self._settings, asker)
-        compact = self._compact_requests(trace, metrics, asker)
+        """Add to `replies` until there are enough. A bad reply is asked for again."""
+        reasks = min(self._settings.max_retries, _MOST_REASKS)
+        spare = self._spare_tokens.get(model, _SPARE_REPLY_TOKENS)
+        likely = _tokens_of(likely_reply(prompt))
+        room = first_room = min(spare + 3 * likely, self._settings.max_reply_tokens)
+        note = ""
+        while missing := prompt.samples - len(replies):
+            chat = Chat(
+                model=model,
+                prompt=note + _with_schema(prompt),
+                schema=schema_of(prompt.shape),
+                response_model=prompt.response_model,
+                samples=missing,
+                temperature=_SAMPLING_TEMPERATURE if prompt.samples > 1 or note else 0.0,
+                reply_tokens=room,
+            )
+            completions = await self._client.chat(chat, ragas_llm)
+            good, problem = _good_replies(completions[:missing], prompt)
+            if good:
+                replies += good
+                await self._write(key, [r.model_dump(mode="json", by_alias=True) for r in replies])
+            elif any(completion.is_cut for completion in completions):
+                room = self._more_room(room)
+            elif reasks:
+                reasks -= 1
+                note = f"An earlier reply {problem}. Reply with only the JSON asked for.\n\n"
+            else:
+                raise Failed(f"The judge's reply {problem}.")
+        if room > first_room:
+            # A model that reasons first will need that room for other prompts too.
+            self._spare_tokens[model] = max(spare, room // 2)
 
-        async def find(metric: str) -> Finding:
-            if metric in compact:
-                report.compact.add(metric)
-                try:
-                    return await compact[metric].examine(metric)
-                except TooLong:
-                    report.compact.remove(metric)
-            return await recipes.examine(metric)
+    def _more_room(self, room: int) -> int:
+        if room >= self._settings.max_reply_tokens:
+            raise TooLong(
+                "The judge's reply was cut short, even with the most room. "
+                "Raise judge.max_reply_tokens, or use a model with a larger context."
+            )
+        return min(4 * room, self._settings.max_reply_tokens)
 
-        async def job(metric: str) -> None:
-            try:
-                report.findings[metric] = await find(metric)
-            except (Failed, Postponed) as fault:
-                report.findings[metric] = fault
+    async def _embed_locally(self, texts: list[str]) -> Vectors:
+        vectors = _LOCAL_EMBEDDER.submit(local.embed, texts, self._settings.models_dir)
+        return _checked_vectors(await asyncio.wrap_future(vectors), len(texts))
 
-        await together(*map(job, metrics))
+    async def _stored_or_bought_vectors(self, key: str, texts: list[str]) -> Vectors:
+        stored = await self._read(key)
+        with suppress(Failed, TypeError, ValueError):
+            flat = np.frombuffer(b64decode(stored), "<f4")
+            vectors = _checked_vectors(flat.reshape(len(texts), -1), len(texts))
+            self._usage.cached_replies += 1
+            return vectors
+        return await self._buy_vectors(key, texts)
 
-    def _compact_requests(
-        self, trace: Trace, metrics: list[str], asker: Asker
-    ) -> dict[str, CompactRequest]:
-        """The request that serves each metric: one for each model."""
-        judge = self._settings.judge
-        by_model: dict[str, list[str]] = {}
-        for metric in metrics:
-            if judge.prompts == "compact" and metric in RAG_METRICS:
-                by_model.setdefault(judge.model_for(metric), []).append(metric)
-        requests: dict[str, CompactRequest] = {}
-        for model, shared in by_model.items():
-            requests |= dict.fromkeys(shared, CompactRequest(trace, shared, model, asker))
-        return requests
+    async def _buy_vectors(self, key: str, texts: list[str]) -> Vectors:
+        vectors = _checked_vectors(await self._client.embed(texts), len(texts))
+        await self._write(key, b64encode(vectors.tobytes()).decode())
+        return vectors
+
+    async def _link(self, trace: Trace, key: str) -> None:
+        if store := self._store:
+            pair = trace.key, key
+            await self._once(pair, lambda: asyncio.to_thread(store.link, *pair))
+
+    async def _read(self, key: str) -> Any:
+        return await asyncio.to_thread(self._store.read, key) if self._store else None
+
+    async def _write(self, key: str, value: object) -> None:
+        if self._store:
+            await asyncio.to_thread(self._store.write, key, value)
 
 
-@contextmanager
-def open_judge(settings: ScoringSettings, output: str | None, usage: Usage) -> Iterator[LlmJudge]:
-    """The loop has a thread of its own, so a caller's running loop is left alone."""
-    with start_blocking_portal() as portal:
-        loop = portal.call(asyncio.get_running_loop)
-        threads = _THREADS_FOR_S3 if output and output.startswith(S3) else _THREADS_FOR_A_FOLDER
-        loop.set_default_executor(ThreadPoolExecutor(threads))
-        judge = LlmJudge(settings, output, usage, portal)
+class DryRun(LlmJudge):
+    """Counts what would be bought, and goes on with a likely reply. It sends and writes nothing."""
+
+    async def _buy(
+        self, key: str, prompt: Prompt, replies: list[BaseModel], model: str, ragas_llm: Any
+    ) -> None:
+        missing, likely = prompt.samples - len(replies), likely_reply(prompt)
+        self._usage.requests += 1
+        self._usage.prompt_tokens += len(prompt.text) // CHARACTERS_PER_TOKEN
+        self._usage.prompt_tokens += _tokens_of(schema_of(prompt.shape))
+        self._usage.completion_tokens += missing * _tokens_of(likely)
         try:
-            yield judge
-        finally:
-            judge.close()
+            replies += [prompt.shape.model_validate(likely)] * missing
+        except ValueError:
+            raise Failed("No likely reply can be made up, so the estimate ends here.") from None
+
+    async def _buy_vectors(self, key: str, texts: list[str]) -> Vectors:
+        self._usage.requests += 1
+        self._usage.prompt_tokens += _tokens_of(texts)
+        return await self._embed_locally(texts)
+
+    async def _embed_locally(self, texts: list[str]) -> Vectors:
+        return np.ones((len(texts), 1), np.float32)
+
+    async def _link(self, trace: Trace, key: str) -> None:
+        pass
+
+
+def _tokens_of(value: object) -> int:
+    return len(orjson.dumps(value)) // CHARACTERS_PER_TOKEN
+
+
+def _with_schema(prompt: Prompt) -> str:
+    """Ragas's prompts describe their reply. A user's may not, and servers may ignore schemas."""
+    if prompt.data:
+        return prompt.text
+    schema = orjson.dumps(prompt.shape.model_json_schema()).decode()
+    return f"Reply with only a JSON object that has this schema: {schema}\n\n{prompt.text}"
+
+
+def _checked(reply: BaseModel, prompt: Prompt) -> BaseModel:
+    return reply.checked(prompt) if isinstance(reply, Shape) else reply
+
+
+def _good_replies(completions: list[Completion], prompt: Prompt) -> tuple[list[BaseModel], str]:
+    """The replies that pass the checks, and what was wrong with one that did not."""
+    good, problem = [], ""
+    for completion in completions:
+        try:
+            if completion.is_refused:
+                raise BadReply("was a refusal")
+            if completion.is_cut:
+                raise BadReply("was cut short")
+            good.append(_checked(read_reply(completion.text, prompt.shape), prompt))
+        except BadReply as bad:
+            problem = str(bad)
+    return good, problem
+
+
+def _checked_vectors(vectors: Any, count: int) -> Vectors:
+    try:
+        matrix: Vectors = np.asarray(vectors, dtype="<f4")
+    except (TypeError, ValueError):
+        matrix = np.empty(0, np.float32)
+    if matrix.ndim != 2 or len(matrix) != count:
+        raise Failed("The embedding model did not give one vector for each text.")
+    if not (np.isfinite(matrix).all() and matrix.any(axis=1).all()):
+        raise Failed("The embedding model gave a zero vector, or one that is not finite.")
+    return matrix

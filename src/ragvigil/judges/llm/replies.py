@@ -1,13 +1,14 @@
-"""The shapes of a judge's replies, and how to find one in what a model wrote."""
+"""Find a reply in what a model wrote, describe one to the server, and guess one for estimates."""
 
 import json
 import re
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ragvigil.judges.llm.faults import BadReply
+from ragvigil.judges.llm.shapes import Prompt, Shape
 
 _LANDMARK = re.compile(
     r"""(?P<object>\{\s*")
@@ -17,66 +18,8 @@ _LANDMARK = re.compile(
 )
 _MOST_BROKEN_OBJECTS = 50
 _DECODER = json.JSONDecoder(strict=False)
-
-
-def _unquoted(value: object) -> object:
-    """Ragas's prompts write a verdict now as 1, now as "1"."""
-    return int(value) if value in ("0", "1", "2") or isinstance(value, bool) else value
-
-
-Binary = Annotated[Literal[0, 1], BeforeValidator(_unquoted)]
-Rating = Annotated[Literal[0, 1, 2], BeforeValidator(_unquoted)]
-# A constraint also makes pydantic refuse text that is not valid Unicode.
-Prose = Annotated[str, StringConstraints(strip_whitespace=True)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class Statements(BaseModel):
-    statements: list[Text]
-
-
-class StatementVerdict(BaseModel):
-    statement: Text
-    reason: Prose = ""
-    verdict: Binary
-
-
-class StatementVerdicts(BaseModel):
-    statements: list[StatementVerdict]
-
-
-class Attribution(BaseModel):
-    statement: Text
-    reason: Prose = ""
-    attributed: Binary
-
-
-class Attributions(BaseModel):
-    classifications: list[Attribution]
-
-
-class FittingQuestion(BaseModel):
-    question: Prose
-    noncommittal: Binary
-
-
-class ReasonedVerdict(BaseModel):
-    reason: Prose = ""
-    verdict: Binary
-
-
-class Rated(BaseModel):
-    rating: Rating
-
-
-class GoalAndOutcome(BaseModel):
-    user_goal: Text
-    end_state: Text
-
-
-class StandaloneQuestion(BaseModel):
-    standalone_question: Text
-
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_LIKELY_REASON = "." * 160
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -91,8 +34,11 @@ def read_reply(text: str, shape: type[Reply]) -> Reply:
     for candidate in _objects(text):
         try:
             replies.append(shape.model_validate(candidate))
+            replies[-1].model_dump_json()
         except ValidationError as error:
-            problem = problem or _describe(error)
+            problem = problem or _describe(error, shape)
+        except ValueError:
+            raise BadReply("held text that is not valid Unicode") from None
     if not replies:
         raise BadReply(problem or "held no valid JSON object")
     if any(reply != replies[0] for reply in replies):
@@ -118,10 +64,11 @@ def _objects(text: str) -> list[object]:
     return objects
 
 
-def _describe(error: ValidationError) -> str:
-    # A location holds only the names of our own fields, so it cannot quote the trace.
+def _describe(error: ValidationError, shape: type[BaseModel]) -> str:
+    # Only a key of the schema is named, since a key that the model made up could quote the trace.
+    keys = json.dumps(schema_of(shape))
     first = error.errors(include_input=False)[0]
-    field = next((part for part in reversed(first["loc"]) if isinstance(part, str)), "a key")
+    field = next((part for part in reversed(first["loc"]) if f'"{part}":' in keys), "a key")
     if first["type"] == "missing":
         return f'lacked the field "{field}"'
     if first["type"] == "literal_error":
@@ -140,9 +87,34 @@ def _strict(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, An
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rsplit("/", 1)[-1]]
     strict: dict[str, Any] = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "anyOf" in schema:
+        strict["anyOf"] = [_strict(option, definitions) for option in schema["anyOf"]]
     if "items" in schema:
         strict["items"] = _strict(schema["items"], definitions)
     if fields := schema.get("properties"):
         strict["properties"] = {name: _strict(field, definitions) for name, field in fields.items()}
         strict |= {"required": list(fields), "additionalProperties": False}
     return strict
+
+
+def likely_reply(prompt: Prompt) -> dict[str, Any]:
+    """A reply of likely length, with an item in each list for each claim that is to be judged."""
+    data = prompt.data
+    texts = next((data[k] for k in ("statements", "answer", "response", "text") if k in data), None)
+    if not isinstance(texts, list):
+        texts = _SENTENCE_END.split(texts if isinstance(texts, str) else prompt.trace.response)
+    known = prompt.shape.likely(prompt) if issubclass(prompt.shape, Shape) else {}
+    guessed = _likely(schema_of(prompt.shape), "", [text for text in texts if text] or ["."])
+    return (guessed or {}) | known
+
+
+def _likely(schema: dict[str, Any], key: str, texts: list[str]) -> Any:
+    if "enum" in schema:
+        return schema["enum"][-1]
+    if "properties" in schema:
+        return {name: _likely(field, name, texts) for name, field in schema["properties"].items()}
+    if "items" in schema:
+        return [_likely(schema["items"], key, [text]) for text in texts]
+    if schema.get("type") == "string":
+        return _LIKELY_REASON if key in ("reason", "feedback") else texts[0]
+    return 1 if schema.get("type") in ("integer", "number", "boolean") else None

@@ -1,10 +1,13 @@
 """Checked replies, one small JSON file each, named by the hash of what was asked.
 
 There is no index to load and none to lock: a look-up is one read, however long the history is.
+Traces with the same text share a reply. So each trace that asks leaves a link, an empty file named
+by both keys, through which its replies can be found and deleted.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
@@ -15,43 +18,55 @@ from ragvigil.store.files import locate, modified_at, storage_errors, write_byte
 
 class ReplyStore:
     def __init__(self, output: str) -> None:
-        self._folder = _replies_folder(output)
-        self._fs, self._path = locate(self._folder)
+        self._output = output
 
     def read(self, key: str) -> Any:
         """The stored value; None if there is none, or if it is damaged."""
-        with storage_errors(self._folder), suppress(FileNotFoundError, orjson.JSONDecodeError):
-            return orjson.loads(self._fs.cat_file(f"{self._path}/{_file_name(key)}"))
+        with storage_errors(self._output), suppress(FileNotFoundError, orjson.JSONDecodeError):
+            fs, path = locate(_reply(self._output, key))
+            return orjson.loads(fs.cat_file(path))
         return None
 
     def write(self, key: str, value: object) -> None:
-        with storage_errors(self._folder):
-            write_bytes(f"{self._folder}/{_file_name(key)}", orjson.dumps(value))
+        with storage_errors(self._output):
+            write_bytes(_reply(self._output, key), orjson.dumps(value))
+
+    def link(self, trace_key: str, key: str) -> None:
+        """Call it before `write`, so that a crash leaves no reply that cannot be found."""
+        with storage_errors(self._output):
+            write_bytes(f"{self._output}/judge/links/{trace_key[:2]}/{trace_key}.{key}", b"")
+
+
+def forget_replies_of(output: str, trace_keys: Iterable[str]) -> None:
+    """Delete the replies that these traces asked for. After a crash, a second call finishes."""
+    keys = set(trace_keys)
+    fs, links = locate(f"{output}/judge/links")
+    with storage_errors(output):
+        for shard in {key[:2] for key in keys}:
+            for link in _entries(fs, f"{links}/{shard}"):
+                trace_key, _, key = _name(link).partition(".")
+                if trace_key in keys:
+                    _delete(fs, [locate(_reply(output, key))[1]])
+                    _delete(fs, [link["name"]])
 
 
 def forget_replies(output: str, before: datetime) -> None:
     """Delete the replies stored before a time, and the spend of past days before it."""
     with storage_errors(output):
-        fs, replies = locate(_replies_folder(output))
-        for shard in _entries(fs, replies):
-            files = _entries(fs, shard["name"])
-            if old := [file["name"] for file in files if modified_at(file) < before]:
-                with suppress(FileNotFoundError):
-                    fs.rm(old)
+        # A link is a little older than its reply, and must outlive it.
+        for folder, cutoff in (("replies", before), ("links", before - timedelta(days=1))):
+            fs, path = locate(f"{output}/judge/{folder}")
+            for shard in _entries(fs, path):
+                files = _entries(fs, shard["name"])
+                _delete(fs, [file["name"] for file in files if modified_at(file) < cutoff])
 
         first_day_kept = min(before.date(), today()).isoformat()
-        for day in _entries(fs, locate(spend_folder(output))[1]):
-            if day["name"].rstrip("/").rsplit("/", 1)[-1] < first_day_kept:
-                with suppress(FileNotFoundError):
-                    fs.rm(day["name"], recursive=True)
+        days = _entries(fs, locate(spend_folder(output))[1])
+        _delete(fs, [day["name"] for day in days if _name(day) < first_day_kept], recursive=True)
 
 
-def _replies_folder(output: str) -> str:
-    return f"{output}/judge/replies"
-
-
-def _file_name(key: str) -> str:
-    return f"{key[:2]}/{key}.json"
+def _reply(output: str, key: str) -> str:
+    return f"{output}/judge/replies/{key[:2]}/{key}.json"
 
 
 def _entries(fs: Any, folder: str) -> list[dict[str, Any]]:
@@ -59,3 +74,13 @@ def _entries(fs: Any, folder: str) -> list[dict[str, Any]]:
         return list(fs.ls(folder, detail=True))
     except FileNotFoundError:
         return []
+
+
+def _delete(fs: Any, paths: list[str], *, recursive: bool = False) -> None:
+    if paths:
+        with suppress(FileNotFoundError):
+            fs.rm(paths, recursive=recursive)
+
+
+def _name(entry: dict[str, Any]) -> str:
+    return str(entry["name"]).rstrip("/").rsplit("/", 1)[-1]

@@ -3,25 +3,22 @@
 import asyncio
 import random
 from dataclasses import dataclass
-from functools import cached_property
 from time import monotonic
-from typing import Any
 
-import aiohttp
 import orjson
+from pydantic import BaseModel
 
 from ragvigil.errors import UsageError
 from ragvigil.judgement import Usage
-from ragvigil.judges.llm import wire
+from ragvigil.judges.llm import faults
 from ragvigil.judges.llm.budget import Budget
-from ragvigil.judges.llm.dialect import says_reply_was_cut
-from ragvigil.judges.llm.faults import Postponed
+from ragvigil.judges.llm.faults import RateLimited, Rejected, RetryLater, TimedOut, Unavailable
 from ragvigil.judges.llm.limiter import Limiter
+from ragvigil.judges.llm.server import Json, Server
 from ragvigil.settings.judge import JudgeSettings
 
 CHARACTERS_PER_TOKEN = 4
 FIRST_DELAY = 0.25
-_LONGEST_DELAY = 20
 _LONGEST_PAUSE = 120
 _RETRIES_IF_NEVER_REACHED = 2
 _LARGE_REQUEST_TOKENS = 100_000
@@ -29,12 +26,13 @@ _LARGE_REQUEST_TOKENS = 100_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    to: wire.Endpoint
-    body: dict[str, Any]
+    server: Server
+    body: Json
+    response_model: type[BaseModel] | None = None
     reply_tokens: int = 0
     """The most that the reply can take, over all its samples."""
-    probe: dict[str, Any]
-    """The plainest request for the same model. If that fails too, the trace is not at fault."""
+    probe: Json
+    """The plainest body for the same model. If that fails too, the trace is not at fault."""
 
 
 class Transport:
@@ -44,94 +42,99 @@ class Transport:
         self._usage = usage
         self._limiter = Limiter(settings.max_workers)
         self._probing = asyncio.Lock()
-        self._served_at: dict[tuple[str, str], float] = {}
-        self._halt: Postponed | UsageError | None = None
+        self._first_request = asyncio.Lock()
+        self._replied_at: dict[Server, float] = {}
+        self._accepted_at: dict[Server, float] = {}
+        """When the latest request that got a reply was sent."""
+        self._overrun = 0
+        """The longest reply that has passed its limit, as one with hidden reasoning may."""
+        self._halt: RetryLater | UsageError | None = None
 
-    async def send(self, request: Request) -> dict[str, Any]:
+    async def send(self, request: Request) -> Json:
         """The server's reply. Once the judge is found to be out, nothing more is sent."""
-        # The slot is kept between tries, so that no new requests pile onto a server in trouble.
-        async with self._limiter.slot():
-            try:
-                return await self._send_with_retries(request)
-            except UsageError as error:
-                self._halt = error
-                raise
+        # Near the cap, the first request goes alone, to learn whether the model overruns.
+        if self._budget.left < self._settings.max_workers * self._settings.max_reply_tokens:
+            async with self._first_request:
+                if not self._replied_at:
+                    return await self._send_with_retries(request)
+        return await self._send_with_retries(request)
 
-    async def check_settings(self, request: Request, rejected_at: float) -> None:
-        """After a rejection: stop the run if the server rejects a request with no trace in it."""
+    async def check_account(self, request: Request) -> None:
+        """After a rejection: halt if the server also rejects a request with no trace in it."""
+        rejected_at = monotonic()
         async with self._limiter.slot(is_urgent=True):
             fault = await self._probe(request, rejected_at)
-        if isinstance(fault, wire.Rejected):
+        server = request.server
+        if isinstance(fault, Rejected) and fault.lacks_credit:
+            self._declare_outage(server, faults.NoCredit())
+        elif isinstance(fault, Rejected) and server in self._replied_at:
+            self._declare_outage(server, RateLimited(f"now rejects every request ({fault})", None))
+        elif isinstance(fault, Rejected):
             self._halt = UsageError(
-                f"The judge at {request.to.host} rejects even the plainest request ({fault}). "
-                f"Check {request.to.model_setting}, judge.parameters and OPENAI_API_KEY."
+                f"{server.name} rejects even the plainest request ({fault}). "
+                f"Check {server.model_setting}, judge.parameters and {server.key_setting}."
             )
         elif fault:
-            raise Postponed("fault", f"The judge {fault}.")
+            raise RetryLater("fault", f"The judge {fault}.")
         self._stop_if_halted()
 
-    async def close(self) -> None:
-        if "_session" in vars(self):
-            await self._session.close()
-
-    @cached_property
-    def _session(self) -> aiohttp.ClientSession:
-        return wire.open_session(self._settings.timeout)
-
-    async def _send_with_retries(self, request: Request) -> dict[str, Any]:
+    async def _send_with_retries(self, request: Request) -> Json:
         failures = 0
-        failed_at = monotonic()
-        while True:
-            try:
-                return await self._attempt(request.to, request.body, request.reply_tokens)
-            except wire.Unavailable as fault:
-                # A rate limit that lets others through is a queue, and uses up no retry.
-                is_queue = isinstance(fault, wire.RateLimited) and self._served(request, failed_at)
-                failures += not is_queue
-                await self._recover(request, fault, failures, since=failed_at)
-                failed_at = monotonic()
-                await asyncio.sleep(_delay(fault, failures))
+        # The slot is kept between tries, so that no new requests pile onto a server in trouble.
+        async with self._limiter.slot():
+            failed_at = monotonic()
+            while True:
+                try:
+                    return await self._attempt(request)
+                except Unavailable as fault:
+                    # A rate limit that lets others through is a queue, and uses up no retry.
+                    others_pass = self._replied_at.get(request.server, -1) > failed_at
+                    failures += not (isinstance(fault, RateLimited) and others_pass)
+                    await self._raise_unless_worth_retrying(request, fault, failures, failed_at)
+                    failed_at = monotonic()
+                    await asyncio.sleep(retry_delay(fault, failures))
 
-    async def _recover(
-        self, request: Request, fault: wire.Unavailable, failures: int, since: float
+    async def _raise_unless_worth_retrying(
+        self, request: Request, fault: Unavailable, failures: int, since: float
     ) -> None:
-        """Raise, unless another try is worth making."""
-        retries = self._settings.max_retries
-        if isinstance(fault, wire.Unreachable) and not self._served(request, 0):
+        retries = 0 if request.server.retries_by_itself else self._settings.max_retries
+        if isinstance(fault, faults.Unreachable) and request.server not in self._replied_at:
             retries = min(retries, _RETRIES_IF_NEVER_REACHED)
         is_last = failures > retries
 
-        if isinstance(fault, wire.RateLimited) and (fault.retry_after or 0) > _LONGEST_PAUSE:
-            self._declare_outage(request, fault)
-        elif is_last or isinstance(fault, wire.TimedOut):
+        if isinstance(fault, RateLimited) and (fault.retry_after or 0) > _LONGEST_PAUSE:
+            self._declare_outage(request.server, fault)
+        elif is_last or isinstance(fault, TimedOut):
             probe_fault = await self._probe(request, since)
-            if isinstance(probe_fault, wire.Unavailable):
-                self._declare_outage(request, probe_fault)
+            if isinstance(probe_fault, Unavailable):
+                self._declare_outage(request.server, probe_fault)
         self._stop_if_halted()
         if is_last:
             reason = f"The judge {fault} for this trace, though it serves others."
-            raise Postponed("fault", reason) from fault
+            raise RetryLater("fault", reason) from fault
 
-    async def _probe(self, request: Request, since: float) -> Exception | None:
-        """What keeps the server from serving anything, if it has served nothing since then."""
+    async def _probe(self, request: Request, since: float) -> Rejected | Unavailable | None:
+        """What keeps the server from serving anything, if it has accepted nothing since then."""
+        server = request.server
         async with self._probing:
-            if self._served(request, since):
+            if self._accepted_at.get(server, -1) > since:
                 return None
             try:
-                await self._attempt(request.to, request.probe, reply_tokens=16)
-            except (wire.Unavailable, wire.Rejected) as fault:
-                return None if _is_cut_reply(fault) or self._served(request, since) else fault
+                await self._attempt(
+                    Request(server=server, body=request.probe, reply_tokens=16, probe={})
+                )
+            except (Unavailable, Rejected) as fault:
+                is_serving = _is_cut_reply(fault) or self._accepted_at.get(server, -1) > since
+                return None if is_serving else fault
         return None
 
-    async def _attempt(
-        self, to: wire.Endpoint, body: dict[str, Any], reply_tokens: int
-    ) -> dict[str, Any]:
+    async def _attempt(self, request: Request) -> Json:
         self._stop_if_halted()
-        data = orjson.dumps(body)
+        server, size = request.server, len(orjson.dumps(request.body))
         # No tokenizer makes more than one token of a byte.
-        most = len(data) + reply_tokens
+        most = size + request.reply_tokens + self._overrun
         if most > max(self._settings.daily_tokens or most, _LARGE_REQUEST_TOKENS):
-            raise Postponed("fault", "This trace alone could pass judge.daily_tokens. Raise that.")
+            raise RetryLater("fault", "This trace alone could pass judge.daily_tokens. Raise that.")
 
         async with self._budget.reserve(most) as charge:
             await self._limiter.wait_out_pause()
@@ -139,69 +142,82 @@ class Transport:
             sent_at = monotonic()
             charge.tokens = most
             try:
-                payload = await wire.post(self._session, to, data)
-            except (wire.Unavailable, wire.Rejected, UsageError) as fault:
-                charge.tokens = most if _may_be_charged(fault) else 0
-                self._slow_down_for(fault, sent_at)
+                payload = await self._send_in_time(request)
+            except (Unavailable, Rejected, UsageError) as fault:
+                may_be_charged = isinstance(fault, faults.BrokenOff) or _is_cut_reply(fault)
+                charge.tokens = most if may_be_charged else 0
+                self._react_to(fault, sent_at)
                 raise
-            charge.tokens = self._count(payload, data)
+            charge.tokens = self._count(payload, size, request.reply_tokens)
         self._limiter.widen()
-        self._served_at[to.url, body["model"]] = monotonic()
+        self._replied_at[server] = monotonic()
+        self._accepted_at[server] = max(sent_at, self._accepted_at.get(server, -1))
         return payload
 
-    def _slow_down_for(self, fault: Exception, sent_at: float) -> None:
-        if isinstance(fault, wire.RateLimited):
-            self._limiter.narrow(sent_at, pause=min(fault.retry_after or 0, _LONGEST_PAUSE))
-        elif isinstance(fault, wire.TimedOut):
-            self._limiter.narrow(sent_at)
+    async def _send_in_time(self, request: Request) -> Json:
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                return await request.server.send(request.body, request.response_model)
+        except TimeoutError:
+            raise TimedOut from None
 
-    def _count(self, payload: dict[str, Any], sent: bytes) -> int:
+    def _react_to(self, fault: Exception, sent_at: float) -> None:
+        if isinstance(fault, RateLimited):
+            pause = 0 if (fault.retry_after or 0) > _LONGEST_PAUSE else fault.retry_after or 0
+            self._limiter.narrow(sent_at, pause)
+        elif isinstance(fault, TimedOut):
+            self._limiter.narrow(sent_at)
+        elif isinstance(fault, UsageError):
+            self._halt = fault
+
+    def _count(self, payload: Json, size: int, reply_limit: int) -> int:
         """Add a reply to the usage. Where the server gives no counts, they are estimated."""
-        prompt = reported_tokens(payload, "prompt_tokens") or len(sent) // CHARACTERS_PER_TOKEN
+        prompt = reported_tokens(payload, "prompt_tokens") or size // CHARACTERS_PER_TOKEN
         completion = reported_tokens(payload, "completion_tokens")
         if not completion and "choices" in payload:
             completion = len(orjson.dumps(payload["choices"])) // CHARACTERS_PER_TOKEN
+        # Gemini bills for thinking, and reports it only in the total.
+        completion = max(completion, reported_tokens(payload, "total_tokens") - prompt)
+        if completion > reply_limit:
+            self._overrun = max(self._overrun, completion)
         self._usage.requests += 1
         self._usage.prompt_tokens += prompt
         self._usage.completion_tokens += completion
         return prompt + completion
 
-    def _served(self, request: Request, since: float) -> bool:
-        return self._served_at.get((request.to.url, request.body["model"]), -1) > since
-
-    def _declare_outage(self, request: Request, fault: wire.Unavailable) -> None:
-        if isinstance(fault, wire.RateLimited):
+    def _declare_outage(self, server: Server, fault: Unavailable) -> None:
+        if isinstance(fault, faults.NoCredit):
+            remedy = "Add credit, or raise the key's spending limit"
+        elif isinstance(fault, RateLimited):
             remedy = "Check the account's limits, or lower judge.max_workers or `sample`"
-        elif isinstance(fault, wire.TimedOut):
+        elif isinstance(fault, TimedOut):
             remedy = "Check the server, raise judge.timeout, or lower judge.max_workers"
         else:
-            remedy = f"Check {request.to.url_setting} and that the server is up"
-        reason = f"The judge at {request.to.host} {fault}. {remedy}, then run again."
-        self._halt = self._halt or Postponed("outage", reason)
+            remedy = f"Check {server.url_setting} and that the server is up"
+        reason = f"{server.name} {fault}. {remedy}, then run again."
+        self._halt = self._halt or RetryLater("outage", reason)
 
     def _stop_if_halted(self) -> None:
-        if isinstance(self._halt, Postponed):
-            raise Postponed(self._halt.cause, str(self._halt))
+        if isinstance(self._halt, RetryLater):
+            raise RetryLater(self._halt.cause, str(self._halt))
         if self._halt:
             raise UsageError(str(self._halt))
 
 
-def reported_tokens(payload: dict[str, Any], kind: str) -> int:
+def reported_tokens(payload: Json, kind: str) -> int:
     usage = payload.get("usage")
     count = usage.get(kind) if isinstance(usage, dict) else None
     return max(count, 0) if isinstance(count, int) else 0
 
 
-def _may_be_charged(fault: Exception) -> bool:
-    return isinstance(fault, wire.BrokenOff) or _is_cut_reply(fault)
+def retry_delay(fault: Unavailable, failures: int) -> float:
+    """Rate limits are counted by the minute, so with no Retry-After five waits outlast one."""
+    if isinstance(fault, RateLimited) and fault.retry_after is None:
+        steps = min(4 * 3.0 ** (failures - 1), 180)
+    else:
+        steps = min(2.0 ** (failures - 1), 80)
+    return steps * FIRST_DELAY * random.uniform(0.75, 1.25)
 
 
 def _is_cut_reply(fault: Exception) -> bool:
-    return isinstance(fault, wire.Rejected) and says_reply_was_cut(fault.complaint)
-
-
-def _delay(fault: wire.Unavailable, failures: int) -> float:
-    # Rate limits are mostly counted by the minute, so they pass more slowly than other faults.
-    is_blind_wait = isinstance(fault, wire.RateLimited) and fault.retry_after is None
-    first = 4 * FIRST_DELAY if is_blind_wait else FIRST_DELAY
-    return min(first * 2.0 ** (failures - 1), _LONGEST_DELAY) * random.uniform(0.75, 1.25)
+    return isinstance(fault, Rejected) and fault.is_cut_reply

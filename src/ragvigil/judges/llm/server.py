@@ -1,0 +1,250 @@
+"""Send one request, once: to a server by the `openai` client, or to a user's Ragas LLM."""
+
+import asyncio
+import os
+import re
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import aclosing
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any
+from urllib.parse import SplitResult, parse_qsl, urlsplit
+
+import certifi
+import httpx2
+import openai
+import orjson
+from langchain_core.prompt_values import StringPromptValue
+from pydantic import BaseModel, SecretStr
+
+from ragvigil.errors import UsageError
+from ragvigil.judges.llm import faults
+from ragvigil.settings.judge import JudgeSettings
+
+Json = dict[str, Any]
+
+_OPENAI = "https://api.openai.com/v1"
+_OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d|chatgpt-|ft:|text-embedding-")
+_MOST_BYTES = 32 * 2**20
+_CONNECT_SECONDS = 10
+
+
+class Server(ABC):
+    """One model on one server. The text attributes are for messages."""
+
+    name: str
+    model_setting: str
+    url_setting: str
+    key_setting: str
+    retries_by_itself = False
+
+    @abstractmethod
+    async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
+        """The reply, in OpenAI's form. Raises Rejected, Unavailable or UsageError."""
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+    def _fault(self, status: int, complaint: str, response: Any = None) -> Exception:
+        if status == 401:
+            return UsageError(f"{self.name} refused the key (HTTP 401). Set {self.key_setting}.")
+        if status in (404, 405) or 300 <= status < 400:
+            return UsageError(
+                f"{self.name} has no such model or path (HTTP {status}). "
+                f"Check {self.model_setting}, "
+                f"and that {self.url_setting} is right: it often ends in /v1."
+            )
+        retry_after = _retry_after(getattr(response, "headers", None) or {})
+        return faults.fault_of(status, complaint[:2000].lower(), retry_after)
+
+
+class OpenAiServer(Server):
+    def __init__(self, settings: JudgeSettings, model: str, *, embeds: bool = False) -> None:
+        self._path = "embeddings" if embeds else "chat/completions"
+        self.model_setting = "judge.embedding_model" if embeds else _setting_of(model, settings)
+        self.url_setting = "judge.base_url"
+        self.key_setting = "judge.api_key" if settings.api_key else "OPENAI_API_KEY"
+        url = settings.base_url or os.environ.get("OPENAI_BASE_URL")
+        key = settings.api_key or SecretStr(os.environ.get("OPENAI_API_KEY", ""))
+        if embeds:
+            own_url = settings.embedding_base_url
+            is_elsewhere = own_url and urlsplit(own_url)[:2] != urlsplit(url or _OPENAI)[:2]
+            if is_elsewhere or settings.embedding_api_key:
+                key = settings.embedding_api_key or SecretStr("")
+                self.key_setting = "RAGVIGIL_JUDGE__EMBEDDING_API_KEY"
+            if own_url:
+                url, self.url_setting = own_url, "judge.embedding_base_url"
+        # A mistyped or forgotten setting must not send traces to a server that nobody named.
+        if not url and not (_OPENAI_MODEL.match(model) and key):
+            raise UsageError(
+                f"No server is named for the model {model!r} ({self.model_setting}). "
+                f"Set {self.url_setting}, or, for one of OpenAI's own models, OPENAI_API_KEY."
+            )
+        self._connect(urlsplit(url or _OPENAI), key.get_secret_value().strip())
+
+    def _connect(self, url: SplitResult, key: str) -> None:
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise UsageError("OPENAI_BASE_URL is no address. Write it as http(s)://host/path.")
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{self.key_setting} holds characters that no key has. Set it again.")
+        host = url.netloc.rpartition("@")[2]
+        self.name = f"The judge at {host}"
+        # The system's certificates and SSL_CERT_FILE's, and certifi's: macOS may have none.
+        certificates = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if url.scheme == "https":
+            certificates = ssl.create_default_context()
+            certificates.load_verify_locations(certifi.where())
+        try:
+            self._client = openai.AsyncOpenAI(
+                base_url=url._replace(netloc=host, query="").geturl(),
+                default_query=dict(parse_qsl(url.query)),
+                api_key=key or "none",
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                http_client=httpx2.AsyncClient(
+                    verify=certificates,
+                    limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+                    follow_redirects=False,  # They lead where no setting points.
+                    trust_env=url.hostname not in ("localhost", "127.0.0.1", "::1"),  # Proxies.
+                ),
+            )
+        except httpx2.InvalidURL:
+            raise UsageError(f"{self.url_setting} is no valid address. Correct it.") from None
+        # The client adds headers from OPENAI_* variables, which are not for other companies.
+        self._headers: Json = {"Authorization": f"Bearer {key}" if key else openai.omit}
+        if url.hostname != urlsplit(_OPENAI).hostname:
+            usual = ("Accept", "Content-Type", "User-Agent")
+            others = [name for name in self._client.default_headers if name not in usual]
+            self._headers = dict.fromkeys(others, openai.omit) | self._headers
+
+    async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
+        try:
+            content = await self._post(body)
+        except openai.APIStatusError as error:
+            complaint = _complaint(error.body)
+            raise self._fault(error.status_code, complaint, error.response) from None
+        except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+            raise _connection_fault(error) from None
+
+        try:
+            payload = orjson.loads(content)
+        except orjson.JSONDecodeError:
+            payload = None
+        match payload:
+            # OpenRouter reports a provider's errors inside HTTP 200, in two forms.
+            case {"choices": list(choices)} if any(map(_is_error, choices)):
+                raise faults.BrokenOff("reports an error in place of a reply")
+            case {"error": {"code": int(status)} as error} if 400 <= status < 600:
+                raise self._fault(status, _complaint(error))
+            case {"choices": list()} | {"data": list()}:
+                return dict(payload)
+        raise faults.Unavailable("does not answer as an OpenAI-compatible server")
+
+    async def _post(self, body: Json) -> bytearray:
+        # Servers stray from OpenAI's types, so the reply is read as bytes, and checked here.
+        response: Any = await self._client.post(
+            self._path,
+            content=orjson.dumps(body),
+            cast_to=httpx2.Response,
+            options={"headers": self._headers},
+            stream=True,
+        )
+        content = bytearray()
+        async with aclosing(response):
+            async for chunk in response.aiter_bytes():
+                content += chunk
+                if len(content) > _MOST_BYTES:
+                    raise faults.BrokenOff("sent a reply of over 32 MB")
+        return content
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class _Probe(BaseModel):
+    reply: str
+
+
+class RagasLlmServer(Server):
+    """It chooses its own temperature and reply limit, and does not say how many tokens it used."""
+
+    name = "The Ragas LLM"
+    model_setting, url_setting, key_setting = "its model", "its base_url", "its key"
+    retries_by_itself = True
+
+    def __init__(self, llm: Any) -> None:
+        self._llm = llm
+
+    async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
+        try:
+            text = await self._generate(body["messages"][0]["content"], response_model or _Probe)
+        except Exception as error:
+            if fault := self._fault_behind(error):
+                raise fault from None
+            text = "(unreadable)"
+        return {"choices": [{"message": {"content": text}}]}
+
+    async def _generate(self, prompt: str, response_model: type[BaseModel]) -> str:
+        if hasattr(self._llm, "agenerate_text"):  # Ragas's older API, such as LangchainLLMWrapper.
+            result = await self._llm.agenerate_text(StringPromptValue(text=prompt), n=1)
+            return str(result.generations[0][0].text)
+        if getattr(self._llm, "is_async", True):
+            reply = await self._llm.agenerate(prompt, response_model)
+        else:
+            reply = await asyncio.to_thread(self._llm.generate, prompt, response_model)
+        return str(reply.model_dump_json(warnings=False))
+
+    def _fault_behind(self, error: Exception) -> Exception | None:
+        """None for a reply that could not be parsed. Names match any vendor's client."""
+        for cause in _causes(error):
+            kind = type(cause).__name__
+            if isinstance(status := getattr(cause, "status_code", None), int):
+                return self._fault(status, str(cause), getattr(cause, "response", None))
+            if "Connect" in kind or "Timeout" in kind:
+                return _connection_fault(cause)
+            if kind == "IncompleteOutputException":
+                return faults.Failed("The Ragas LLM's reply was cut short. Raise its max_tokens.")
+            if kind in ("ValidationError", "JSONDecodeError", "ResponseParsingError"):
+                return None
+        return faults.Unavailable(f"raises {type(error).__name__}")
+
+
+def _setting_of(model: str, settings: JudgeSettings) -> str:
+    names = {settings.fallback_model: "judge.fallback_model", settings.model: "judge.model"}
+    return names.get(model, "judge.models")
+
+
+def _is_error(choice: object) -> bool:
+    return isinstance(choice, dict) and choice.get("finish_reason") == "error"
+
+
+def _complaint(error: object) -> str:
+    return " ".join(map(str, error.values())) if isinstance(error, dict) else str(error)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _connection_fault(error: BaseException) -> faults.Unavailable:
+    kinds = {type(cause).__name__ for cause in _causes(error)}
+    if "SSLCertVerificationError" in kinds:
+        return faults.Unreachable("has a TLS certificate that is not trusted (see SSL_CERT_FILE)")
+    if kinds & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "ProxyError"}:
+        return faults.Unreachable("cannot be reached")
+    return faults.BrokenOff("broke off the connection")
+
+
+def _retry_after(headers: Any) -> float | None:
+    """Seconds, from either form of Retry-After, or from Azure's header in milliseconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    try:
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time(), 0)
+    except ValueError:
+        return None

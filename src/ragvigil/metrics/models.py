@@ -1,0 +1,131 @@
+"""The LLM and the embeddings that a Ragas metric is given. Both hand their work to the judge.
+
+Metrics run on one event loop, and the judge's requests on another, each on a thread of its own.
+So a metric may block, as Ragas's do on embeddings, and a caller's running loop is left alone. The
+loops last as long as the process, since a user's async client fails once its first loop is closed.
+"""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from threading import Lock, Thread
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel
+from ragas.embeddings.base import BaseRagasEmbedding
+from ragas.llms.base import InstructorBaseRagasLLM
+
+from ragvigil.catalogue import Scale
+from ragvigil.judges.llm import shapes
+from ragvigil.judges.llm.judge import LlmJudge
+from ragvigil.metrics.planning import Job
+
+T = TypeVar("T")
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_STORAGE_THREADS = 32
+_STARTING = Lock()
+
+
+def start(work: Coroutine[Any, Any, T], loop: Literal["metrics", "judge"]) -> Future[T]:
+    with _STARTING:
+        return asyncio.run_coroutine_threadsafe(work, _loop(loop, os.getpid()))
+
+
+@cache
+def _loop(name: str, process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_STORAGE_THREADS))
+    Thread(target=loop.run_forever, name=f"ragvigil-{name}", daemon=True).start()
+    return loop
+
+
+class JudgeLLM(InstructorBaseRagasLLM):
+    """Serves one job, and keeps its replies as the evidence."""
+
+    is_async = True
+
+    def __init__(self, judge: LlmJudge, job: Job, scale: Scale, ragas_llm: Any = None) -> None:
+        self.replies: list[BaseModel] = []
+        self.fault: Exception | None = None
+        """The first one. Some metrics catch every error, and would make a score of it."""
+        self.strictness = 3
+        """How often answer relevancy will send its prompt. One request gets all those samples."""
+        self.embeddings = JudgeEmbeddings(self)
+        self._judge, self._job, self._scale, self._ragas_llm = judge, job, scale, ragas_llm
+        self._times_asked: Counter[str] = Counter()
+
+    def generate(self, prompt: str, response_model: type[Reply]) -> Reply:
+        return self.start(self._next_reply(prompt, response_model)).result()
+
+    async def agenerate(self, prompt: str, response_model: type[Reply]) -> Reply:
+        return await asyncio.wrap_future(self.start(self._next_reply(prompt, response_model)))
+
+    async def samples(self, prompt: str, response_model: type[BaseModel]) -> list[Any]:
+        """Every reply to a prompt. They do not become evidence, and a fault is not kept."""
+        return await asyncio.wrap_future(start(self._samples(prompt, response_model), "judge"))
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        async def keeping_the_fault() -> T:
+            try:
+                return await work
+            except Exception as fault:
+                self.fault = self.fault or fault
+                raise
+
+        return start(keeping_the_fault(), "judge")
+
+    async def embed(self, texts: list[str]) -> list[list[float]]:
+        return (await self._judge.embed(texts, self._job.trace)).tolist()  # type: ignore[no-any-return]
+
+    async def _next_reply(self, text: str, response_model: type[Reply]) -> Reply:
+        replies = await self._samples(text, response_model)
+        reply = replies[self._times_asked[text] % len(replies)]
+        self._times_asked[text] += 1
+        self.replies.append(reply)
+        if isinstance(reply, response_model):
+            return reply
+        return response_model.model_validate(reply.model_dump())
+
+    async def _samples(self, text: str, response_model: type[BaseModel]) -> list[BaseModel]:
+        job = self._job
+        prompt = shapes.Prompt(
+            text=text, response_model=response_model, trace=job.trace, scale=self._scale
+        )
+        if prompt.shape is shapes.FittingQuestion:
+            prompt = replace(prompt, samples=self.strictness)
+        if prompt.shape is shapes.StatementVerdicts and prompt.data.get("context") == "":
+            # No context supports nothing, whatever the model may know by itself.
+            verdicts = [{"statement": claim, "verdict": 0} for claim in prompt.data["statements"]]
+            return [prompt.shape.model_validate({"statements": verdicts})]
+        return await self._judge.ask(prompt, job.model, self._ragas_llm)
+
+
+class JudgeEmbeddings(BaseRagasEmbedding):
+    def __init__(self, llm: JudgeLLM) -> None:
+        super().__init__()
+        self._llm = llm
+        self._vectors: dict[str, list[float]] = {}
+
+    def embed_texts(self, texts: list[str], **options: Any) -> list[list[float]]:
+        return self._llm.start(self._embed(texts)).result()
+
+    async def aembed_texts(self, texts: list[str], **options: Any) -> list[list[float]]:
+        return await asyncio.wrap_future(self._llm.start(self._embed(texts)))
+
+    def embed_text(self, text: str, **options: Any) -> list[float]:
+        return self.embed_texts([text])[0]
+
+    async def aembed_text(self, text: str, **options: Any) -> list[float]:
+        return (await self.aembed_texts([text]))[0]
+
+    embed_query, embed_documents = embed_text, embed_texts  # For Ragas's older API.
+
+    async def _embed(self, texts: list[str]) -> list[list[float]]:
+        if new := [text for text in texts if text not in self._vectors]:
+            self._vectors.update(zip(new, await self._llm.embed(new), strict=True))
+        return [self._vectors[text] for text in texts]
