@@ -1,5 +1,6 @@
 """Outages, limits, and servers that take only some of a request's fields."""
 
+import json
 import time
 from email.utils import formatdate
 
@@ -7,10 +8,12 @@ import pytest
 
 from ragvigil.errors import UsageError
 from ragvigil.judgement import Pending
+from ragvigil.judges.llm import transport
+from ragvigil.judges.llm.faults import RateLimited
 from ragvigil.metrics import Scorer
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
 from tests.support import make_trace
-from tests.support.stand_in import Response, error
+from tests.support.stand_in import Response, StandIn, completion, error
 
 
 def causes(results):
@@ -57,12 +60,30 @@ def test_the_key_may_be_absent(server):
     assert "Authorization" not in server.requests[0].headers
 
 
+@pytest.mark.parametrize("own_key", [None, "sk-embedder"])
+def test_each_server_gets_its_own_key_alone(server, monkeypatch, own_key):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-judge")
+    monkeypatch.setenv("OPENAI_ORG_ID", "sk-organization")
+    with StandIn() as other:
+        judged(settings_for(server, embedding_base_url=other.base_url, embedding_api_key=own_key))
+    assert other.requests[0].headers["Authorization"] == (own_key and f"Bearer {own_key}")
+    assert str(other.requests[0].headers).count("sk-") == bool(own_key)
+
+    server.requests.clear()
+    judged(settings_for(server, embedding_base_url=server.base_url, api_key="sk-setting"))
+    assert {r.headers["Authorization"] for r in server.requests} == {"Bearer sk-setting"}
+
+
+ANTHROPIC_CREDIT = "Your credit balance is too low to access the Anthropic API."
+OPENROUTER_CREDIT = "Key limit exceeded. Manage it using https://openrouter.ai/keys"
 OUTAGES = {
     "gone": (lambda server: server.go_away(), "cannot be reached"),
     "hangs": (lambda server: server.hang(), "judge.timeout"),
     "503": (lambda server: server.fail(503), "HTTP 503"),
     "lasting 429": (lambda server: server.fail(429), "limiting requests"),
     "no credit": (lambda server: server.fail(429, code="insufficient_quota"), "no credit"),
+    "no credit, Anthropic": (lambda s: s.fail(400, message=ANTHROPIC_CREDIT), "no credit"),
+    "no credit, OpenRouter": (lambda s: s.fail(403, message=OPENROUTER_CREDIT), "no credit"),
     "long wait": (lambda s: s.fail(429, headers={"Retry-After": "86400"}), "limiting requests"),
     "a web page": (
         lambda server: setattr(server, "intercept", lambda request: Response(200, "<html>")),
@@ -80,6 +101,46 @@ def test_an_outage_defers_every_trace_without_trying_each(server, name):
     assert cause in results[-1].reason
     assert len(server.requests) < 40
     assert [j.status for j in results[0].judgements] == ["failed", "failed", "failed", "skipped"]
+
+
+@pytest.mark.parametrize(
+    "rejection",
+    [error(400, ANTHROPIC_CREDIT), error(403, OPENROUTER_CREDIT), error(403, "Account closed.")],
+)
+def test_an_account_that_stops_during_a_run_fails_no_trace(server, rejection):
+    server.delay = 0.02
+    server.intercept = lambda request: rejection if len(server.requests) > 90 else None
+    results = score_all(settings_for(server), distinct_traces(50))
+    assert set(causes(results)) - {None} == {"outage"}
+    finished = [result for result in results if isinstance(result, list)]
+    assert all(j.status != "failed" for result in finished for j in result)
+
+
+def test_a_trace_that_speaks_of_credit_is_no_outage(server):
+    server.intercept = lambda r: error(403, r.prompt[-200:]) if "credit" in r.prompt else None
+    traces = [make_trace(response="Your credit balance is too low."), *distinct_traces(2)]
+    assert causes(score_all(settings_for(server), traces)) == ["fault", None, None]
+
+
+@pytest.mark.parametrize("where", ["choice", "body"])
+def test_an_error_inside_http_200_is_a_passing_fault(server, where):
+    def fail(request):
+        if where == "body":
+            return Response(200, {"error": {"code": 502, "message": "Provider returned error"}})
+        return completion(request, [json.dumps({"statements": []})], "error")
+
+    server.intercept = lambda request: fail(request) if len(server.requests) <= 4 else None
+    settings = settings_for(server, ["faithfulness"])
+    assert judged(settings, response=HALF_TRUE)["faithfulness"].score == 0.5
+    server.intercept = fail
+    assert causes(score_all(settings, [make_trace()])) == ["outage"]
+
+
+def test_a_429_with_no_retry_after_is_tried_for_over_a_minute(server, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr("random.uniform", min)
+    retries = range(1, settings_for(server).judge.max_retries + 1)
+    assert sum(transport.retry_delay(RateLimited("", None), n) for n in retries) > 60
 
 
 def test_a_judge_that_goes_away_keeps_what_it_had_scored(server, tmp_path):

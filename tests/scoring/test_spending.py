@@ -5,18 +5,23 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ragvigil.catalogue import RAG_METRICS
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Pending
 from ragvigil.judges.llm import budget
-from ragvigil.metrics import Scorer, forget_replies
+from ragvigil.judges.llm.reply_store import ReplyStore
+from ragvigil.metrics import Scorer, forget_replies, forget_replies_of
 from ragvigil.store.files import locate
+from ragvigil.trace import Message
 from tests.scoring import distinct_traces, score_all, settings_for
 from tests.support import ROOT, make_trace
 from tests.support.servers import wait_until
+from tests.support.stand_in import completion
 
 CAP = 30_000
 
@@ -155,6 +160,20 @@ def test_the_cap_holds_when_every_reply_is_as_long_as_allowed(server):
     assert server.tokens <= CAP
 
 
+@pytest.mark.parametrize("thinking", [1500, 8000])
+def test_the_cap_holds_when_thinking_shows_only_in_the_total(server, thinking):
+    def think(request):
+        response = completion(request, [json.dumps(request.right_reply)])
+        response.body["usage"]["total_tokens"] += thinking
+        return response
+
+    server.intercept = think
+    with Scorer(settings_for(server, ["context_precision"], daily_tokens=2 * CAP)) as scorer:
+        assert waiting(scorer.score(distinct_traces(40)))
+    assert CAP < server.tokens <= 2 * CAP
+    assert scorer.usage.prompt_tokens + scorer.usage.completion_tokens == server.tokens
+
+
 def test_spend_from_before_the_cap_was_set_counts(server, tmp_path):
     score_all(settings_for(server), distinct_traces(3), str(tmp_path))
     settings = settings_for(server, daily_tokens=server.tokens + 100)
@@ -181,3 +200,39 @@ def test_forgetting_replies_keeps_newer_ones_and_the_spend_of_today(server, outp
 
     fs, folder = locate(budget.spend_folder(output))
     assert [int(fs.cat_file(path)) for path in fs.find(folder)] == [server.tokens]
+
+
+def test_the_replies_of_one_trace_can_be_forgotten(server, output):
+    settings = settings_for(server)
+    private = make_trace(trace_id="a", response="The depot opens at seven for Zebedee.")
+    twin, other = replace(private, trace_id="b"), make_trace(trace_id="c")
+    score_all(settings, [private, other], output)
+    score_all(settings, [twin], output)
+
+    def stored():
+        fs, folder = locate(output)
+        return b"".join(fs.cat_file(path) for path in fs.find(folder))
+
+    assert b"Zebedee" in stored()
+    forget_replies_of(output, [twin.key])
+    assert b"Zebedee" not in stored()
+    with Scorer(settings, output) as scorer:
+        assert scorer.estimate([other]).requests == 0
+
+
+@pytest.mark.parametrize("prompts", ["ragas", "compact"])
+def test_replies_that_the_first_release_stored_are_used(server, tmp_path, prompts):
+    for key, replies in json.loads(
+        (ROOT / "tests/scoring/format-1-replies.json").read_text()
+    ).items():
+        ReplyStore(str(tmp_path)).write(key, replies)
+    top = {"criteria": {"tone": "It is polite."}, "conversation_criteria": {"done": "It ends."}}
+    settings = settings_for(server, ["goal_accuracy", *RAG_METRICS], top, prompts=prompts)
+    history = [Message("user", "Where is the depot?"), Message("assistant", "In Leeds.")]
+    traces = [
+        make_trace(),
+        make_trace(reference="At seven.", history=history, ends_conversation=True),
+    ]
+    results = score_all(settings, traces, str(tmp_path))
+    assert {judgement.status for judgement in results[1]} == {"scored"}
+    assert not server.chat_requests

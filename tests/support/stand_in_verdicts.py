@@ -21,6 +21,16 @@ _KINDS = {
     "identify the user_goal": "goal",
     "desired outcome and achieved": "outcome",
     "Criteria Definition": "criterion",
+    "Decompose and break down": "claims",
+    "TP (true positive)": "classification",
+    "extract unique entities": "entities",
+    "Reference Answer": "accuracy",
+    "assertion": "groundedness",
+    "scoring criteria": "rubric",
+    "Extract keyphrases": "keyphrases",
+    "generate closed-ended": "summary questions",
+    "list of close-ended": "summary answers",
+    "two SQL queries": "sql",
 }
 
 
@@ -62,7 +72,7 @@ def reply_to(prompt):
         case "standalone":
             return {"standalone_question": _standalone(data)}
         case "statements":
-            return {"statements": sentences(data["answer"])}
+            return {"statements": sentences(data.get("answer") or data["text"])}
         case "verdicts":
             return {"statements": _checked(data["statements"], data["context"], "verdict")}
         case "question":
@@ -87,6 +97,39 @@ def reply_to(prompt):
             # A criterion is met when its last word occurs in what is judged.
             keyword = re.search(r"Criteria Definition: .*?(\w+)\W*\n", instructions)[1]
             return _verdict(keyword.lower() in words(data.get("response") or data["user_input"]))
+    return _less_usual_reply(kind, data)
+
+
+def _less_usual_reply(kind, data):
+    match kind:
+        case "claims":
+            return {"claims": sentences(data["response"])}
+        case "classification":
+            answer, truth = data["answer"], data["ground_truth"]
+            true = [claim for claim in answer if _is_supported(claim, " ".join(truth))]
+            groups = {
+                "TP": true,
+                "FP": [claim for claim in answer if claim not in true],
+                "FN": [claim for claim in truth if not _is_supported(claim, " ".join(answer))],
+            }
+            return {k: [{"statement": c, "reason": ""} for c in v] for k, v in groups.items()}
+        case "entities" | "keyphrases":
+            return {kind: sorted(words(data["text"]))}
+        case "accuracy":
+            return {"rating": 2 * _rating(data["user_answer"], data["reference_answer"])}
+        case "groundedness":
+            return {"rating": int(2 * overlap(data["response"], data["context"]))}
+        case "rubric":
+            share = overlap(data["response"], " ".join(data.get("retrieved_contexts", [])))
+            return {"feedback": "By the share of its words.", "score": 1 + int(4 * share)}
+        case "summary questions":
+            return {"questions": sentences(data["text"])}
+        case "summary answers":
+            found = (_is_supported(question, data["summary"]) for question in data["questions"])
+            return {"answers": [str(int(each)) for each in found]}
+        case "sql":
+            explained = dict.fromkeys(("response_explanation", "reference_explanation"), "A query.")
+            return explained | {"equivalent": data["response"] == data["reference"]}
     return "OK"
 
 

@@ -107,7 +107,7 @@ def _fields_of(metric: Any) -> tuple[set[str], set[str], bool]:
 
 def _scale_of(metric: Any) -> Scale:
     rubrics = " ".join(getattr(metric, "rubrics", None) or ())
-    allowed = re.findall(r"\d+", rubrics) or getattr(metric, "allowed_values", (0, 1))
+    allowed: Any = re.findall(r"\d+", rubrics) or getattr(metric, "allowed_values", [0, 1])
     try:
         values = [float(LABEL_SCORES.get(str(value).lower(), value)) for value in allowed]
         scale = Scale(min(values), max(values))

@@ -28,7 +28,7 @@ from ragvigil.trace import SAMPLE_FIELDS, Trace
 _MATCH = 0.5
 
 
-class EvidenceMetric(BaseMetric, SingleTurnMetric):
+class EvidenceMetric(BaseMetric, SingleTurnMetric):  # type: ignore[misc]
     """A RAG metric that finds its own evidence. The second base is for `ragas.evaluate()`."""
 
     def __init__(self, name: str) -> None:

@@ -1,1 +1,3 @@
-from ragvigil.metrics.planning import MATCHING_JUDGE  # noqa: F401
+from ragvigil.metrics.planning import MATCHING_JUDGE
+
+__all__ = ["MATCHING_JUDGE"]

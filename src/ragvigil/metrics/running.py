@@ -237,7 +237,8 @@ def _reuse_schemas(*attributes: object) -> None:
     """Ragas builds a prompt's JSON schema anew each time, which takes most of its CPU time."""
     for prompt in attributes:
         if isinstance(prompt, BasePrompt):
-            prompt.output_model = _with_kept_schema(prompt.output_model)
+            model: Any = prompt.output_model
+            prompt.output_model = _with_kept_schema(model)
 
 
 @cache

@@ -159,7 +159,7 @@ class Client:
         return self._servers[key]
 
     def _chat_request(self, server: Server, chat: Chat, capabilities: Capabilities) -> Request:
-        body = capabilities.body(chat) | self._settings.parameters
+        body: Json = capabilities.body(chat) | self._settings.parameters
         probe = replace(chat, prompt="Reply with OK.", reply_tokens=16)
         return Request(
             server=server,

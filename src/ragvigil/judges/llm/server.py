@@ -121,13 +121,14 @@ class OpenAiServer(Server):
 
     async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
         try:
-            content = await self._post(body)
+            return self._payload_of(await self._post(body))
         except openai.APIStatusError as error:
-            complaint = _complaint(error.body)
-            raise self._fault(error.status_code, complaint, error.response) from None
+            fault = self._fault(error.status_code, _complaint(error.body), error.response)
         except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
-            raise _connection_fault(error) from None
+            fault = _connection_fault(error)
+        raise fault  # Outside the handlers, so that it does not carry the server's words along.
 
+    def _payload_of(self, content: bytearray) -> Json:
         try:
             payload = orjson.loads(content)
         except orjson.JSONDecodeError:
@@ -178,12 +179,13 @@ class RagasLlmServer(Server):
         self._llm = llm
 
     async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
+        text, fault = "(unreadable)", None
         try:
             text = await self._generate(body["messages"][0]["content"], response_model or _Probe)
         except Exception as error:
-            if fault := self._fault_behind(error):
-                raise fault from None
-            text = "(unreadable)"
+            fault = self._fault_behind(error)
+        if fault:
+            raise fault
         return {"choices": [{"message": {"content": text}}]}
 
     async def _generate(self, prompt: str, response_model: type[BaseModel]) -> str:
