@@ -5,6 +5,7 @@ import json
 import os
 import re
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import ragvigil
@@ -26,6 +27,10 @@ class Answer:
     faithful: bool | None
     """By people's labels."""
     judgements: list[Judgement]
+
+    @cached_property
+    def faithfulness(self) -> float | None:
+        return next(one.score for one in self.judgements if one.metric == "faithfulness")
 
 
 def answers_of(split: str) -> dict[str, list[Answer]]:

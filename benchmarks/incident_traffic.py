@@ -71,14 +71,19 @@ class Sources:
             for question, good in self._by_kind["good"].items()
         }
 
-    def kind(
-        self, kind: str, model: str = "gpt-4", share: float = 1, tenant: int | None = None
-    ) -> Source:
-        """Answers of one kind for a share of the traffic or one tenant, and else good ones."""
+    def kind(self, kind: str, model: str = "gpt-4", tenant: int | None = None) -> Source:
+        """Answers of one kind, or good ones for all but one tenant."""
 
         def source(rng, hour, asker, question):
-            is_hit = tenant in (None, asker) and (share == 1 or rng.random() < share)
-            return self._by_kind[kind if is_hit else "good"][question], model
+            return self._by_kind[kind if tenant in (None, asker) else "good"][question], model
+
+        return source
+
+    def mixed(self, kind: str, share: Callable[[int], float]) -> Source:
+        """Good answers, with a share of another kind."""
+
+        def source(rng, hour, asker, question):
+            return self._by_kind[kind if rng.random() < share(hour) else "good"][question], "gpt-4"
 
         return source
 

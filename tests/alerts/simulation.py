@@ -42,7 +42,7 @@ def traces(scores, hour=0, hours=1, metric="faithfulness", settings=None, **colu
             value = values[number] if isinstance(values, list | np.ndarray) else values
             row[TENANT if name == "tenant" else name] = value
         row["segments"] = {n: row[n] for n in row if n == "model" or n.startswith("metadata.")}
-        for name in set(METRICS) & set(row):
+        for name in {*METRICS, metric} & set(row):
             judge = judges_of(name, settings or DEFAULTS)[0]
             status = "skipped" if row[name] is None else "scored"
             row = {f"{name}_variant": name, f"{name}_judge": judge, f"{name}_status": status} | row
@@ -57,15 +57,16 @@ def flips(rng, mean, count):
 class HeldTables(Tables):
     """`scores` in memory, since a Delta commit for each simulated hour would take minutes."""
 
-    def __init__(self):
+    def __init__(self, metrics=METRICS):
         super().__init__("/quality/support-bot")
+        self.columns = scores_schema(metrics, [TENANT])
         self.pieces = []
         self.batches = 0
         self.others = {}
 
     def add(self, rows):
         self.batches += 1
-        new = pa.Table.from_pylist([row | {"batch": self.batches} for row in rows], SCHEMA)
+        new = pa.Table.from_pylist([row | {"batch": self.batches} for row in rows], self.columns)
         self.pieces = self.joined([*self.pieces, new])
 
     def joined(self, pieces):
@@ -77,19 +78,19 @@ class HeldTables(Tables):
     def _dataset(self, name):
         if name != "scores":
             return ds.dataset(pa.Table.from_pylist(self.others.get(name, []), SCHEMAS[name]))
-        return ds.dataset(self.pieces or SCHEMA.empty_table())
+        return ds.dataset(self.pieces or self.columns.empty_table())
 
     def schema(self, name):
-        return SCHEMA
+        return self.columns
 
     def greatest(self, name, column):
         return pc.max(self.read(name, [column])[column]).as_py()
 
 
 class Monitor:
-    def __init__(self, settings):
+    def __init__(self, settings, tables=None):
         self.settings = settings
-        self.tables = HeldTables()
+        self.tables = tables or HeldTables()
         self.state = {}
         self.now = START
         self.rows = []

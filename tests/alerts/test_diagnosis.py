@@ -81,3 +81,76 @@ def test_the_worst_traces_come_from_the_segment_at_fault():
 def test_the_likelier_cause(before, during, cause):
     rows = traces([1] * 40, **before), traces([0.3] * 40, hour=1, **during)
     assert diagnosis_of(*rows)["cause"] == cause
+
+
+QUESTIONS = [f"When does the {place} open?" for place in ("depot", "library", "harbour", "museum")]
+PASSAGES = [[f"{question[9:-6]} does open when it is seven. " * 9] * 3 for question in QUESTIONS]
+
+
+def with_text(scores, hour, passages=PASSAGES, **columns):
+    times = len(scores) // len(QUESTIONS)
+    return traces(
+        scores, hour, user_input=QUESTIONS * times, retrieved_contexts=passages * times, **columns
+    )
+
+
+@pytest.mark.parametrize(
+    ("passages", "precision", "cause", "reason"),
+    [
+        pytest.param(PASSAGES, 0.9, "generation", "as many, as long", id="the same"),
+        pytest.param(
+            [[t[:120] for t in p] for p in PASSAGES], 0.9, "retrieval", "characters", id="cut"
+        ),
+        pytest.param([p[:1] for p in PASSAGES], 0.9, "retrieval", "3.0 to 1.0", id="fewer"),
+        pytest.param(PASSAGES[::-1], 0.9, "retrieval", "question's wording", id="wrong"),
+        pytest.param(PASSAGES, 0.5, None, "", id="signs that disagree"),
+    ],
+)
+def test_the_passages_themselves_tell_the_cause(passages, precision, cause, reason):
+    before = with_text([1] * 40, 0, context_precision=0.9)
+    diagnosis = diagnosis_of(
+        before, with_text([0.3] * 40, 1, passages, context_precision=precision)
+    )
+    assert diagnosis["cause"] == cause
+    assert reason in diagnosis["text"]
+
+
+def test_refusals_over_the_same_passages_are_one_incident_of_generation():
+    monitor = Monitor(settings_with())
+    monitor.run(with_text([1] * 100, 0, answer_relevancy=0.9, context_precision=0.9))
+    refused = [True, False] * 50
+    scores = {name: [0, 0.9] * 50 for name in ("answer_relevancy", "context_precision")}
+    [message] = monitor.run(with_text([None, 1] * 50, 1, refusal=refused, **scores))
+    [alert] = message["alerts"]
+    assert (alert["rule"], alert["diagnosis"]["cause"]) == ("refusals", "generation")
+
+
+def first_message(key, flip_at, onset=13):
+    monitor, rng = Monitor(settings_with(segments=[TENANT, key])), np.random.default_rng(0)
+    for hour in range(24):
+        scores = flips(rng, 0.98 if hour < onset else 0.7, 100)
+        version = {key: "v12" if hour < flip_at else "v13"}
+        for message in monitor.run(traces(scores, hour, tenant=TENANTS, **version)):
+            return message
+    raise AssertionError("Nothing fired.")
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("metadata.prompt", "generation"),
+        ("metadata.retriever", "retrieval"),
+        ("metadata.arm", None),
+    ],
+)
+def test_a_version_that_flips_at_the_onset_is_named(key, cause):
+    message = first_message(key, flip_at=13)
+    assert message["text"].startswith(
+        f"{key} = v13 began at 13:00 UTC on 2026-03-02; flagged answers went from 2% to "
+    )
+    assert "tenant" not in message["title"] + message["text"]
+    assert message["alerts"][0]["diagnosis"]["cause"] == cause
+
+
+def test_a_version_that_ran_well_for_hours_is_not_blamed():
+    assert "v13" not in first_message("metadata.prompt", flip_at=8)["text"]

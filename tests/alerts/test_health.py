@@ -31,7 +31,7 @@ def test_failed_runs_make_one_message_and_a_good_run_ends_it():
 
 def test_silence_goes_by_arrival_even_after_objects_leave_the_listing():
     monitor = Monitor(settings_with(quiet_after="6h"))
-    monitor.run(traces([1], hour=-5000))
+    monitor.run(traces([1], hour=-5000), scheduled=True)
     assert monitor.run(after=6 * HOUR, newest_arrival=None) == []
     assert headlines(monitor.run(newest_arrival=None)) == ["[Firing] no new traces"]
     assert headlines(monitor.run()) == ["[Resolved] no new traces"]
@@ -41,6 +41,94 @@ def test_a_source_that_never_had_a_trace_is_quiet_too():
     monitor = Monitor(settings_with())
     assert monitor.run(newest_arrival=None) == []
     assert statuses(monitor.run(after=25 * HOUR, newest_arrival=None)) == ["firing"]
+
+
+def arrivals_every(monitor, hours, count):
+    for _ in range(count):
+        assert monitor.run(traces([1], (monitor.now - START) / HOUR), hours * HOUR) == []
+        monitor.tables.others.setdefault("ledger", []).append({"modified": monitor.now})
+    return monitor.now
+
+
+@pytest.mark.parametrize(
+    ("every", "count", "late", "too_late"),
+    [(1, 30, 23, 25), (24, 1, 25, 37), (24, 5, 25, 37), (168, 1, 35, 37)],
+)
+def test_silence_goes_by_the_sources_own_rhythm(every, count, late, too_late):
+    monitor = Monitor(settings_with())
+    last = arrivals_every(monitor, every, count)
+    assert monitor.run(after=late * HOUR, newest_arrival=last) == []
+    assert statuses(monitor.run(after=(too_late - late) * HOUR, newest_arrival=last)) == ["firing"]
+
+
+@pytest.mark.parametrize(("scheduled", "expected"), [(False, []), (True, ["firing"])])
+def test_an_old_export_is_silence_only_to_a_scheduled_run(scheduled, expected):
+    monitor, facts = Monitor(settings_with()), {"newest_arrival": START - 72 * HOUR}
+    assert statuses(monitor.run(traces([1], -72), scheduled=scheduled, **facts)) == expected
+    assert monitor.run(scheduled=scheduled, **facts) == []
+
+
+def test_a_file_dated_next_year_does_not_switch_silence_off():
+    monitor, facts = Monitor(settings_with()), {"newest_arrival": START + 9000 * HOUR}
+    for day in range(3):
+        assert monitor.run(traces([1], 20 * day), 20 * HOUR, **facts) == []
+    assert headlines(monitor.run(after=40 * HOUR, **facts)) == ["[Firing] no new traces"]
+
+
+@pytest.mark.parametrize("healthy_runs", [0, 3])
+def test_records_that_are_all_ignored_fire_until_traces_are_scored(healthy_runs):
+    monitor = Monitor(settings_with())
+    for hour in range(healthy_runs):
+        assert monitor.run(traces([1] * 50, hour), ignored=4) == []
+    sent = [message for _ in range(48) for message in monitor.run(ignored=15)]
+    assert headlines(sent) == ["[Firing] records ignored", "[Reminder] records ignored"]
+    assert statuses(monitor.run(traces([1] * 50, 52), ignored=4)) == ["resolved"]
+
+
+def test_other_records_may_fill_a_quiet_night_but_not_two_days():
+    monitor = Monitor(settings_with())
+    monitor.run(traces([1] * 50), ignored=100)
+    assert [m for _ in range(12) for m in monitor.run(ignored=100)] == []
+    assert statuses(m for _ in range(14) for m in monitor.run(ignored=100)) == ["firing"]
+
+
+@pytest.mark.parametrize("scored", [0, 2, 20])
+def test_traces_that_get_no_faithfulness_score_from_the_start_are_one_incident(scored):
+    scores = np.random.default_rng(0).permutation([1] * scored + [None] * (200 - scored))
+    monitor = Monitor(settings_with())
+    sent = monitor.run(traces(scores, answer_relevancy=0.9, context_precision=None))
+    assert headlines(sent) == ["[Firing] traces not scored"]
+
+
+@pytest.mark.parametrize("in_one_run", [False, True])
+def test_a_collapse_of_volume_fires_and_weekends_do_not(in_one_run):
+    days = [150, 150, 150, 150, 150, 20, 20, 150, 150, 150, 150, 150, 5, 5, 150, 1, 1, 1]
+    rows = [traces([1] * count, 24 * day, 24) for day, count in enumerate(days)]
+    runs = [[row for day in rows for row in day]] if in_one_run else rows
+    monitor = Monitor(settings_with())
+    sent = [(monitor.now, m["title"]) for new in runs for m in monitor.run(new)]
+    assert [title for _, title in sent if "Reminder" not in title] == ["[Firing] low volume"]
+    assert sent[0][0] >= START + 15 * 24 * HOUR
+    assert statuses(monitor.run(traces([1] * 150, 24 * len(days), 20))) == ["resolved"]
+
+
+def test_a_failed_run_names_its_present_cause():
+    monitor = Monitor(settings_with())
+    for error in ("3 traces wait.", "4 traces wait.", "The bucket is gone."):
+        monitor.run(error=error)
+        assert monitor.active[0]["summary"] == f"The run failed: {error}"
+    assert [row["summary"][16:] for row in monitor.rows] == [
+        "3 traces wait.",
+        "The bucket is gone.",
+    ]
+
+
+def test_a_share_that_stays_high_stays_open():
+    monitor = Monitor(settings_with(remind_after="off"))
+    monitor.run(traces([1] * 100, hours=24))
+    days = [traces([1] * 100, 24 * day, 24, refusal=[True, False] * 50) for day in range(1, 12)]
+    assert statuses(message for rows in days for message in monitor.run(rows)) == ["firing"]
+    assert monitor.states() == {("refusals", None): "firing"}
 
 
 def test_a_judge_outage_is_one_message_with_the_backlog_that_it_causes():

@@ -9,6 +9,7 @@ import pytest
 from ragvigil.alerts import check_rules, lines
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings, load_settings
+from tests.alerts.simulation import UNUSED_URL, HeldTables, Monitor, traces
 
 BELOW = {"metric": "faithfulness", "below": 0.85}
 
@@ -24,6 +25,35 @@ def test_each_metric_has_a_line_until_rules_are_listed():
     [line] = lines(Settings(alerts={"rules": rules}))
     assert (line.statistic, line.line, line.segment) == ("pass_rate", 0.85, None)
     assert lines(Settings(alerts={"rules": []})) == []
+
+
+def test_a_threshold_that_only_a_perfect_score_meets_is_no_line_for_the_mean():
+    thresholds = {"faithfulness": 1.0, "context_recall": 1.0, "context_precision": 0.7}
+    settings = Settings(metrics=list(thresholds), thresholds=thresholds)
+    assert [line.rule for line in lines(settings)] == [
+        "flagged answers above 50%",
+        "context_recall pass rate below 0.5",
+        "context_precision below 0.7",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metric", "good", "bad", "rule"),
+    [
+        ("noise_sensitivity", 0.1, 0.3, "rise of 0.1"),
+        ("rubrics_score_without_reference", 4.6, 3.6, "drop of 0.4"),
+    ],
+)
+def test_a_metric_is_watched_in_its_own_direction_and_units(metric, good, bad, rule):
+    judge = {"model": "large", "base_url": "http://127.0.0.1:1/v1"}
+    settings = Settings(
+        metrics=[metric], judge=judge, alerts={"webhook": UNUSED_URL, "prefect_events": False}
+    )
+    monitor = Monitor(settings, HeldTables([metric]))
+    assert monitor.run(traces([good] * 200, metric=metric, settings=settings)) == []
+    [message] = monitor.run(traces([bad] * 200, 1, metric=metric, settings=settings))
+    assert message["title"] == f"[Firing] {metric} {rule}"
+    assert f"went from {good:.2f} to {bad:.2f} on 200 traces" in message["text"]
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,7 @@ def _take_as_baseline(memory: Memory, alerts: list[Alert]) -> None:
             memory.accepted[alert.alert_id] = cause_of(alert)
     # Other series have fallen too, and would find the same incident once they had the evidence.
     for watch in watches.values():
-        if watch.subject.family == alerts[0].family and not watch.incident:
+        if floor and watch.subject.family == alerts[0].family and not watch.incident:
             watch.forget_before(floor)
+            watch.is_accepted |= any(watch.subject.metric == alert.metric for alert in alerts)
     memory.floor = max(memory.floor, floor)

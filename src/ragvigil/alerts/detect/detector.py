@@ -158,7 +158,7 @@ class Detector:
 
     def _in_force(self, test: Test) -> Test:
         is_lifted = self.is_accepted and test.line is not None
-        return Test(evidence=test.evidence) if is_lifted else test
+        return replace(test, line=None, plain=False) if is_lifted else test
 
     def _earliest(self, end: int) -> int:
         return min(int(self.series.index(self.settled + 1)), end - 1)
