@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ragvigil.settings import load_settings
-from tests.support.commands import RAGVIGIL, cli, record, run, shell, trace_ids, write_records
+from tests.support.commands import RAGVIGIL, cli, record, rows, run, shell, trace_ids, write_records
 from tests.support.servers import free_port
 
 PROGRESS = ("Published", "Preparing")
@@ -158,3 +158,17 @@ def test_an_unforeseen_error_is_named_and_not_quoted(configure, monkeypatch):
 
     assert error.startswith("Unexpected KeyError (test_bad_input.py:")
     assert "private" not in error
+
+
+@pytest.mark.parametrize("command", [("--debug", "run"), ("run", "--debug")], ids=" ".join)
+def test_debug_shows_its_message_on_standard_error_alone(command, configure, hook, monkeypatch):
+    monkeypatch.setenv("RAGVIGIL_DEBUG", "0")  # So that the flag's value is undone afterwards.
+    monkeypatch.setattr("ragvigil.validation.validate", lambda traces, _: {}[traces[0].response])
+    configure(f'alerts.webhook = "{hook.url}"')
+    write_records("traces/a.jsonl", [record(0, "A private answer.")])
+
+    result = cli(*command, "--no-prefect", "--json")
+
+    assert "KeyError: 'A private answer.'" in result.stderr
+    assert hook.messages
+    assert "private" not in str([result.stdout, hook.messages, rows("out", "runs")])

@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import duckdb
 import httpx
@@ -31,6 +33,7 @@ from tests.support.servers import (
     answers,
     free_port,
     moto_server,
+    relay,
     running,
     seaweedfs_server,
     wait_until,
@@ -100,19 +103,54 @@ def test_a_schedule_takes_traces_from_a_bucket_to_tables_and_an_alert(
     ]
 
 
-def test_serve_starts_a_prefect_server_and_stops_it(configure, tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="The server's process is found through /proc")
+def test_serve_starts_a_prefect_server_restarts_it_and_stops_it(configure, hook):
     write_records("traces/a.jsonl", [record(0)])
     port, prefect_port = free_port(), free_port()
-    configure(f"[dashboard]\nport = {port}")
+    configure(f'schedule = "0 0 1 7 *"\nalerts.webhook = "{hook.url}"\ndashboard.port = {port}')
     api = PrefectApi(f"http://127.0.0.1:{prefect_port}/api")
 
     with running([RAGVIGIL, "serve", "--prefect-port", prefect_port], prefect_port) as serve:
         wait_until(lambda: api.finished_runs("scheduled"), "the first run")
         assert answers(f"http://127.0.0.1:{port}/")
 
+        write_records("traces/b.jsonl", [record(1)])
+        children = Path(f"/proc/{serve.pid}/task/{serve.pid}/children").read_text().split()
+        [server] = [pid for pid in children if "start" in Path(f"/proc/{pid}/cmdline").read_text()]
+        os.kill(int(server), signal.SIGKILL)
+        wait_until(lambda: len(api.finished_runs("scheduled")) == 2, "a run on the new server")
+
     assert serve.returncode == 0
     assert not answers(api.url)
-    assert trace_ids("out") == ["t0"]
+    assert trace_ids("out") == ["t0", "t1"]
+    assert [message["status"] for message in hook.messages] == ["firing", "resolved"]
+
+
+def test_serve_keeps_its_schedule_and_says_so_while_prefect_is_down(prefect, configure, hook):
+    write_records("traces/a.jsonl", [record(0)])
+    port = free_port()
+    configure(f'schedule = "* * * * *"\nalerts.webhook = "{hook.url}"\ndashboard.port = {port}')
+    api = PrefectApi(prefect["PREFECT_API_URL"])
+
+    def health():
+        return httpx.get(f"http://127.0.0.1:{port}/healthz", trust_env=False).status_code
+
+    with relay(urlsplit(api.url).port) as (relayed, cut):
+        env = os.environ | {"PREFECT_API_URL": f"http://127.0.0.1:{relayed}/api"}
+        with running([RAGVIGIL, "serve", "--name", "cut"], port, env=env):
+            wait_until(lambda: api.finished_runs("cut-scheduled"), "the first run")
+            assert health() == 200
+
+            cut()
+            wait_until(lambda: hook.messages and health() == 503, "the alert")
+            write_records("traces/b.jsonl", [record(1)])
+            wait_until(lambda: trace_ids("out") == ["t0", "t1"], "a run without Prefect")
+
+            with relay(urlsplit(api.url).port, relayed):
+                wait_until(lambda: len(hook.messages) > 1 and health() == 200, "the recovery")
+
+    assert [message["status"] for message in hook.messages] == ["firing", "resolved"]
+    assert "Prefect server does not answer" in json.dumps(hook.messages[0])
 
 
 def test_prefect_deploy_and_a_worker_run_the_deployments(prefect, configure, tmp_path):

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,15 +12,10 @@ from ragvigil.flows.order import run_without_prefect
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.settings import load_settings
 from ragvigil.store.files import write_bytes
-from tests.support.commands import BAD, cli, record, rows, run, trace_ids, write_records
+from tests.support.commands import BAD, age, cli, record, rows, run, trace_ids, write_records
 from tests.support.spans import retrieval_span, root_span
 
 pytestmark = pytest.mark.usefixtures("configure")
-
-
-def age(path, days):
-    then = time.time() - days * 86400
-    os.utime(path, (then, then))
 
 
 def scheduled_run():

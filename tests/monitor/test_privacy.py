@@ -3,15 +3,13 @@
 import json
 import os
 import shutil
-import socket
-import threading
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.commands import BAD, RAGVIGIL, record, rows, run, shell, trace_ids, write_records
+from tests.support.servers import relay
 from tests.support.stand_in import StandIn, error
 from tests.support.webhook import webhook
 
@@ -60,37 +58,6 @@ def test_a_default_run_connects_only_to_its_own_prefect_server(configure):
     ]
     assert reached
     assert [line for line in reached if '"127.0.0.1"' not in line or "htons(53)" in line] == []
-
-
-@contextmanager
-def relay(port):
-    """Passes connections on to a port, until the block ends and cuts them all."""
-    listener, sockets = socket.create_server(("127.0.0.1", 0)), []
-
-    def copy(source, target):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                target.sendall(data)
-
-    def accept():
-        with suppress(OSError):
-            while True:
-                pair = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
-                sockets.extend(pair)
-                for ends in (pair, pair[::-1]):
-                    threading.Thread(target=copy, args=ends, daemon=True).start()
-
-    def cut():
-        for one in (listener, *sockets):
-            with suppress(OSError):
-                one.shutdown(socket.SHUT_RDWR)
-            one.close()
-
-    threading.Thread(target=accept, daemon=True).start()
-    try:
-        yield listener.getsockname()[1], cut
-    finally:
-        cut()
 
 
 def test_a_prefect_server_that_goes_away_loses_nothing(prefect, configure, hook):

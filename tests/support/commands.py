@@ -1,8 +1,10 @@
 """Calling ragvigil as its users do, and reading what it wrote as they would."""
 
 import json
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pyarrow as pa
@@ -52,6 +54,11 @@ def record(number, answer=GOOD, **fields):
 def write_records(uri, records):
     lines = (line if isinstance(line, str) else json.dumps(line) for line in records)
     write_bytes(str(uri), "".join(f"{line}\n" for line in lines).encode())
+
+
+def age(path, days):
+    then = time.time() - days * 86400
+    os.utime(path, (then, then))
 
 
 def delta_table(output, name):
