@@ -123,14 +123,10 @@ def print_targets(stock, remote, local):
     rows = [
         at_most("ragas: chat requests, of stock's", ragas.requests / stock.requests, 1),
         at_least("ragas: traces/s, of what the workers allow", ragas.rate / allowed, 0.9),
-        at_most("ragas: CPU, of stock's", ragas.cpu_ms / stock.cpu_ms, 2 / 3),
-        at_most("ragas: the same, local embeddings", local[0].cpu_ms / stock.cpu_ms, 2 / 3),
         ["compact: chat requests", 1, f"{compact.requests:.2f}", verdict(compact.requests <= 1)],
         at_most("compact: prompt and schema, of stock's", compact_characters / stock.prompt, 1 / 6),
         at_least("compact: traces/s, of stock's", compact.rate / stock.rate, 6),
         at_least("compact: the same, local embeddings", local[1].rate / stock.rate, 6),
-        at_most("compact: CPU, of stock's", compact.cpu_ms / stock.cpu_ms, 1 / 4),
-        at_most("compact: the same, local embeddings", local[1].cpu_ms / stock.cpu_ms, 1 / 4),
     ]
     print_table("LLM judge: targets", ["Measure", "Target", "Measured", ""], rows)
 

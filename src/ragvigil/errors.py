@@ -31,13 +31,15 @@ class RunError(RagvigilError):
     """The run could not finish. Nothing is lost, and a rerun carries on."""
 
 
-def unforeseen(error: Exception) -> RunError:
-    """Names an error's type and place. Its message is left out, since it may quote a trace.
-
-    In debug mode the whole traceback goes to standard error, and nowhere else.
-    """
+def print_if_debugging(error: BaseException) -> None:
+    """In debug mode the whole traceback goes to standard error, and nowhere else."""
     if os.environ.get(DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no", "off"):
         traceback.print_exception(error)
+
+
+def unforeseen(error: Exception) -> RunError:
+    """Names an error's type and place. Its message is left out, since it may quote a trace."""
+    print_if_debugging(error)
     frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
     places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return RunError(

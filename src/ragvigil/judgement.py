@@ -1,6 +1,5 @@
 """The result of one metric on one trace."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -42,9 +41,6 @@ class Pending:
     """What to publish if the tries run out: the unfinished metrics are `failed`."""
 
 
-Deferred = Pending
-
-
 @dataclass(slots=True, kw_only=True)
 class Usage:
     """What an LLM judge was asked for, or would be."""
@@ -65,14 +61,3 @@ class Usage:
             cached_replies=self.cached_replies + other.cached_replies,
             cost=sum(costs) if costs else None,
         )
-
-
-def passed(judgements: Iterable[Judgement], threshold: float) -> bool | None:
-    """False if a score is below the threshold; None if a failure, or no score, leaves it open."""
-    judgements = list(judgements)
-    scores = [j.score for j in judgements if j.score is not None]
-    if any(score < threshold for score in scores):
-        return False
-    if not scores or any(j.status == "failed" for j in judgements):
-        return None
-    return True

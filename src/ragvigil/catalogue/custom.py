@@ -48,6 +48,7 @@ def describe(source: Any) -> Entry:
             f"The metric {metric.name} needs {unknown[0]}, which traces do not have. "
             f"It may take {', '.join(_FIELDS)} and llm"
         )
+    given = () if metric is source else inspect.signature(source).parameters
     return Entry(
         name=re.sub(r"[^a-z0-9]+", "_", metric.name.lower()).strip("_"),
         source=source,
@@ -56,14 +57,15 @@ def describe(source: Any) -> Entry:
         is_for_conversations=is_for_conversations,
         uses_llm=hasattr(metric, "llm") or "llm" in needs,
         uses_embeddings=hasattr(metric, "embeddings"),
-        own_llm=getattr(source, "llm", None) if metric is source else None,
+        own_llm=None if "llm" in given else getattr(metric, "llm", None),
+        own_embeddings=None if "embeddings" in given else getattr(metric, "embeddings", None),
         scale=_scale_of(metric),
         definition=_definition_of(metric),
     )
 
 
 def model_name(llm: Any) -> str:
-    """What to call a Ragas LLM in a judge's name."""
+    """What to call a Ragas LLM or embedding model in a judge's name."""
     inner = getattr(llm, "langchain_llm", llm)
     name = getattr(inner, "model", None) or getattr(inner, "model_name", None)
     return name if isinstance(name, str) else type(inner).__name__

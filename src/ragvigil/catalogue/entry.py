@@ -42,7 +42,8 @@ class Entry:
     uses_llm: bool = False
     uses_embeddings: bool = False
     own_llm: Any = None
-    """The Ragas LLM that a user's metric object came with."""
+    """The Ragas LLM that a user's metric came with. The judge then asks it, and checks it."""
+    own_embeddings: Any = None
     scale: Scale = Scale()
     definition: str | None = None
     """What the user wrote to define it. Its hash is part of the judge's name."""

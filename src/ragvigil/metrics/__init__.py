@@ -4,13 +4,11 @@
 through `running`. Importing Ragas takes seconds, so only the first score does it.
 """
 
-from ragvigil.judgement import LACKS_FIELD
 from ragvigil.judges.llm.reply_store import forget_replies, forget_replies_of
 from ragvigil.metrics.planning import MATCHING_JUDGE, Job, Plan, judges_of, plan
 from ragvigil.metrics.scorer import Scorer
 
 __all__ = [
-    "LACKS_FIELD",
     "MATCHING_JUDGE",
     "Job",
     "Plan",

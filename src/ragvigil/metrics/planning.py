@@ -3,13 +3,12 @@
 Scores are pooled only where both names are equal.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
-from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric
+from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric, model_name
 from ragvigil.judgement import LACKS_FIELD, Judgement
 from ragvigil.judges import local
 from ragvigil.judges.llm import REVISION
@@ -50,9 +49,6 @@ class Plan:
     trace: Trace
     steps: tuple[Job | Judgement, ...]
     """For each selected metric, a job, or a skip whose reason names the missing field."""
-
-    def __iter__(self) -> Iterator[Job | Judgement]:
-        return iter(self.steps)
 
     @property
     def jobs(self) -> list[Job]:
@@ -164,8 +160,8 @@ def _judge_name(entry: Entry, model: str, settings: ScoringSettings) -> str:
     prompts = f"ragas-{_ragas_version()}" if method == "ragas" else "compact"
     parts = [model, f"{prompts}-r{REVISION}"] if entry.uses_llm else [prompts]
     if entry.uses_embeddings:
-        is_local = judge.embedding_model == LOCAL
-        parts.append(local.EMBEDDING_MODEL if is_local else judge.embedding_model)
+        ours = local.EMBEDDING_MODEL if judge.embedding_model == LOCAL else judge.embedding_model
+        parts.append(ours if entry.own_embeddings is None else model_name(entry.own_embeddings))
     parameters = sorted(judge.parameters.items()) if entry.uses_llm else []
     if entry.definition or parameters:
         parts.append(digest(entry.definition, parameters)[:8])

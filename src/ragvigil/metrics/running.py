@@ -14,8 +14,8 @@ from ragas.metrics.collections.answer_relevancy import util as relevancy
 from ragas.metrics.result import MetricResult
 from ragas.prompt.metrics.base_prompt import BasePrompt
 
-from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric
-from ragvigil.errors import RagvigilError
+from ragvigil.catalogue import BUILT_IN, Entry
+from ragvigil.errors import RagvigilError, print_if_debugging
 from ragvigil.judgement import LABEL_SCORES, Judgement, Pending
 from ragvigil.judges.evidence import Claims, Evidence, Skip
 from ragvigil.judges.llm.faults import Failed, RetryLater, TooLong
@@ -173,10 +173,9 @@ class Runner:
         if entry is BUILT_IN["answer_relevancy"]:
             questions = [each.question for each in await self._fitting_questions(job)]
             await llm.embeddings.aembed_texts([fields["user_input"], *filter(None, questions)])
-        elif entry.uses_embeddings and {"response", "reference"} <= fields.keys():
-            if isinstance(entry.source, str):
-                await llm.embeddings.aembed_texts([fields["reference"], fields["response"]])
-        elif entry is not (named := self._settings.entries[job.metric]) and is_rag_metric(named):
+        elif entry.uses_embeddings and entry is BUILT_IN.get(entry.name):
+            await llm.embeddings.aembed_texts([fields["reference"], fields["response"]])
+        elif job.metric == "context_precision" and entry is BUILT_IN.get(job.variant):
             each_alone = [
                 fields | {"retrieved_contexts": [c]} for c in fields["retrieved_contexts"]
             ]
@@ -202,6 +201,7 @@ async def _call(entry: Entry, fields: dict[str, Any], llm: JudgeLLM) -> MetricRe
         raise
     except (Exception, SystemExit) as error:
         if not (llm.fault or evidence.found_no_claims(llm.replies)):
+            print_if_debugging(error)
             # The error's own message may quote the trace.
             raise Failed(f"The metric raised {type(error).__name__}.") from None
     if llm.fault:

@@ -19,7 +19,7 @@ import orjson
 from langchain_core.prompt_values import StringPromptValue
 from pydantic import BaseModel, SecretStr
 
-from ragvigil.errors import UsageError
+from ragvigil.errors import UsageError, print_if_debugging
 from ragvigil.judges.llm import faults
 from ragvigil.settings.judge import JudgeSettings
 
@@ -202,7 +202,8 @@ class RagasLlmServer(Server):
         """None for a reply that could not be parsed. Names match any vendor's client."""
         for cause in _causes(error):
             kind = type(cause).__name__
-            if isinstance(status := getattr(cause, "status_code", None), int):
+            status = getattr(cause, "status_code", getattr(cause, "code", None))
+            if isinstance(status, int) and status >= 300:
                 return self._fault(status, str(cause), getattr(cause, "response", None))
             if "Connect" in kind or "Timeout" in kind:
                 return _connection_fault(cause)
@@ -210,7 +211,8 @@ class RagasLlmServer(Server):
                 return faults.Failed("The Ragas LLM's reply was cut short. Raise its max_tokens.")
             if kind in ("ValidationError", "JSONDecodeError", "ResponseParsingError"):
                 return None
-        return faults.Unavailable(f"raises {type(error).__name__}")
+        print_if_debugging(error)
+        return faults.RetryLater("fault", f"The Ragas LLM raised {type(error).__name__}.")
 
 
 def _setting_of(model: str, settings: JudgeSettings) -> str:
