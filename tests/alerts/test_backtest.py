@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from ragvigil.cli import main
 from ragvigil.store.ledger import Ledger
-from ragvigil.store.state import State
+from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
 from tests.alerts.simulation import HOUR, SCHEMA, START, Monitor, flips, settings_with, traces
 

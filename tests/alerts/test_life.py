@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ragvigil.alerts import RunFacts, review
 from ragvigil.store.ledger import Ledger
-from ragvigil.store.state import State
+from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
 from tests.alerts.simulation import (
     HOUR,

@@ -1,18 +1,21 @@
 """Outputs that earlier releases wrote. tests/stores/README.md says what each holds."""
 
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pytest
 from deltalake import CommitProperties, Transaction, write_deltalake
 
 import ragvigil
+from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
-from ragvigil.settings import Settings
+from ragvigil.settings import Settings, load_settings
 from ragvigil.store import schemas, staging
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.migration import migrate
@@ -42,6 +45,19 @@ def opened(output):
     return ledger
 
 
+def readdressed(output):
+    """Give the stored webhook's messages to the configured one, and return their ids."""
+    [ours] = [c.key for c in channels_of(load_settings().alerts) if c.key.startswith("webhook")]
+    [staged] = Path(output, staging.FOLDER).iterdir()
+    with ZipFile(staged) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts["state.json"] = re.sub(rb"webhook:\w+", ours.encode(), parts["state.json"])
+    with ZipFile(staged, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return [unsent["id"] for unsent in opened(output).state.alerts["outbox"]]
+
+
 def assert_is_current(output):
     assert json.loads(Path(output, MARKER).read_text()) == CURRENT_MARKER
     for name, schema in SCHEMAS.items():
@@ -56,18 +72,28 @@ def assert_keeps(output, before):
 
 
 @every_format
-def test_a_run_carries_on_with_the_pending_traces_and_unsent_messages(name, configure, hook):
+def test_a_run_carries_on_with_pending_traces_firing_alerts_and_unsent_messages(
+    name, configure, hook
+):
     output = unpacked(name=name)
     before = {table: rows(output, table) for table in TABLES}
     assert all(before.values())
     configure(f'metrics = ["faithfulness"]\nsegments = ["model"]\nalerts.webhook = "{hook.url}"')
+
+    unsent = readdressed(output)
 
     summary = run()
 
     assert (summary["carried_in"], summary["scored"], summary["duplicates"]) == (2, 1, 20)
     assert_is_current(output)
     assert_keeps(output, before)
-    assert "faithfulness" in json.dumps(hook.messages).lower()
+    assert unsent
+    assert set(unsent) <= {message["id"] for message in hook.messages}
+    changes = sorted(rows(output, "alerts"), key=lambda row: (row["batch"], row["time"]))
+    states = {row["alert_id"]: row["state"] for row in changes}
+    # The segment's alert may close, as its model has had no traces for months.
+    of_all_traffic = [row for row in before["alerts"] if row["metric"] and not row["segment"]]
+    assert {states[row["alert_id"]] for row in of_all_traffic} == {"firing"}
 
 
 @every_format
@@ -79,8 +105,20 @@ def test_reading_changes_nothing(name, configure):
     assert cli("backtest").exit_code == 0
     assert len(ragvigil.load_scores(output)) == 20
     [piece] = Scores(Tables(output), Settings()).scan([segment_column("model"), FEEDBACK])
-    assert piece.to_pylist() == [{segment_column("model"): "small", FEEDBACK: None}] * 20
+    assert piece[segment_column("model")].to_pylist() == ["small"] * 20
+    assert set(piece[FEEDBACK].to_pylist()) == {None if name == "format-1.tar.gz" else 0}
     assert files_of(output) == before
+
+
+def test_rows_of_format_1_are_rescored_and_the_first_run_names_what_changed(configure):
+    output = unpacked()
+    configure('metrics = ["faithfulness"]\njudge.claim_threshold = 0.6')
+
+    assert run(command="rescore")["scored"] == 20
+    [piece] = Scores(Tables(output), load_settings()).scan(["faithfulness_judge"])
+    assert all(judge.startswith("local") for judge in piece[0].to_pylist())
+    notes = [" ".join(run()["notes"]) for _ in range(2)]
+    assert ["claim_threshold" in each for each in notes] == [True, False]
 
 
 def test_a_migration_that_crashed_at_any_point_is_finished():

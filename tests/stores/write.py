@@ -38,10 +38,14 @@ def main():
         fs.call_s3("create_bucket", Bucket="acme")
         Path("ragvigil.toml").write_text(SETTINGS.format(judge=judge.base_url, hook=hook.url))
         hook.is_down = True
-        scored = [record(n, BAD, timestamp="2026-03-02T09:00Z", model="small") for n in range(20)]
+        details = {"model": "small", "feedback": "down", "context_ids": ["hours", "parking"]}
+        scored = [record(n, BAD, timestamp="2026-03-02T09:00Z", **details) for n in range(20)]
         write_records("s3://acme/traces/a.jsonl", [*scored, "not json"])
         run()
         fs.get("acme/traces", "kept/traces", recursive=True)
+        second = SETTINGS.replace('"stand-in"', '"second-stand-in"')
+        Path("second.toml").write_text(second.format(judge=judge.base_url, hook=hook.url))
+        assert run("--config", "second.toml", command="rescore")["scored"] == 20
 
         judge.go_away()
         write_records("s3://acme/traces/b.jsonl", [record(20)])

@@ -18,7 +18,7 @@ from ragvigil.settings import Settings
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.rows import as_json
 from ragvigil.store.schemas import FORMAT_VERSION
-from ragvigil.store.state import State
+from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
 from ragvigil.upgrading import upgrade_notes
 

@@ -125,9 +125,9 @@ class LedgerReader(Reader):
         elif spec.mode == "manual" and not tables.exist():
             raise nothing_at(spec.source)
 
-        readings = lookups.readings(tables, listing.objects)
-        self._retries = self._worth_another_try(readings)
-        unread = [o for o in listing.objects if o.uri not in readings or o.uri in self._retries]
+        reads = lookups.past_reads(tables, listing.objects)
+        self._retries = self._worth_another_try(reads)
+        unread = [o for o in listing.objects if o.uri not in reads or o.uri in self._retries]
         # An object cannot hold traces from after it was written.
         self._unread = {o.uri: o for o in unread if not window or o.modified >= window.since}
 
@@ -141,22 +141,18 @@ class LedgerReader(Reader):
             ]
 
     def _worth_another_try(
-        self, readings: dict[str, list[lookups.Reading]]
+        self, reads: dict[str, list[lookups.PastRead]]
     ) -> dict[str, set[int | None]]:
         """New settings may accept a record that was rejected, or sample one that was left out."""
         version, sample = reading_version(self._settings), self._settings.sample
-        outdated = [
-            uri for uri, past in readings.items() if version not in (r.settings for r in past)
-        ]
+        outdated = [uri for uri, past in reads.items() if version not in (r.settings for r in past)]
         retries = lookups.quarantined_positions(self._ledger.tables, outdated)
         # The spans of a rejected trace may lie in any object.
-        of_spans = [uri for uri in outdated if readings[uri][0].has_spans]
+        of_spans = [uri for uri in outdated if reads[uri][0].has_spans]
         if any(uri in retries for uri in of_spans):
             retries |= {uri: {None} for uri in of_spans}
         if self._spec.mode == "backfill":
-            sampled = [
-                uri for uri, past in readings.items() if all(r.sample < sample for r in past)
-            ]
+            sampled = [uri for uri, past in reads.items() if all(r.sample < sample for r in past)]
             retries |= {uri: {None} for uri in sampled}
         return retries
 

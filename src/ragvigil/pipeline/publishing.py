@@ -12,7 +12,7 @@ from ragvigil.settings import Settings
 from ragvigil.sources import reading_version
 from ragvigil.store import lookups, rows
 from ragvigil.store.ledger import Ledger, LostRace
-from ragvigil.store.state import PendingTrace, State
+from ragvigil.store.staging import PendingTrace, State
 from ragvigil.trace import Trace
 
 MOST_TRIES = 3

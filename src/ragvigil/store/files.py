@@ -15,7 +15,6 @@ from fsspec.implementations.local import LocalFileSystem
 from ragvigil.errors import RagvigilError, RunError, UsageError
 from ragvigil.store.clouds import CLOUDS, Cloud, Entry
 
-S3 = "s3://"
 _PROBE = "_conditional-write"
 _CLIENTS = {"botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "azure", "_internal"}
 _NO_CREDENTIALS = {"NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"}

@@ -26,8 +26,7 @@ from ragvigil.store import staging, upkeep
 from ragvigil.store.files import check_conditional_writes, storage_errors
 from ragvigil.store.migration import migrate
 from ragvigil.store.schemas import SCHEMAS, check_fits
-from ragvigil.store.staging import Staged
-from ragvigil.store.state import State
+from ragvigil.store.staging import Staged, State
 from ragvigil.store.tables import Tables
 
 _APP = "ragvigil"

@@ -36,7 +36,7 @@ def quarantined_positions(tables: Tables, uris: Collection[str]) -> dict[str, se
     return dict(positions)
 
 
-class Reading(NamedTuple):
+class PastRead(NamedTuple):
     """How an object was once read."""
 
     settings: str
@@ -44,15 +44,15 @@ class Reading(NamedTuple):
     has_spans: bool
 
 
-def readings(tables: Tables, objects: Sequence[SourceObject]) -> dict[str, list[Reading]]:
-    """The readings of each object that was read in its present version."""
+def past_reads(tables: Tables, objects: Sequence[SourceObject]) -> dict[str, list[PastRead]]:
+    """For each object that was read in its present version, each time that it was."""
     if not objects:
         return {}
     versions = {obj.uri: obj.version for obj in objects}
     recent = pc.field("modified") >= min(obj.modified for obj in objects)
     found = defaultdict(list)
     for rows in tables.scan("ledger", ["uri", "version", "reading", "sample", "has_spans"], recent):
-        for uri, version, *reading in zip(*rows.to_pydict().values(), strict=True):
+        for uri, version, *how in zip(*rows.to_pydict().values(), strict=True):
             if versions.get(uri) == version:
-                found[uri].append(Reading(*reading))
+                found[uri].append(PastRead(*how))
     return dict(found)
