@@ -20,7 +20,7 @@ from prefect.settings import (
 
 from ragvigil.errors import RunError, UsageError
 
-_SLOW_TO_IMPORT = ("ragvigil.validation.suite", "ragas")
+_SLOW_TO_IMPORT = ("ragvigil.validation.suite", "ragvigil.metrics.running")
 _SECONDS_TO_START = 180
 _SECONDS_TO_STOP = 30
 _SECONDS_TO_ANSWER = 10

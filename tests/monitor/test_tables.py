@@ -133,3 +133,11 @@ def test_a_newer_format_is_refused(configure):
     assert "written in format 3" in run(exit_code=2)["error"]
     with pytest.raises(ValueError, match="Upgrade ragvigil"):
         ragvigil.load_scores("out")
+
+
+def test_a_run_says_once_which_segments_it_chose(configure):
+    configure('metrics = ["faithfulness"]')
+    write_records("traces/a.jsonl", [record(n, model="small") for n in range(30)])
+    first, second = run(), run()
+    assert first["notes"] == ["Following the segments model. `segments = []` turns that off."]
+    assert (second["notes"], second["segments"]) == ([], ["model"])

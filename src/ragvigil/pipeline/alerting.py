@@ -73,9 +73,11 @@ def _record(summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledg
     state = ledger.state.but(
         judges={metric: judges_of(metric, settings)[0] for metric in settings.selected_metrics},
         fields=settings.model_dump(include={"fields", "golden"}, exclude_none=True),
+        segments=alerts.segments_in_force(ledger.state.alerts, settings),
         format_version=FORMAT_VERSION,
         text_removed_before=summary.text_removed_before or ledger.state.text_removed_before,
     )
+    summary = evolve(summary, segments=state.segments)
     if spec.mode == "rescore":
         state = ledger.state  # What has changed is for the monitor's next run to notice.
     else:
@@ -94,6 +96,8 @@ def _record(summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledg
 
 
 def _notes_on_changes(before: State, after: State, settings: Settings) -> Iterator[str]:
+    if after.segments not in (before.segments, settings.segments):
+        yield f"Following the segments {', '.join(after.segments)}. `segments = []` turns that off."
     if not before.judges:
         return  # This is the first run.
     yield from upgrade_notes(before.format_version, settings)

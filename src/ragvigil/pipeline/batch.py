@@ -111,6 +111,10 @@ class ScoredBatch:
     def __iter__(self) -> Iterator[tuple[Trace, Result]]:
         return zip(self.batch.traces, self.results, strict=True)
 
+    def finished(self) -> list[tuple[Trace, list[Judgement]]]:
+        """The traces that are not pending, with their judgements."""
+        return [(trace, result) for trace, result in self if not isinstance(result, Pending)]
+
     @property
     def stopped_by(self) -> Pending | None:
         """An outage of the judge, or a spent budget: the next batch would fare no better."""

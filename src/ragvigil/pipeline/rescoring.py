@@ -7,7 +7,7 @@ from attrs import evolve
 
 from ragvigil import metrics
 from ragvigil.errors import RunError
-from ragvigil.judgement import Judgement, Pending
+from ragvigil.judgement import Judgement
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
 from ragvigil.pipeline.extraction import Reader, refuse_uncapped_spending
 from ragvigil.pipeline.partitions import Window
@@ -74,7 +74,7 @@ class StoredReader(Reader):
 
 def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
     """Nothing is kept of a pending trace: the next rescore finds that it still lacks a score."""
-    judged = [(trace, result) for trace, result in scored if not isinstance(result, Pending)]
+    judged = scored.finished()
     gained = rescoring.commit_judgements(ledger, judged, spec.clock())
     pending = len(scored.results) - len(judged)
     counts = scored.batch.counts.plus(

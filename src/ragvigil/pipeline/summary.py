@@ -101,6 +101,8 @@ class RunSummary:
     failure: RagvigilError | None = None
     text_removed_before: datetime | None = None
 
+    segments: list[str] = Factory(list)
+    """Those that the settings list, or else those that were chosen from the traces."""
     alerts: list[dict[str, Any]] = Factory(list)
     breaches: list[str] = Factory(list)
     notes: list[str] = Factory(list)
@@ -139,6 +141,7 @@ class RunSummary:
             "objects_left": self.objects_left,
             "metrics": self.means.scored(),
             "unscored": self.means.unscored(),
+            "segments": self.segments,
             "alerts": self.alerts,
             "breaches": self.breaches,
             "usage": dataclasses.asdict(self.usage),

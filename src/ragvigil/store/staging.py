@@ -39,6 +39,8 @@ class State(BaseModel):
     """The judge of each metric at the last run, to notice a change."""
     fields: dict[str, Any] | None = None
     """`[fields]` and `golden` at the last run, likewise."""
+    segments: list[str] = []
+    """The segments in force at the last run, likewise."""
     format_version: int = 1
     """The format at the last run, to notice an upgrade."""
     newest_arrival: datetime | None = None
