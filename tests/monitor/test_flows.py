@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.commands import BAD, RAGVIGIL, record, rows, shell, write_records
 from tests.support.prefect_api import PrefectApi
 from tests.support.servers import serving_http
@@ -44,6 +45,20 @@ print(monitor(metrics=["faithfulness"], segments=["plan"]).run_id, rescore().run
     assert api.edges(rescored, "report") == {*pairwise(batch), *pairwise(end)}
     assert [row["plan"] for row in rows("out", "scores")] == ["free"]
     assert len(rows("out", "judgements")) == 4
+
+
+def test_the_documented_flow_of_ones_own(prefect, api):
+    write_records("traces/a.jsonl", [record(0), record(1, BAD), record(1, BAD), record(2, "")])
+    example = (ROOT / "docs/deployment.md").read_text().split("```python")[1].split("```")[0]
+    call = """
+state = failing_traces("traces", return_state=True)
+print(state.state_details.flow_run_id, *state.result())
+"""
+    run_id, *failing = python(example + call, prefect).split()
+
+    assert failing == ["t1"]
+    assert api.edges(run_id, "score") == set(pairwise(["extract", "validate", "plan", "score"]))
+    assert not Path("out").exists()
 
 
 def test_a_parameter_imports_nothing(prefect):
