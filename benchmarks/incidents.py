@@ -58,7 +58,9 @@ class Replay:
         traces = [_trace(event, prompt) for event in events]
         monitor.state, traces = alerts.with_segments(monitor.state, traces, monitor.settings)
         rows = [
-            score_row(trace, event.answer.judgements, monitor.settings.score_threshold)
+            score_row(
+                trace, event.answer.judgements, monitor.settings.passed(event.answer.judgements)
+            )
             for trace, event in zip(traces, events, strict=True)
         ]
         return monitor.run(rows, after=START + self.traffic.hour * HOUR - monitor.now)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.commands import BAD, record, run, write_records
+from tests.support.commands import BAD, GOOD, record, run, write_records
 
 RULE = '[[alerts.rules]]\nmetric = "faithfulness"\nbelow = 0.8\n'
 GATE = "--fail-on-breach"
@@ -62,3 +62,13 @@ def test_the_gate_never_passes_for_want_of_evidence(configure, records):
     write_records("traces/a.jsonl", records)
     run(GATE, exit_code=3)
     assert "The gate cannot pass" in run(GATE, exit_code=3)["error"]
+
+
+@pytest.mark.parametrize(("flagged", "exit_code"), [(4, 0), (5, 1)])
+def test_by_default_the_share_of_flagged_answers_is_gated(configure, flagged, exit_code):
+    configure('metrics = ["faithfulness"]\nthresholds.faithfulness = 1.0')
+    slip = f"{GOOD} Parking costs two euros. Visitors get free soup."
+    write_records("traces/a.jsonl", [record(n, slip if n < flagged else GOOD) for n in range(10)])
+    assert run(GATE, exit_code=exit_code)["breaches"] == exit_code * [
+        "Breach: the share of flagged answers is 50.0% on 10 traces, above 40%."
+    ]
