@@ -1,8 +1,8 @@
 """The LLM and the embeddings that a Ragas metric is given. Both hand their work to the judge.
 
-Metrics run on one event loop, and the judge's requests on another, each on a thread of its own.
-So a metric may block, as Ragas's do on embeddings, and a caller's running loop is left alone. The
-loops last as long as the process, since a user's async client fails once its first loop is closed.
+The judge has an event loop on a thread of its own, so a caller's running loop is left alone.
+Metrics that may block, such as a user's, run on a second loop. Both last as long as the process,
+since a user's async client fails once its first loop is closed.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from threading import Lock, Thread
+from threading import Lock, Thread, current_thread
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -26,14 +26,20 @@ from ragvigil.metrics.planning import Job
 
 T = TypeVar("T")
 Reply = TypeVar("Reply", bound=BaseModel)
+LoopName = Literal["judge", "blocking"]
 
 _STORAGE_THREADS = 32
 _STARTING = Lock()
 
 
-def start(work: Coroutine[Any, Any, T], loop: Literal["metrics", "judge"]) -> Future[T]:
+def start(work: Coroutine[Any, Any, T], loop: LoopName = "judge") -> Future[T]:
     with _STARTING:
         return asyncio.run_coroutine_threadsafe(work, _loop(loop, os.getpid()))
+
+
+async def run_on(loop: LoopName, work: Coroutine[Any, Any, T]) -> T:
+    is_here = current_thread().name == f"ragvigil-{loop}"
+    return await (work if is_here else asyncio.wrap_future(start(work, loop)))
 
 
 @cache
@@ -60,38 +66,13 @@ class JudgeLLM(InstructorBaseRagasLLM):
         self._times_asked: Counter[str] = Counter()
 
     def generate(self, prompt: str, response_model: type[Reply]) -> Reply:
-        return self.start(self._next_reply(prompt, response_model)).result()
+        return start(self.agenerate(prompt, response_model)).result()
 
     async def agenerate(self, prompt: str, response_model: type[Reply]) -> Reply:
-        return await asyncio.wrap_future(self.start(self._next_reply(prompt, response_model)))
+        return await self._keeping_fault(self._next_reply(prompt, response_model))
 
-    async def samples(self, prompt: str, response_model: type[BaseModel]) -> list[Any]:
+    async def samples(self, text: str, response_model: type[BaseModel]) -> list[Any]:
         """Every reply to a prompt. They do not become evidence, and a fault is not kept."""
-        return await asyncio.wrap_future(start(self._samples(prompt, response_model), "judge"))
-
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        async def keeping_the_fault() -> T:
-            try:
-                return await work
-            except Exception as fault:
-                self.fault = self.fault or fault
-                raise
-
-        return start(keeping_the_fault(), "judge")
-
-    async def embed(self, texts: list[str]) -> list[list[float]]:
-        return (await self._judge.embed(texts, self._job.trace)).tolist()  # type: ignore[no-any-return]
-
-    async def _next_reply(self, text: str, response_model: type[Reply]) -> Reply:
-        replies = await self._samples(text, response_model)
-        reply = replies[self._times_asked[text] % len(replies)]
-        self._times_asked[text] += 1
-        self.replies.append(reply)
-        if isinstance(reply, response_model):
-            return reply
-        return response_model.model_validate(reply.model_dump())
-
-    async def _samples(self, text: str, response_model: type[BaseModel]) -> list[BaseModel]:
         job = self._job
         prompt = shapes.Prompt(
             text=text, response_model=response_model, trace=job.trace, scale=self._scale
@@ -104,6 +85,26 @@ class JudgeLLM(InstructorBaseRagasLLM):
             return [prompt.shape.model_validate({"statements": verdicts})]
         return await self._judge.ask(prompt, job.model, self._ragas_llm)
 
+    async def embed(self, texts: list[str]) -> list[list[float]]:
+        vectors = await self._keeping_fault(self._judge.embed(texts, self._job.trace))
+        return list(vectors.tolist())
+
+    async def _keeping_fault(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await run_on("judge", work)
+        except Exception as fault:
+            self.fault = self.fault or fault
+            raise
+
+    async def _next_reply(self, text: str, response_model: type[Reply]) -> Reply:
+        replies = await self.samples(text, response_model)
+        reply = replies[self._times_asked[text] % len(replies)]
+        self._times_asked[text] += 1
+        self.replies.append(reply)
+        if isinstance(reply, response_model):
+            return reply
+        return response_model.model_validate(reply.model_dump())
+
 
 class JudgeEmbeddings(BaseRagasEmbedding):
     def __init__(self, llm: JudgeLLM) -> None:
@@ -112,10 +113,12 @@ class JudgeEmbeddings(BaseRagasEmbedding):
         self._vectors: dict[str, list[float]] = {}
 
     def embed_texts(self, texts: list[str], **options: Any) -> list[list[float]]:
-        return self._llm.start(self._embed(texts)).result()
+        return start(self.aembed_texts(texts)).result()
 
     async def aembed_texts(self, texts: list[str], **options: Any) -> list[list[float]]:
-        return await asyncio.wrap_future(self._llm.start(self._embed(texts)))
+        if new := [text for text in texts if text not in self._vectors]:
+            self._vectors.update(zip(new, await self._llm.embed(new), strict=True))
+        return [self._vectors[text] for text in texts]
 
     def embed_text(self, text: str, **options: Any) -> list[float]:
         return self.embed_texts([text])[0]
@@ -124,8 +127,3 @@ class JudgeEmbeddings(BaseRagasEmbedding):
         return (await self.aembed_texts([text]))[0]
 
     embed_query, embed_documents = embed_text, embed_texts  # For Ragas's older API.
-
-    async def _embed(self, texts: list[str]) -> list[list[float]]:
-        if new := [text for text in texts if text not in self._vectors]:
-            self._vectors.update(zip(new, await self._llm.embed(new), strict=True))
-        return [self._vectors[text] for text in texts]

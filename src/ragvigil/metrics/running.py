@@ -24,7 +24,7 @@ from ragvigil.judges.llm.shapes import Shape, Text
 from ragvigil.metrics import evidence
 from ragvigil.metrics.compact import CompactMetric
 from ragvigil.metrics.local import result_of
-from ragvigil.metrics.models import JudgeLLM, start
+from ragvigil.metrics.models import JudgeLLM, run_on, start
 from ragvigil.metrics.planning import Job, ragas_entry
 from ragvigil.metrics.samples import call, fields_for, recent_turns
 from ragvigil.settings.judge import ScoringSettings
@@ -58,15 +58,15 @@ class Runner:
         self, batch: Sequence[list[Job]], on_progress: Callable[[int], None]
     ) -> list[list[Judgement | Pending]]:
         """`batch` has the jobs of each trace."""
-        running = start(self._run_batch(batch, on_progress), "metrics")
+        running = start(self._run_batch(batch, on_progress))
         try:
             return running.result()
         finally:
             running.cancel()  # After Ctrl-C, nothing more is bought.
-            start(self._judge.end_batch(), "judge").result()
+            start(self._judge.end_batch()).result()
 
     def close(self) -> None:
-        start(self._judge.close(), "judge").result()
+        start(self._judge.close()).result()
 
     async def _run_batch(
         self, batch: Sequence[list[Job]], on_progress: Callable[[int], None]
@@ -83,7 +83,7 @@ class Runner:
                 result += await _together([self._run_job(job, jobs) for job in jobs])
                 on_progress(1)
 
-        await asyncio.wrap_future(start(self._judge.start_batch(), "judge"))
+        await self._judge.start_batch()
         # More traces than workers, so that no worker idles while a trace embeds or stores.
         workers = [asyncio.create_task(work(rank)) for rank in range(4 * settings.max_workers)]
         try:
@@ -155,7 +155,8 @@ class Runner:
             [reply] = await llm.samples(_STANDALONE + data, StandaloneQuestion)
             fields["user_input"] = reply.standalone_question
         await self._ask_ahead(job, entry, fields, llm)
-        result = await _call(entry, fields, llm)
+        is_stock_async = entry.uses_llm and entry is BUILT_IN.get(entry.name)
+        result = await run_on("judge" if is_stock_async else "blocking", _call(entry, fields, llm))
         if evidence.found_no_claims(llm.replies):
             return math.nan, evidence.NO_CLAIMS
         score = _score_of(result, entry)
@@ -176,6 +177,8 @@ class Runner:
         elif entry.uses_embeddings and entry is BUILT_IN.get(entry.name):
             await llm.embeddings.aembed_texts([fields["reference"], fields["response"]])
         elif job.metric == "context_precision" and entry is BUILT_IN.get(job.variant):
+            if isinstance(self._judge, DryRun):
+                return
             each_alone = [
                 fields | {"retrieved_contexts": [c]} for c in fields["retrieved_contexts"]
             ]
