@@ -20,6 +20,11 @@ _SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
         "Segments are now chosen from the traces' metadata, and their values appear in messages. "
         "`segments = []` turns that off.",
     ),
+    (
+        lambda settings: settings.judge.embedding_base_url and not settings.judge.embedding_api_key,
+        "An embedding server on another host no longer gets OPENAI_API_KEY. If it needs a key, "
+        "set RAGVIGIL_JUDGE__EMBEDDING_API_KEY.",
+    ),
 ]
 
 

@@ -122,6 +122,11 @@ def test_a_trace_that_speaks_of_credit_is_no_outage(server):
     assert causes(score_all(settings_for(server), traces)) == ["fault", None, None]
 
 
+def test_a_402_that_asks_for_a_short_wait_is_no_outage(server):
+    server.fail(402, times=1, headers={"retry-after-ms": "10"})
+    assert judged(settings_for(server))["faithfulness"].score == 1
+
+
 @pytest.mark.parametrize("where", ["choice", "body"])
 def test_an_error_inside_http_200_is_a_passing_fault(server, where):
     def fail(request):
@@ -210,7 +215,8 @@ def test_the_limiter_narrows_under_429_and_recovers(server):
     with Scorer(settings_for(server, ["context_precision"], max_workers=8)) as scorer:
         assert causes(scorer.score(distinct_traces(30))) == [None] * 30
         assert len(server.requests) < 2 * 60
-        server.intercept, server.most_in_flight, server.delay = lambda request: None, 0, 0.05
+        server.most_in_flight = 0
+        server.intercept = lambda request: time.sleep(0.4 if server.most_in_flight < 6 else 0)
         scorer.score(distinct_traces(40, start=30))
     assert 6 <= server.most_in_flight <= 8
 

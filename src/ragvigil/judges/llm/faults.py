@@ -86,12 +86,12 @@ class NoCredit(RateLimited):
 
 
 def fault_of(status: int, complaint: str, retry_after: float | None) -> Rejected | Unavailable:
-    if status == 402 or (status == 429 and lacks_credit(complaint)):
+    if (status == 402 and not retry_after) or (status == 429 and lacks_credit(complaint)):
         return NoCredit()
     is_over_a_minutes_quota = status == 429 and "request too large" in complaint
     if is_over_a_minutes_quota or (status in (400, 422) and _TOO_LONG.search(complaint)):
         return Rejected(413, complaint)
-    if status == 429 or (status == 503 and retry_after):
+    if status == 429 or (status in (402, 503) and retry_after):
         return RateLimited(f"is limiting requests (HTTP {status})", retry_after)
     if status >= 500 or status in (408, 409):
         return Unavailable(f"answers with HTTP {status}", complaint=complaint)
