@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Score what is new, publish the tables, and alert.
 
-    SOURCE is a file, folder, glob or s3:// prefix.
+    SOURCE is a file, folder, glob, or an s3://, gs:// or az:// prefix.
 
     \b
       ragvigil run s3://acme-traces/support-bot/ --output s3://acme-quality/support-bot/
