@@ -1,4 +1,4 @@
-"""How soon alerts come, how often they are false, and whether they name the right segment.
+"""A listed rule on simulated scores: its delay, its false alarms, and the segment that it names.
 
 Targets: `backtest` on seeded hours of 50 scores of 0 or 1, under a line at 0.85, over several
 seeds. A fall lasts a day and follows three healthy ones; its delay runs to the end of the hour in
@@ -8,29 +8,21 @@ Beside threshold-and-hold (fire when each of the last h hourly means is under th
 the same scores. In each kind of traffic, h is the shortest hold that, in a year spent exactly on
 the line, raises no more alerts than the sequential test did (or one, if that raised none); and then
 the shortest that keeps within the test's budget of 12. With a daily rhythm, traffic swings between
-5 and 95 traces an hour. Real scores are the local judge's faithfulness on MTRAG answers, drawn with
-replacement: the healthy mean is theirs, the line is 0.05 lower, and a fall mixes in enough of the
-same answers, scored against another conversation's passages, to take 0.2 off the mean.
+5 and 95 traces an hour.
 
 Diagnosis: one tenant's mean falls from 0.95, and hourly reviews run under the default rules. The
 first message must name that tenant; no message counts as a miss.
 """
 
-import gzip
-import json
 from collections.abc import Callable, Iterator
 from itertools import chain, count
 
 import numpy as np
 import pyarrow as pa
 
-import ragvigil
 from benchmarks.report import print_table, verdict
-from ragvigil.alerts.detect.backtesting import backtest
-from ragvigil.alerts.detect.detector import HOUR, Test, Watch
-from ragvigil.alerts.detect.scores import gather, label_columns
-from ragvigil.alerts.detect.series import follow
-from ragvigil.alerts.detect.witnesses import hourly_steps
+from ragvigil.alerts.detect.backtesting import END_OF_TIME, backtest
+from ragvigil.analysis.rows import HOUR, Columns, gather
 from tests.alerts.simulation import (
     START,
     TENANT,
@@ -40,7 +32,6 @@ from tests.alerts.simulation import (
     planted_regression,
     settings_with,
 )
-from tests.support import SHARED
 
 LINE = 0.85
 YEAR = 360 * 24
@@ -55,14 +46,19 @@ Draw = Callable[[np.random.Generator, float, int], np.ndarray]
 """The scores of one hour, given how far their mean is from the line, and the hour's number."""
 
 
-def backtest_alerts(means: list[float], seed: int) -> list[int]:
-    """The hours at whose end `backtest` fires."""
-    values = flips(np.random.default_rng(seed), np.repeat(means, 50), 50 * len(means))
-    times = pa.array(EPOCH + np.arange(len(values)) * HOUR // 50, pa.timestamp("s", "UTC"))
-    piece = pa.record_batch({"timestamp": times, "faithfulness": values})
-    scores = gather([piece], ["faithfulness"], label_columns(["faithfulness"], []))
-    changes = backtest(scores, settings_with({"metric": "faithfulness", "below": LINE}))
+def fired(hours: list[np.ndarray]) -> list[int]:
+    """The hours at whose end `backtest` fires, given the scores of each."""
+    times = np.repeat(EPOCH + HOUR * np.arange(len(hours)), [len(hour) for hour in hours])
+    columns = {"timestamp": pa.array(times, pa.timestamp("s", "UTC"))}
+    piece = pa.record_batch(columns | {"faithfulness": np.concatenate(hours)})
+    rows = gather([piece], Columns(["faithfulness"], []), END_OF_TIME)
+    changes = backtest(rows, settings_with({"metric": "faithfulness", "below": LINE}))
     return [(alert.time - EPOCH) // HOUR - 1 for alert in changes if alert.state == "firing"]
+
+
+def backtest_alerts(means: list[float], seed: int) -> list[int]:
+    rng = np.random.default_rng(seed)
+    return fired([flips(rng, mean, 50) for mean in means])
 
 
 def delays(alerts: list[int]) -> list[int]:
@@ -87,34 +83,29 @@ def targets() -> Iterator[list[object]]:
     yield ["0.90, then 0.70 for a day", result, "one each, within 3.5 h", verdict(met)]
 
 
-def simulate(draw: Draw, line: float, gaps: list[float]) -> tuple[list[int], np.ndarray]:
+def simulate(draw: Draw, gaps: list[float]) -> tuple[list[int], np.ndarray]:
     """The hours in which the sequential test fires, and each hour's mean."""
-    rng, watch, test = np.random.default_rng(0), Watch(), Test(below=line, budget=0.5)
-    alerts, means = [], []
-    for hour, gap in enumerate(gaps):
-        values = draw(rng, gap, hour)
-        means.append(values.mean())
-        steps = hourly_steps(np.full(len(values), EPOCH + hour * HOUR), values)
-        alerts += [hour for _ in follow(watch, steps, test) if watch.state == "firing"]
-    return alerts, np.array(means)
+    rng = np.random.default_rng(0)
+    hours = [draw(rng, gap, hour) for hour, gap in enumerate(gaps)]
+    return fired(hours), np.array([hour.mean() for hour in hours])
 
 
-def threshold_and_hold(means: np.ndarray, line: float, hold: int) -> list[int]:
+def threshold_and_hold(means: np.ndarray, hold: int) -> list[int]:
     alerts, streak = [], 0
     for hour, mean in enumerate(means):
-        streak = streak + 1 if round(mean, 9) < line else 0
+        streak = streak + 1 if round(mean, 9) < LINE else 0
         if streak == hold:
             alerts.append(hour)
     return alerts
 
 
-def compare(traffic: str, draw: Draw, line: float = LINE) -> list[object]:
-    false_alarms, on_line = simulate(draw, line, [0] * YEAR)
-    alerts, means = simulate(draw, line, CYCLE * FALLS)
+def compare(traffic: str, draw: Draw) -> list[object]:
+    false_alarms, on_line = simulate(draw, [0] * YEAR)
+    alerts, means = simulate(draw, CYCLE * FALLS)
     row = [traffic, outcome(alerts, false_alarms)]
     for allowed in (max(len(false_alarms), 1), BUDGET):
-        hold = next(h for h in count(1) if len(threshold_and_hold(on_line, line, h)) <= allowed)
-        held = (threshold_and_hold(hours, line, hold) for hours in (means, on_line))
+        hold = next(h for h in count(1) if len(threshold_and_hold(on_line, h)) <= allowed)
+        held = (threshold_and_hold(hours, hold) for hours in (means, on_line))
         row.append(f"{outcome(*held)}; hold {hold} h")
     return row
 
@@ -134,37 +125,10 @@ def daily_rhythm(rng: np.random.Generator, gap: float, hour: int) -> np.ndarray:
     return flips(rng, LINE + gap, round(50 - 45 * np.cos(2 * np.pi * time_of_day / 24)))
 
 
-def real_scores() -> tuple[Draw, float]:
-    with gzip.open(SHARED / "labelled" / "mtrag_human.jsonl.gz", "rt") as lines:
-        rows = [row for row in map(json.loads, lines) if row["retrieved_contexts"]][::3]
-
-    def judged(sources: list[dict]) -> np.ndarray:
-        records = [
-            {key: row[key] for key in ("user_input", "response")}
-            | {"retrieved_contexts": source["retrieved_contexts"]}
-            for row, source in zip(rows, sources, strict=True)
-        ]
-        scores = ragvigil.evaluate(records, metrics=["faithfulness"]).to_pandas()["faithfulness"]
-        return scores.dropna().to_numpy(float)
-
-    half = len(rows) // 2
-    good, bad = judged(rows), judged(rows[half:] + rows[:half])
-    line = good.mean() - 0.05
-
-    def draw(rng: np.random.Generator, gap: float, hour: int) -> np.ndarray:
-        bad_share = (good.mean() - line - gap) / (good.mean() - bad.mean())
-        return np.where(rng.random(50) < bad_share, rng.choice(bad, 50), rng.choice(good, 50))
-
-    return draw, line
-
-
 def comparisons() -> Iterator[list[object]]:
-    for per_hour in (5, 50, 5000):
+    for per_hour in (5, 50, 500):
         yield compare(f"{per_hour:,} an hour", steady(per_hour))
     yield compare("A daily rhythm", daily_rhythm)
-    if (SHARED / "labelled").exists():
-        draw, line = real_scores()
-        yield compare(f"Real scores, 50 an hour, line {line:.2f}", draw, line)
 
 
 def diagnosis(regression: str, trials: int = 40, **planted: object) -> list[object]:

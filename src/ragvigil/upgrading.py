@@ -7,8 +7,8 @@ from ragvigil.settings import Settings
 _SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
     (
         lambda settings: settings.alerts.rules is None,
-        "The default rules and the gate now test the share of flagged answers. To keep a line "
-        "on the mean, add a rule with `below`.",
+        "The default rules now also test the share of flagged answers, and the gate fails when it "
+        "is over 40%. To test only means, list your own rules.",
     ),
     (
         lambda settings: settings.judge.claim_threshold is not None,

@@ -111,7 +111,7 @@ def test_published_scores_under_the_default_rules(backtest, tmp_path):
     rows = traces([1] * 40) + traces([0] * 40, hour=5)
     Ledger(Tables(str(tmp_path / "out")), "run", SCHEMA).commit(State(), START, scores=rows)
     text = backtest(None, "--output", "out", config="").stdout
-    assert "2026-03-02 06:00 UTC  firing    faithfulness below 0.5" in text
+    assert "2026-03-02 06:00 UTC  firing    flagged answers rise" in text
     assert "1 incident would have fired, on 80 traces over 5 hours." in text
 
 

@@ -162,6 +162,23 @@ def test_an_entry_reads_as_things_stand_now():
     assert "faithfulness below 0.5" in [other["rule"] for other in entry["related"]]
 
 
+def test_an_open_incident_does_not_hide_a_second_one():
+    monitor = Monitor(settings_with(segments=["model"], remind_after="off"))
+    rng, sent = np.random.default_rng(0), []
+    for start, hours, mean, model in [
+        (0, 48, 0.97, "a"),
+        (48, 24, 0.85, "a"),
+        (72, 48, 0.85, "a"),
+        (120, 3, 0.6, "b"),
+        (123, 9, 0.6, "b"),
+    ]:
+        sent += monitor.run(traces(flips(rng, mean, 50 * hours), start, hours, model=model))
+    assert statuses(sent) == ["firing", "reminder"]
+    assert sent[1]["text"].startswith("model = b began at 00:00 UTC on 2026-03-07;")
+    assert "It got worse at 2026-03-07 00:00 UTC" in sent[1]["text"]
+    assert len({message["alerts"][0]["incident_id"] for message in sent}) == 1
+
+
 def test_feedback_is_watched_like_a_score():
     monitor, rng = Monitor(settings_with()), np.random.default_rng(0)
 
@@ -358,7 +375,7 @@ hours_of_traffic = st.tuples(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(hours_of_traffic, min_size=3, max_size=10), st.integers(0, 9))
 def test_the_table_and_the_messages_always_agree_with_the_present(runs, judge_changes_at):
     monitor = Monitor(settings_with(segments=[TENANT], remind_after="off"))

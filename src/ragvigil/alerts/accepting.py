@@ -11,7 +11,7 @@ from ragvigil.alerts.incidents import Entry
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.alerts.notify.messages import Origin
-from ragvigil.alerts.notify.notices import Notice
+from ragvigil.alerts.notify.notices import Notice, identified
 from ragvigil.alerts.notify.outbox import Outbox
 from ragvigil.alerts.reviewing import open_incidents
 from ragvigil.alerts.wording import full_name
@@ -34,9 +34,9 @@ def accept(
             f"The alert on {full_name(alert)} was accepted. Its present level is the baseline."
         )
         time = max(seconds, alert.time)
+        alert = identified(alert, memory.announced.pop(alert.alert_id))
         closed.append(replace(alert, state="resolved", time=time, summary=summary, diagnosis=None))
         del memory.active[alert.alert_id]
-        memory.announced.pop(alert.alert_id, None)
     firing = [alert for alert in memory.active.values() if alert.state == "firing"]
     origin = Origin(memory.output, settings.alerts.dashboard_url)
     outbox = Outbox(memory, channels_of(settings.alerts), origin, seconds)

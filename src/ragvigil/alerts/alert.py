@@ -12,6 +12,9 @@ from ragvigil.analysis.rules import Kind
 ACTIVE = ("suspect", "firing")
 
 State = Literal["ok", "suspect", "firing", "resolved"]
+Scope = tuple[str | None, str | None]
+"""A segment and its value."""
+ALL_TRAFFIC: Scope = (None, None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,6 +22,8 @@ class Alert:
     """Times are Unix seconds, and figures are in the units of `statistic`."""
 
     alert_id: str
+    incident_id: str | None = None
+    """The id that its incident was announced under, if that is another."""
     rule: str
     family: str
     kind: Kind | Literal["health"]
@@ -33,6 +38,8 @@ class Alert:
     state: State = "ok"
     time: int = 0
     since: int | None = None
+    worse_since: int | None = None
+    """When a further fall began, within the incident."""
     until: int | None = None
     """Set once the incident is over."""
     value: float | None = None
@@ -44,19 +51,29 @@ class Alert:
     incident: "Alert | None" = None
     """On a recovery: the incident that it ends, with its final figures."""
 
+    @property
+    def scope(self) -> Scope:
+        return self.segment, self.segment_value
+
+    @property
+    def culprit(self) -> Scope:
+        found = self.diagnosis
+        return (found.segment, found.segment_value) if found else ALL_TRAFFIC
+
     def as_json(self) -> dict[str, Any]:
         """What messages and `run --json` show."""
         fields = asdict(self)
         del fields["family"], fields["incident"]
+        fields["incident_id"] = self.incident_id or self.alert_id
         for holder in (fields, *(fields["diagnosis"] or {}).get("changes", [])):
-            for name in holder.keys() & {"time", "since", "until"}:
+            for name in holder.keys() & {"time", "since", "worse_since", "until"}:
                 holder[name] = holder[name] and iso(holder[name])
         return fields
 
     def as_row(self) -> dict[str, Any]:
         """The columns of the `alerts` table."""
         row = self.as_json()
-        del row["until"]
+        del row["incident_id"], row["worse_since"], row["until"]
         return row | {
             "time": moment(self.time),
             "since": self.since and moment(self.since),

@@ -8,6 +8,7 @@ from ragvigil.alerts.detect.arrivals import daily_traces
 from ragvigil.alerts.detect.rates import EMPTY, REFUSALS
 from ragvigil.alerts.incidents import group
 from ragvigil.alerts.memory import Memory
+from ragvigil.alerts.notify.notices import as_announced
 from ragvigil.alerts.wording import with_diagnosis
 from ragvigil.analysis.diagnosis import Diagnoser, Fall
 from ragvigil.analysis.rules import Rule
@@ -41,8 +42,10 @@ def explain(
             if fall and alert.alert_id in new:
                 found[position] = diagnoser.diagnose(fall, with_cause=False)
         located = [replace(alert, diagnosis=d) for alert, d in zip(alerts, found, strict=True)]
-        for entry in group(located)[:MOST_CAUSES]:
-            position = located.index(entry.leader)
+        entries = (*as_announced(located, memory.announced), *group(located))
+        # An alert that has got worse is diagnosed again too, whoever leads its incident.
+        leaders = [*(entry.leader for entry in entries), *(a for a in located if a.worse_since)]
+        for position in list(dict.fromkeys(map(located.index, leaders)))[:MOST_CAUSES]:
             if fall := falls[position]:
                 found[position] = diagnoser.diagnose(fall, with_cause=True) or found[position]
     return [
@@ -55,4 +58,4 @@ def _fall(alert: Alert, rule: Rule | None) -> Fall | None:
         return None
     usual = alert.baseline if alert.baseline is not None else alert.line
     where = alert.variant, alert.judge, alert.segment, alert.segment_value
-    return Fall(rule, *where, alert.since, alert.time, usual or 0)
+    return Fall(rule, *where, alert.worse_since or alert.since, alert.time, usual or 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ragvigil.alerts.alert import Alert
+from ragvigil.alerts.alert import ALL_TRAFFIC, Alert, Scope
 from ragvigil.analysis.rows import DAY
 
 SAME_ONSET = DAY
@@ -56,7 +56,7 @@ def gravity(alert: Alert) -> tuple[object, ...]:
         alert.state != "firing",
         alert.severity != "critical",
         alert.segment is not None,
-        alert.segment is not None and _culprit(alert) not in ((None, None), _scope(alert)),
+        alert.segment is not None and alert.culprit not in (ALL_TRAFFIC, alert.scope),
         alert.statistic != "flagged",
         alert.kind == "health" and alert.rule not in ("refusals", "empty retrievals"),
         alert.kind != "health",
@@ -68,9 +68,9 @@ def gravity(alert: Alert) -> tuple[object, ...]:
 
 def _same_traffic(leader: Alert, alert: Alert) -> bool:
     if leader.segment is not None:
-        return _scope(leader) in (_scope(alert), _culprit(alert))
+        return leader.scope in (alert.scope, alert.culprit)
     # A fall that lies in one tenant says nothing of another.
-    (segment, value), (other, its_value) = _culprit(leader), _place(alert)
+    (segment, value), (other, its_value) = leader.culprit, _place(alert)
     return segment is None or segment != other or value == its_value or _is_release(leader)
 
 
@@ -81,24 +81,15 @@ def _same_time(leader: Alert, alert: Alert) -> bool:
     for first, then in ((leader, other), (alert, start)):
         if first.until and first.until < then - SAME_ONSET / 4:
             return False
-    if abs(start - other) <= SAME_ONSET:
+    if min(abs(start - other), abs((leader.worse_since or start) - other)) <= SAME_ONSET:
         return True
     # Small segments and slow slides are dated roughly. But crossing a fixed line later is news.
     is_news = alert.kind in ("below", "above") and not alert.segment and other > start
     return leader.metric == alert.metric and not is_news
 
 
-def _scope(alert: Alert) -> tuple[str | None, str | None]:
-    return alert.segment, alert.segment_value
-
-
-def _culprit(alert: Alert) -> tuple[str | None, str | None]:
-    diagnosis = alert.diagnosis
-    return (diagnosis.segment, diagnosis.segment_value) if diagnosis else (None, None)
-
-
-def _place(alert: Alert) -> tuple[str | None, str | None]:
-    return _scope(alert) if alert.segment else _culprit(alert)
+def _place(alert: Alert) -> Scope:
+    return alert.scope if alert.segment else alert.culprit
 
 
 def _is_release(alert: Alert) -> bool:

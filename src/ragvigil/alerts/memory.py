@@ -40,6 +40,9 @@ class Announcement:
     time: int
     """That of the latest message."""
     reminders: int = 0
+    worse_since: int | None = None
+    predecessor: Alert | None = None
+    """The alert that announced the incident, if it has ended before this one."""
     leads: bool
     """False if it is part of another alert's incident, and has no messages of its own."""
 

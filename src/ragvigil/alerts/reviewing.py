@@ -14,7 +14,7 @@ from ragvigil.alerts.incidents import Entry, group
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.alerts.notify.messages import Origin, fetch_quotes
-from ragvigil.alerts.notify.notices import Notice, decide
+from ragvigil.alerts.notify.notices import Notice, as_announced, decide
 from ragvigil.alerts.notify.outbox import Outbox
 from ragvigil.analysis.rows import DAY
 from ragvigil.analysis.scores import Scores
@@ -90,7 +90,7 @@ def segments_in_force(state: dict[str, Any], settings: Settings) -> list[str]:
 
 
 def open_incidents(memory: Memory) -> list[Entry]:
-    return group(memory.active.values())
+    return as_announced(memory.active.values(), memory.announced)
 
 
 def _changes(memory: Memory, history: list[Alert], present: dict[str, Alert]) -> list[Alert]:

@@ -35,16 +35,17 @@ Role = Literal["retrieval", "generation", "release", "audience"]
 _ROLE_WORDS: dict[Role, str] = {
     "retrieval": "retriever retrieval index embedding embeddings embedder reranker rerank chunk "
     "chunker chunking corpus kb search k",
-    "generation": "model llm prompt template temperature generator provider",
+    "generation": "model llm prompt template temperature generator",
     "release": "version release build deploy deployment commit revision variant experiment arm "
     "config pipeline",
     "audience": "tenant org organization organisation workspace team department topic category "
-    "intent domain language lang locale region channel platform product plan tier",
+    "intent domain language lang locale region country channel platform product plan tier",
 }
 _PRIVATE_WORDS = (
     "id ids uid uuid guid key token secret password hash session thread conversation request "
     "user username login handle nickname name firstname lastname surname fullname person who by "
     "customer client account member contact author owner agent assignee operator rep employee "
+    "buyer seller guest visitor approver creator editor "
     "staff manager reviewer requester caller sender recipient patient doctor student teacher "
     "email mail phone mobile ip host hostname address addr street city town zip postcode postal "
     "location lat lon url uri path file birth dob age gender "

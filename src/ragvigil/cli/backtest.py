@@ -38,10 +38,10 @@ def backtest(scores: str | None, as_json: bool, output: str | None, config: str 
         listed = [{"time": iso(c.time), "rule": c.rule, "state": c.state} for c in changes]
         click.echo(json.dumps(listed))
         return
-    for change in changes:
-        if change.state in ("firing", "resolved"):
-            click.echo(f"{clock_time(change.time)}  {change.state:8}  {change.rule}")
-            click.echo(f"    {change.summary}")
-    fired = plural(len(backtesting.incidents(changes)), "incident")
+    incidents = backtesting.incidents(changes)
+    for time, alert in incidents:
+        click.echo(f"{clock_time(time)}  {'firing':8}  {alert.rule}")
+        click.echo(f"    {alert.summary}")
+    fired = plural(len(incidents), "incident")
     span = duration(int(rows.time[-1] - rows.time[0]))
     click.echo(f"{fired} would have fired, on {plural(len(rows), 'trace')} over {span}.")

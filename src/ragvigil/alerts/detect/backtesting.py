@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.detect.quality import Quality
 from ragvigil.alerts.detect.sessions import find_clusters
-from ragvigil.alerts.incidents import Entry, group
+from ragvigil.alerts.incidents import group
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.wording import full_name
 from ragvigil.analysis.rows import HOUR, Columns, Rows, gather, read_rows
@@ -41,11 +41,20 @@ def backtest(rows: Rows, settings: Settings) -> list[Alert]:
     return sorted(changes, key=lambda alert: alert.time)
 
 
-def incidents(changes: Sequence[Alert]) -> list[Entry]:
-    """The incidents that the changes amount to."""
+def incidents(changes: Sequence[Alert]) -> list[tuple[int, Alert]]:
+    """When each incident would have been announced, and its leading alert, with final figures."""
     fired = {(alert.alert_id, alert.since): alert for alert in changes if alert.state == "firing"}
     over = {(fall.alert_id, fall.since): fall for alert in changes if (fall := alert.incident)}
-    return group((fired | over).values())
+    found = []
+    for entry in group((fired | over).values()):
+        first = min(fired[a.alert_id, a.since].time for a in (entry.leader, *entry.related))
+        found.append(
+            (
+                first,
+                replace(entry.leader, rule=fired[entry.leader.alert_id, entry.leader.since].rule),
+            )
+        )
+    return sorted(found, key=lambda pair: pair[0])
 
 
 def published_scores(output: str, settings: Settings) -> Rows:

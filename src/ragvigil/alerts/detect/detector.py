@@ -19,14 +19,17 @@ from ragvigil.analysis.evidence import (
     mean,
     running_sums,
 )
-from ragvigil.analysis.rows import DAY, Ints
+from ragvigil.analysis.rows import DAY, HOUR, Ints
 
 ENDS_AT_ONCE = 256
+STEP_APART = 6 * HOUR
+"""A further fall must begin this long after the last, which may take hours to reach its depth."""
 SUSPECT_WITHIN = 3.0
 """A fall from a baseline is suspect when its evidence is this close to firing."""
 
 
-MixShift = Callable[[tuple[float, float], tuple[float, float], Floats], float]
+Period = tuple[float, float]
+MixShift = Callable[[Period, Period, Floats], float]
 """From the periods of a baseline and a window: how much of a fall is only a change of mix."""
 
 
@@ -41,6 +44,8 @@ class Reading:
     baseline: float | None = None
     line: float | None = None
     since: int | None = None
+    step: tuple[int, float, float] | None = None
+    """The latest further fall: when it began, and the mean before and since."""
     fall: "Reading | None" = None
     """On a recovery: the whole incident, timed at its end."""
 
@@ -85,6 +90,20 @@ class Detector:
             week = self.series.total(self.series.first[-1] - scan.BASELINE)
             is_back = mean(week) > test.line and against_level(week, test.line) >= test.evidence
             self.is_accepted = not is_back
+
+    def look_for_worse(self, test: Test) -> None:
+        """An open incident must not hide a second one, so it is also held against itself."""
+        if not self.incident or test.plain:
+            return
+        latest = max(self.incident.steps, default=self.incident.since)
+        series = self.series[self.series.index(latest) :]
+        earliest, end = int(series.index(latest + STEP_APART)), len(series)
+        if earliest < end:
+            falls = scan.find_falls(series, np.array([end]), test, earliest)
+            if falls.evidence[0] >= test.evidence:
+                level = mean(series[: falls.start[0]].total())
+                onset = scan.change_point(series, earliest, end, level)
+                self.incident.steps = [latest, int(series.first[onset])]
 
     def reading(self, test: Test, end: int | None = None) -> Reading:
         """At the end of the series, or before the block `end`. The series must not be empty."""
@@ -146,6 +165,7 @@ class Detector:
         """Replace the scores with another judge's. An open incident stays open."""
         self.series, self.is_suspect = history[history.last >= self.floor], False
         if incident := self.incident:
+            incident.steps = []
             before = self.series.total(incident.since - scan.BASELINE, incident.since)
             during = self.series.total(incident.since)
             incident.is_inherited = bool(min(before[COUNT], during[COUNT]) < scan.LEAST_BASELINE)
@@ -153,8 +173,8 @@ class Detector:
                 incident.baseline, incident.level = before.tolist(), float(mean(during))
 
     def compact(self, clock: int) -> None:
-        onset = self.incident.since if self.incident else None
-        self.series = self.series.compacted(clock, self.settled, onset)
+        onsets = [self.incident.since, *self.incident.steps] if self.incident else []
+        self.series = self.series.compacted(clock, self.settled, onsets)
 
     def _in_force(self, test: Test) -> Test:
         is_lifted = self.is_accepted and test.line is not None
@@ -225,8 +245,15 @@ class Detector:
     def _fall(self, incident: Incident, end: int) -> Reading:
         onset = min(int(self.series.index(incident.since)), end - 1)
         is_comparable = incident.baseline and not incident.is_inherited
+        step = None
+        if incident.steps:
+            before = self.series[:end].total(*incident.steps)
+            after = self.series[:end].total(incident.steps[1])
+            if before[TRACES] and after[TRACES]:
+                step = incident.steps[1], _plain_mean(before), _plain_mean(after)
         return replace(
             _measure("firing", self.series[onset:end]),
+            step=step,
             baseline=_plain_mean(np.array(incident.baseline)) if is_comparable else None,
             line=incident.line,
             since=incident.since,

@@ -1,37 +1,30 @@
 """The quality rules, on all traffic and on each segment."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detect import traffic
-from ragvigil.alerts.detect.detector import MixShift
-from ragvigil.alerts.detect.scan import EVIDENCE, LEAST_WINDOW, Test
-from ragvigil.alerts.detect.series import HISTORY, TRACES, Series
+from ragvigil.alerts.alert import ALL_TRAFFIC, Alert, Scope
+from ragvigil.alerts.detect import parts, traffic
+from ragvigil.alerts.detect.scan import EVIDENCE, Test
+from ragvigil.alerts.detect.series import HISTORY, Series
 from ragvigil.alerts.detect.watch import Watch, detection_of
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.wording import scope
-from ragvigil.analysis.evidence import COUNT, mean
-from ragvigil.analysis.rows import DAY, HOUR, Ints, Rows
+from ragvigil.analysis.evidence import mean
+from ragvigil.analysis.rows import DAY, Ints, Rows
 from ragvigil.analysis.rules import Rule
-from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest, is_release, role_of
+from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest
 from ragvigil.trace import digest
 
 RETIRE_AFTER = 7 * DAY
 """An alert whose series has been silent this long, while others were not, is retired."""
 SEGMENT_TOLERANCE = 2
 """The topics of one tenant wander more than those of all traffic."""
-MISSED_TRACES = 15
-"""A release has stopped when this many traces that would have been its own were not."""
 
-Scope = tuple[str | None, str | None]
-ALL_TRAFFIC: Scope = (None, None)
 Judges = Mapping[str, Sequence[str | None]]
 
 
@@ -90,21 +83,29 @@ class Quality:
         self.memory.clock = max(self.memory.clock, int(rows.time[-1]))
         due = []
         for rule, watch, new in self._divide(rows, clusters):
-            if not (len(watch.series) or watch.incident or rule.has_fixed_line):
-                self._lend_baseline(watch, int(new.first[0]))
+            is_new = not (len(watch.series) or watch.incident or rule.has_fixed_line)
+            if is_new and (whole := self._whole(watch)):
+                parts.lend_baseline(watch, whole, int(new.first[0]))
             if (time := watch.add(new)) is not None:
                 due.append((rule, watch, time))
-        recoveries = []
+        falls = []
         for rule, watch, time in due:
-            mix = None if watch.subject.segment else self._mix_shift(watch)
-            for alert in watch.changes(time, rule, self._test(rule, watch), _phrase(rule), mix):
-                recoveries += [alert] if alert.incident and not alert.segment else []
-                yield alert
-        for alert in recoveries:
-            yield from self._recover_with(alert)
-        yield from self._stopped_releases()
-        for _, watch, _ in due:
+            leads, test = (
+                not (watch.subject.segment or rule.has_fixed_line),
+                self._test(rule, watch),
+            )
+            mix = parts.mix_shift_of(self._parts(watch)) if leads else None
+            for reading in watch.follow(time, test, mix):
+                falls += [(rule, watch, reading.fall)] if leads and reading.fall else []
+                yield watch.alert(rule, _phrase(rule), reading)
+            if leads:
+                watch.look_for_worse(test)
             watch.compact(self.memory.clock)
+        for rule, watch, fall in falls:
+            for part in self._parts(watch):
+                if recovery := parts.recover_with(part, fall):
+                    yield part.alert(rule, _phrase(rule), recovery)
+        yield from self._stopped_releases()
 
     def present(self) -> dict[str, Alert]:
         """Where each series stands. Those that are no longer watched are forgotten."""
@@ -120,7 +121,7 @@ class Quality:
             subject, last = watch.subject, memory.active.get(watch.subject.alert_id)
             newest = int(watch.series.last.max(initial=last.time if last else watch.settled))
             is_silent = memory.clock - newest > (RETIRE_AFTER if watch.incident else HISTORY)
-            if is_silent or (subject.segment and _scope(subject) not in scopes):
+            if is_silent or (subject.segment and subject.scope not in scopes):
                 del memory.watches[key]
             else:
                 watch.is_suspect &= memory.clock - newest <= DAY
@@ -145,14 +146,14 @@ class Quality:
             for variant, judge, scored in rows.streams(metric):
                 if judge not in self.judges.get(metric, [None]):
                     continue
-                parts = [(ALL_TRAFFIC, scored)] + [
+                slices = [(ALL_TRAFFIC, scored)] + [
                     ((name, value), of_value)
                     for name in self.segments
                     for value, of_value in traffic.partition(rows, scored, name, followed[name])
                 ]
                 for rule in (rule for rule in self.rules.values() if rule.metric == metric):
                     values = rule.quality(rows.values[metric])
-                    for where, part in parts:
+                    for where, part in slices:
                         is_all = where != ALL_TRAFFIC and len(part) == len(scored)
                         if watch := self._watch(rule, variant, judge, where, is_all):
                             cluster = None if clusters is None or rule.plain else clusters[part]
@@ -192,91 +193,30 @@ class Quality:
     def _inherit(self, subject: Alert) -> Watch | None:
         """A new judge may name its variant differently, and takes over the open incident."""
         for key, watch in self.memory.watches.items():
-            old = watch.subject
-            is_same = (old.rule, old.judge, _scope(old)) == (
-                subject.rule,
-                subject.judge,
-                _scope(subject),
-            )
-            if is_same and watch.incident and not len(watch.series):
-                watch.subject = replace(subject, alert_id=old.alert_id)
+            is_orphan = watch.incident and not len(watch.series)
+            if is_orphan and key == _key(replace(subject, variant=watch.subject.variant)):
+                watch.subject = replace(subject, alert_id=watch.subject.alert_id)
                 return self.memory.watches.pop(key)
         return None
 
-    def _lend_baseline(self, watch: Watch, first: int) -> None:
-        """A new release is held against the traffic before it, even while it has little itself."""
-        if is_release(watch.subject.segment or "") and (whole := self._whole(watch)):
-            watch.series = whole.series[whole.series.last < first // HOUR * HOUR]
-            watch.settled = int(watch.series.first.max(initial=0))
+    def _whole(self, part: Watch) -> Watch | None:
+        subject = part.subject
+        key = digest(*_stream(subject), ALL_TRAFFIC)[:16]
+        return self.memory.watches.get(key) if subject.segment else None
 
-    def _whole(self, watch: Watch) -> Watch | None:
-        return self.memory.watches.get(
-            _key(replace(watch.subject, segment=None, segment_value=None))
-        )
-
-    def _parts(self, subject: Alert) -> Iterator[Watch]:
-        """The watches of the same rule and scores on each segment."""
-        for watch in self.memory.watches.values():
-            other = watch.subject
-            is_same = (other.rule, other.variant, other.judge) == (
-                subject.rule,
-                subject.variant,
-                subject.judge,
-            )
-            if is_same and other.segment:
-                yield watch
-
-    def _mix_shift(self, whole: Watch) -> MixShift | None:
-        """More traffic from a harder tenant or topic is no incident. More for a worse model is."""
-        audiences = defaultdict(list)
-        for watch in self._parts(whole.subject):
-            if role_of(watch.subject.segment or "") == "audience":
-                audiences[watch.subject.segment].append(watch.series)
-        return partial(traffic.mix_shift, audiences.values()) if audiences else None
-
-    def _recover_with(self, whole: Alert) -> Iterator[Alert]:
-        """A small segment that fell with all traffic would take days to prove its own recovery."""
-        assert whole.incident
-        since, until, rule = whole.incident.since or 0, whole.incident.time, self.rules[whole.rule]
-        usual = rule.units.quality(
-            whole.baseline if whole.baseline is not None else whole.line or 0
-        )
-        lost = (usual - rule.units.quality(whole.incident.value or 0)) * (whole.incident.count or 0)
-        for watch in self._parts(whole):
-            if not watch.incident or watch.incident.since > until or rule.has_fixed_line:
-                continue
-            during, after = watch.series.total(since, until + 1), watch.series.total(until + 1)
-            is_culprit = (usual - mean(during)) * during[TRACES] > lost / 2
-            is_low = mean(after) < (watch.incident.level + usual) / 2
-            stays = is_low if after[COUNT] >= LEAST_WINDOW else is_culprit
-            if during[COUNT] and not stays:
-                start = int(watch.series.index(until + 1))
-                yield watch.alert(rule, _phrase(rule), watch.resolve(start, len(watch.series)))
+    def _parts(self, whole: Watch) -> list[Watch]:
+        watches, stream = self.memory.watches.values(), _stream(whole.subject)
+        return [w for w in watches if w.subject.segment and _stream(w.subject) == stream]
 
     def _stopped_releases(self) -> Iterator[Alert]:
-        """A release that was rolled back sends no scores that could show a recovery."""
         for key, watch in list(self.memory.watches.items()):
-            if not (
-                watch.incident and len(watch.series) and is_release(watch.subject.segment or "")
-            ):
-                continue
-            since, last = watch.incident.since, int(watch.series.last.max())
-            if (whole := self._whole(watch)) is None or self.memory.clock - last < HOUR:
-                continue
-            own = watch.series.total(since)[TRACES]
-            share = own / max(whole.series.total(since, last + 1)[TRACES], own, 1)
-            if share * whole.series.total(last + 1)[TRACES] >= MISSED_TRACES:
+            if watch.incident and (whole := self._whole(watch)) and parts.has_stopped(watch, whole):
                 rule = self.rules[watch.subject.rule]
                 fall = watch.alert(rule, _phrase(rule), watch.reading(Test()), is_over=True)
-                summary = f"{scope(*_scope(fall))} has stopped, and its alert with it."
+                summary = f"{scope(*fall.scope)} has stopped, and its alert with it."
                 del self.memory.watches[key]
-                yield replace(
-                    watch.subject,
-                    state="resolved",
-                    time=self.memory.clock,
-                    summary=summary,
-                    incident=fall,
-                )
+                ended = replace(watch.subject, state="resolved", time=self.memory.clock)
+                yield replace(ended, summary=summary, incident=fall)
 
     def _count(self, rows: Rows, segments: Sequence[str]) -> None:
         memory = self.memory
@@ -292,12 +232,12 @@ class Quality:
         return busiest(self.memory.traffic.get(segment, {}), keep=self._firing_values(segment))
 
 
-def _scope(alert: Alert) -> Scope:
-    return alert.segment, alert.segment_value
+def _stream(subject: Alert) -> tuple[str, str | None, str | None]:
+    return subject.rule, subject.variant, subject.judge
 
 
 def _key(subject: Alert) -> str:
-    return digest(subject.rule, subject.variant, subject.judge, _scope(subject))[:16]
+    return digest(*_stream(subject), subject.scope)[:16]
 
 
 def _described(rule: Rule) -> dict[str, Any]:

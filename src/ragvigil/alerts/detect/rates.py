@@ -115,5 +115,6 @@ class Rates:
             return
         watch = self.memory.rates.setdefault(rate.subject.alert_id, Watch(subject=rate.subject))
         if (start := watch.add(Series.of(time, (~is_odd).astype(float), clusters))) is not None:
-            yield from watch.changes(start, rate.rule, rate.test, rate.words)
+            for reading in watch.follow(start, rate.test):
+                yield watch.alert(rate.rule, rate.words, reading)
             watch.compact(int(time[-1]))

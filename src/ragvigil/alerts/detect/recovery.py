@@ -35,6 +35,8 @@ class Incident:
     """The mean when it was found."""
     baseline: list[float] = field(default_factory=list)
     """The sums that it fell from, if there were enough."""
+    steps: list[int] = field(default_factory=list)
+    """When its last two falls began, if it has fallen further since the first."""
     is_relapse: bool = False
     is_inherited: bool = False
     """Whether another judge found it, so that its figures are on another scale."""

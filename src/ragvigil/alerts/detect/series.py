@@ -64,17 +64,17 @@ class Series:
         last = np.maximum(np.concatenate([self.last, other.last])[order], first)
         return Series(first, last, np.concatenate([self.sums, other.sums])[order])
 
-    def compacted(self, clock: int, settled: int, onset: int | None) -> "Series":
+    def compacted(self, clock: int, settled: int, onsets: list[int]) -> "Series":
         """With about 70 blocks. None spans an incident's start or end, and an open one is kept."""
         later = np.cumsum(self.sums[::-1, 0])[::-1] - self.sums[:, 0]
         is_old = (self.first < clock - HISTORY) & (later >= LEAST_KEPT)
-        onset = clock if onset is None else onset
-        kept = self[~is_old | (self.first >= onset)]
+        kept = self[~is_old | (self.first >= min(onsets, default=clock))]
         if not len(kept):
             return kept
         age = clock - kept.first
         size = np.array([1, HOUR, 6 * HOUR, DAY, 7 * DAY, 2**40])[_AGES.searchsorted(age)]
-        starts = _starts(kept.first // size * size, kept.first > settled, kept.first >= onset)
+        stage = np.searchsorted(onsets, kept.first, "right")
+        starts = _starts(kept.first // size * size, kept.first > settled, stage)
         last = np.maximum.reduceat(kept.last, starts)
         return Series(kept.first[starts], last, np.add.reduceat(kept.sums, starts))
 

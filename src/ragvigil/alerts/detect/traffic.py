@@ -5,17 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from ragvigil.alerts.detect.series import Series
-from ragvigil.analysis.evidence import COUNT, TOTAL, Floats, mean
 from ragvigil.analysis.rows import DAY, Ints, Rows, split
 from ragvigil.analysis.segments import FOLLOWED, OTHER, busiest
 
 FADE = 7 * DAY
 COUNTED_VALUES = 4 * FOLLOWED
-PRIOR_CLUSTERS = 20
-"""A value with a short past is expected to score much as all traffic did."""
-
-Period = tuple[float, float]
 
 
 def count_values(
@@ -43,16 +37,3 @@ def partition(
     valued = chosen[codes[chosen] >= 0]
     for position, of_value in split(valued, places[codes[valued]]):
         yield values[position], of_value
-
-
-def mix_shift(
-    segments: Collection[Sequence[Series]], before: Period, during: Period, baseline: Floats
-) -> float:
-    """How far the mean would fall if only the mix of one segment's values had changed."""
-    usual, shift = mean(baseline), 0.0
-    for values in segments:
-        past = np.array([series.total(*before) for series in values])
-        counts = np.array([series.total(*during)[COUNT] for series in values])
-        own = (past[:, TOTAL] + PRIOR_CLUSTERS * usual) / (past[:, COUNT] + PRIOR_CLUSTERS)
-        shift = max(shift, float(counts @ (usual - own) / max(counts.sum(), 1)))
-    return shift

@@ -1,12 +1,11 @@
 """A detector, with the name of what it watches. Its readings become alerts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.detect.detector import Detector, MixShift, Reading
+from ragvigil.alerts.detect.detector import Detector, Reading
 from ragvigil.alerts.detect.scan import Test
-from ragvigil.alerts.wording import describe
+from ragvigil.alerts.wording import clock_time, describe, figure
 from ragvigil.analysis.rules import Rule
 
 
@@ -17,11 +16,6 @@ class Watch(Detector):
     rule_key: str = ""
     revision: int = 0
     """The last rescoring that the series reflects."""
-
-    def changes(
-        self, time: int, rule: Rule, test: Test, phrase: str, mix: MixShift | None = None
-    ) -> Iterator[Alert]:
-        return (self.alert(rule, phrase, reading) for reading in self.follow(time, test, mix))
 
     def present(self, rule: Rule, test: Test, phrase: str, last: Alert | None) -> Alert:
         """Where it stands. `last` serves for an incident that the present judge has not seen."""
@@ -42,6 +36,7 @@ class Watch(Detector):
             state=reading.state,
             time=reading.time,
             since=reading.since,
+            worse_since=reading.step[0] if reading.step else None,
             until=reading.time if is_over else None,
             value=rule.shown(reading.value),
             baseline=baseline,
@@ -50,7 +45,11 @@ class Watch(Detector):
             incident=self.alert(rule, phrase, reading.fall, is_over=True) if reading.fall else None,
         )
         with_line = rule.amount is not None and alert.kind != "health"
-        return replace(alert, summary=describe(alert, phrase, with_line))
+        summary = describe(alert, phrase, with_line)
+        if reading.step:
+            before, after = (figure(alert, rule.shown(level)) for level in reading.step[1:])
+            summary += f" It got worse at {clock_time(reading.step[0])}, from {before} to {after}."
+        return replace(alert, summary=summary)
 
 
 def detection_of(rule: Rule, evidence: float, tolerance: float = 1) -> Test:

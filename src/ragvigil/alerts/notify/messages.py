@@ -39,6 +39,7 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
     first = notice.alerts[0]
     dashboard = origin.link(first)
     paragraphs = [_describe(alert) for alert in notice.alerts[:DESCRIBED]]
+    paragraphs += [_describe(alert) for alert in notice.related if alert.worse_since][:1]
     paragraphs += _list("And", notice.alerts[DESCRIBED:])
     is_ending = notice.status in ("resolved", "retired")
     if is_ending:

@@ -1,7 +1,7 @@
 """Deciding what people are told. One incident makes one message, however many alerts it raises."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Literal, Self
 
@@ -43,22 +43,41 @@ def decide(
     known = [alert for alert in firing if alert.alert_id in announced]
     new = [alert for alert in firing if alert.alert_id not in announced]
 
-    entries = group(new, known)
+    entries = group(new, known)[len(known) :]
     announced |= {alert.alert_id: Announcement(time=now, leads=False) for alert in new}
-    notices.append(_announce("firing", entries[len(known) :], announced, now))
+    notices.append(_announce("firing", entries, announced, now))
     # One reminder covers all that is firing, so that they do not come one by one.
-    if any(_is_due(alert, announced[alert.alert_id], remind_after, now) for alert in known):
-        notices.append(_announce("reminder", group(known), announced, now))
+    is_due = any(_is_due(alert, announced[alert.alert_id], remind_after, now) for alert in known)
+    if is_due or _has_got_worse(known, announced):
+        notices.append(_announce("reminder", as_announced(known, announced), announced, now))
     return [notice for notice in notices if notice.alerts]
+
+
+def as_announced(alerts: Collection[Alert], announced: Announced) -> list[Entry]:
+    """The incidents among the alerts. Each keeps the leader that people have heard of."""
+    leads = {key for key, heard in announced.items() if heard.leads}
+    leaders = [alert for alert in alerts if alert.alert_id in leads]
+    entries = group([alert for alert in alerts if alert.alert_id not in leads], leaders)
+    return sorted(entries, key=lambda entry: gravity(entry.leader))
 
 
 def _announce(status: Status, entries: Sequence[Entry], announced: Announced, now: int) -> Notice:
     notice = Notice.of(status, entries)
     for alert in (*notice.alerts, *notice.related):
         heard = announced[alert.alert_id]
-        heard.time, heard.leads = now, alert in notice.alerts
+        heard.time, heard.leads, heard.worse_since = now, alert in notice.alerts, alert.worse_since
         heard.reminders += status == "reminder"
-    return notice
+    return replace(notice, alerts=[identified(a, announced[a.alert_id]) for a in notice.alerts])
+
+
+def identified(alert: Alert, heard: Announcement) -> Alert:
+    return replace(alert, incident_id=(heard.predecessor or alert).alert_id)
+
+
+def _has_got_worse(known: Sequence[Alert], announced: Announced) -> bool:
+    """Several rules may find the same further fall, hours apart."""
+    told = max((heard.worse_since or 0 for heard in announced.values()), default=0)
+    return any((alert.worse_since or 0) > told + DAY / 2 for alert in known)
 
 
 def _is_due(alert: Alert, heard: Announcement, interval: Interval, now: int) -> bool:
@@ -82,8 +101,13 @@ def _endings(announced: Announced, firing: list[Alert], ended: list[Alert]) -> l
         # The incident is not over while another alert says the same of the same traffic.
         if heir := next((other for other in left if covers(other, incident)), None):
             announced[heir.alert_id].leads = True
+            announced[heir.alert_id].predecessor = heard.predecessor or replace(
+                alert, incident=None
+            )
             continue
         notice = resolved if alert.state == "resolved" else retired
-        notice.alerts.append(alert)
+        # People heard of the incident under its first alert, so they hear of its end that way too.
+        first = heard.predecessor or alert
+        notice.alerts.append(identified(first if first.state == alert.state else alert, heard))
         notice.related.extend(other for other in left if other not in notice.related)
     return [resolved, retired]
