@@ -116,7 +116,9 @@ def test_serve_starts_a_prefect_server_restarts_it_and_stops_it(configure, hook)
 
         write_records("traces/b.jsonl", [record(1)])
         children = Path(f"/proc/{serve.pid}/task/{serve.pid}/children").read_text().split()
-        [server] = [pid for pid in children if "start" in Path(f"/proc/{pid}/cmdline").read_text()]
+        [server] = [
+            pid for pid in children if "server\0start" in Path(f"/proc/{pid}/cmdline").read_text()
+        ]
         os.kill(int(server), signal.SIGKILL)
         wait_until(lambda: len(api.finished_runs("scheduled")) == 2, "a run on the new server")
 

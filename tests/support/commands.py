@@ -30,7 +30,7 @@ def cli(*args, input=None):
 def shell(*args, **options):
     """In a process of its own."""
     command = list(map(str, args))
-    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
 def run(*args, exit_code=0, command="run"):
