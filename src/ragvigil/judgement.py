@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 DEFAULT_METRICS = ("answer_relevancy", "faithfulness", "context_precision", "context_recall")
+FLAGGED_METRIC = "faithfulness"
+"""An answer is flagged when this is below 1, that is, when it has an unsupported claim."""
 DECIMALS = 6
 LABEL_SCORES = {"pass": 1, "fail": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
 """The scores of a metric that gives labels."""

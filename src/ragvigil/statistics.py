@@ -1,34 +1,56 @@
 """Means of scores, and how far they can be trusted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
+from typing import Any, Self
 
-from ragvigil.judgement import DECIMALS, Judgement
+from ragvigil.catalogue import Scale
+from ragvigil.judgement import DECIMALS, FLAGGED_METRIC, Judgement
 
 _Z = 1.959964
+_ZERO_TO_ONE = Scale()
 # Reasons may hold numbers, so there is no natural bound on how many differ.
 _MOST_REASONS = 200
 
 
-def mean_interval(count: float, total: float, total_of_squares: float) -> tuple[float, float]:
-    """A 95% interval for the mean of scores in [0, 1].
+def mean_interval(
+    count: float, total: float, total_of_squares: float, scale: Scale = _ZERO_TO_ONE
+) -> tuple[float, float]:
+    """A 95% interval for the mean of scores.
 
-    As in Agresti and Coull's interval for a proportion, about two zeros and two ones are added to
-    the sample, so that a few equal scores do not read as certainty.
+    As in Agresti and Coull's interval for a proportion, about two scores at each end of the scale
+    are added to the sample, so that a few equal scores do not read as certainty.
     """
-    added = _Z**2
+    low, high, added = scale.low, scale.high, _Z**2
     size = count + added
-    centre = (total + added / 2) / size
-    variance = max((total_of_squares + added / 2) / size - centre**2, 0.0)
+    centre = (total + added * (low + high) / 2) / size
+    variance = max((total_of_squares + added * (low**2 + high**2) / 2) / size - centre**2, 0.0)
     reach = _Z * sqrt(variance / size)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+    return max(centre - reach, low), min(centre + reach, high)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Flagged:
+    """Of the answers that one judge scored, those with an unsupported claim."""
+
+    judge: str
+    flagged: int
+    count: int
+    share: float
+    interval: tuple[float, float]
+
+    @classmethod
+    def of(cls, flagged: int, count: int, judge: str) -> Self:
+        lower, upper = (round(end, DECIMALS) for end in mean_interval(count, flagged, flagged))
+        share = round(flagged / count, DECIMALS)
+        return cls(judge=judge, flagged=flagged, count=count, share=share, interval=(lower, upper))
 
 
 @dataclass(slots=True)
 class Mean:
+    scale: Scale = _ZERO_TO_ONE
     count: int = 0
     total: float = 0.0
     total_of_squares: float = 0.0
@@ -44,26 +66,36 @@ class Mean:
 
     @property
     def interval(self) -> tuple[float, float]:
-        return mean_interval(self.count, self.total, self.total_of_squares)
+        return mean_interval(self.count, self.total, self.total_of_squares, self.scale)
 
 
 class Means:
     """Mean scores, kept apart by variant and judge, and the reasons for missing scores."""
 
     def __init__(self) -> None:
-        self._means: dict[tuple[str, str, str], Mean] = defaultdict(Mean)
+        self._means: dict[tuple[str, str, str], Mean] = {}
+        self._faithfulness: dict[str, Counter[bool]] = defaultdict(Counter)
         self._unscored: Counter[tuple[str, str, str | None]] = Counter()
 
-    def add(self, judgements: Iterable[Judgement]) -> None:
+    def add(self, judgements: Iterable[Judgement], scale_of: Callable[[str], Scale]) -> None:
         for one in judgements:
             if one.score is not None:
-                self._means[one.metric, one.variant, one.judge].add(one.score)
+                if (series := (one.metric, one.variant, one.judge)) not in self._means:
+                    self._means[series] = Mean(scale_of(one.metric))
+                self._means[series].add(one.score)
+                if one.metric == FLAGGED_METRIC:
+                    self._faithfulness[one.judge][one.score < 1] += 1
             elif (key := (one.metric, one.status, one.reason)) in self._unscored:
                 self._unscored[key] += 1
             elif len(self._unscored) < _MOST_REASONS:
                 self._unscored[key] = 1
             else:
                 self._unscored[one.metric, one.status, "other reasons"] += 1
+
+    def flagged(self) -> list[Flagged]:
+        """By judge, the busiest first."""
+        found = [Flagged.of(n[True], n.total(), judge) for judge, n in self._faithfulness.items()]
+        return sorted(found, key=lambda flagged: -flagged.count)
 
     def scored(self) -> list[dict[str, Any]]:
         return [

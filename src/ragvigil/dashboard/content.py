@@ -1,5 +1,6 @@
 """All that the page shows, ready for JSON. The scripts in assets/ filter and draw it."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -7,57 +8,71 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil import __version__
-from ragvigil.alerts import lines
-from ragvigil.alerts.alert import ACTIVE
-from ragvigil.analysis.rules import rules_of
-from ragvigil.analysis.scores import Scores
-from ragvigil.analysis.segments import OTHER
-from ragvigil.dashboard import activity, shortlist, tallies, trends
+from ragvigil.analysis import activity, incidents, tallies, trends
+from ragvigil.analysis.rules import lines
+from ragvigil.analysis.scores import FEEDBACK, Scores
+from ragvigil.analysis.segments import FOLLOWED, OTHER, is_listed
+from ragvigil.analysis.verdict import flagged_lately, verdicts
+from ragvigil.dashboard import shortlist
+from ragvigil.dashboard.cache import Cache
 from ragvigil.dashboard.examples import Row, cut, examples
-from ragvigil.dashboard.rollup import Rollup
-from ragvigil.settings.root import Settings
+from ragvigil.dashboard.past_incidents import past_incidents
+from ragvigil.judgement import DECIMALS, FLAGGED_METRIC
 
 _MOST_SEGMENT_BUCKETS = 100_000
+_MOST_OPEN = 200
 _TRACK = [*trends.SERIES, "segment", "value"]
-_SUMS = ["hour", "count", "low", "total", "squares"]
-_OF_CHANGE = ["time", "rule", "state", *trends.SERIES, "segment", "segment_value"]
-_MOST_OPEN_ALERTS = 200
+_SUMS = ["hour", "count", "failing", "flagged", "total", "squares"]
 
 
 def page_content(
-    rollup: Rollup, scores: Scores, settings: Settings, now: datetime, shown_before: list[Row]
+    cache: Cache, scores: Scores, now: datetime, shown_before: list[Row]
 ) -> dict[str, Any]:
-    segments = settings.segments
-    newest_hour = tallies.newest_hour(rollup.trends)
-    alerting = activity.alerting_values(rollup.alerts)
-    chosen = shortlist.chosen(rollup.shortlist, segments, alerting, newest_hour)
+    rollup, settings = cache.rollup, scores.settings
     success = activity.last_success(rollup.runs)
-    shown, segments_since = _within_size(rollup.followed_trends(segments))
+    last_run = activity.last_run(rollup.runs) or {}
+    followed = rollup.followed_trends()
+    shown, segments_since = _within_size(followed)
     return {
         "title": settings.dashboard.title,
         "version": __version__,
         "built": now,
+        "verdicts": verdicts(rollup, settings, now),
+        "flagged": flagged_lately(rollup),
+        "flagged_metric": FLAGGED_METRIC,
+        "last_run": {name: last_run.get(name) for name in ("error", "pending", "objects_left")},
         "last_success": success,
         "overdue": activity.overdue_at(success or now, settings.schedule),
         "newest_trace": rollup.newest_trace,
-        "newest_hour": newest_hour,
-        "tiers": tallies.tiers(newest_hour),
-        "threshold": settings.score_threshold,
+        "scales": {
+            metric: asdict(settings.scale(metric)) | {"threshold": settings.threshold(metric)}
+            for metric in (*scores.metrics, FEEDBACK)
+        },
         "retention_days": settings.retention_days,
         "lines": lines(settings),
-        "rules_of_mean": [rule.name for rule in rules_of(settings) if rule.pass_mark is None],
-        "segments": segments,
+        "segments": rollup.segments,
+        "segments_are_listed": is_listed(settings),
         "segments_since": segments_since,
+        "followed": FOLLOWED,
         "other": OTHER,
+        "rollouts": list(trends.rollouts(followed, rollup.segments)),
+        "incidents": _shown(incidents.open_incidents(rollup.alerts, rollup.runs)),
+        "past_incidents": _shown(past_incidents(rollup.alerts, settings)),
+        "alerts": _shown(incidents.open_alerts(rollup.alerts)),
+        "examples": _examples(cache, scores, shown_before),
+        "trace_hours": _timeline(rollup.newest_hour),
         "tracks": _tracks(shown),
-        "alerts": _open_alerts(rollup.alerts),
-        "changes": _changes(rollup.alerts),
-        "examples": examples(scores, chosen, segments, shown_before),
+        "traces": rollup.traces.to_pylist(),
         "unscored": rollup.unscored.to_pylist(),
+        "clock_hours": _timeline(rollup.clock_hour),
         "quarantined": rollup.quarantined.to_pylist(),
         "work": rollup.work.to_pylist(),
-        "runs": rollup.runs.to_pylist(),
+        "runs": rollup.runs.drop_columns("alerts").to_pylist(),
     }
+
+
+def _timeline(newest_hour: int) -> Row:
+    return {"newest": newest_hour, "tiers": tallies.tiers(newest_hour)}
 
 
 def _within_size(tally: pa.Table) -> tuple[pa.Table, int | None]:
@@ -76,16 +91,29 @@ def _tracks(tally: pa.Table) -> list[Row]:
         tally = tallies.replaced(tally, name, pc.round(tally[name], 4))
     groups = tally.group_by(_TRACK, use_threads=False).aggregate([(s, "list") for s in _SUMS])
     tracks = groups.rename_columns(_TRACK + _SUMS).to_pylist()
-    return [track | {"value": cut(track["value"])} for track in tracks]
+    for track in tracks:
+        track["value"] = cut(track["value"])
+        if track["metric"] != FLAGGED_METRIC:
+            del track["flagged"]
+    return tracks
 
 
-def _open_alerts(alerts: pa.Table) -> list[Row]:
-    """Firing before suspect, critical before warning, and all traffic before segments."""
-    rows = [row for row in activity.present_alerts(alerts) if row["state"] in ACTIVE]
-    rows.sort(key=lambda row: (row["state"], row["severity"] or "", row["segment"] or ""))
-    return [row | {"segment_value": cut(row["segment_value"])} for row in rows[:_MOST_OPEN_ALERTS]]
+def _shown(alerts: list[Row]) -> list[Row]:
+    return [
+        row
+        | {
+            "segment_value": cut(row["segment_value"]),
+            "place": (place := incidents.place_of(row)) and (place[0], cut(place[1])),
+            "is_about_answers": incidents.is_about_answers(row),
+        }
+        for row in alerts[:_MOST_OPEN]
+    ]
 
 
-def _changes(alerts: pa.Table) -> list[Row]:
-    rows = alerts.filter(tallies.among(alerts["state"], ["firing", "resolved"])).select(_OF_CHANGE)
-    return [row | {"segment_value": cut(row["segment_value"])} for row in rows.to_pylist()]
+def _examples(cache: Cache, scores: Scores, shown_before: list[Row]) -> list[Row]:
+    rollup = cache.rollup
+    alerting = incidents.alerting_values(rollup.alerts)
+    chosen = shortlist.chosen(cache.shortlist, rollup.segments, alerting, rollup.newest_hour)
+    for row in chosen:
+        row["score"] = round(scores.settings.scale(row["metric"]).score_at(row["score"]), DECIMALS)
+    return examples(scores, chosen, rollup.segments, shown_before)

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from ragvigil.analysis.scores import Scores, segment_column
-from ragvigil.dashboard.trends import SERIES
+from ragvigil.analysis.trends import SERIES
 
 Row = dict[str, Any]
 

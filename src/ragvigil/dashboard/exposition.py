@@ -1,25 +1,36 @@
 """The metrics that Prometheus scrapes, in its text format."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import get_args
 
 from prometheus_client import Metric, generate_latest
 
-from ragvigil.dashboard.gauges import Sample
+from ragvigil.analysis.verdict import Status
+from ragvigil.dashboard.gauges import HEALTH_FROM, Sample
 
 _HELP = {
-    "score_mean": "Mean score in the 24 hours up to the newest score.",
+    "flagged_ratio": "Share of answers with an unsupported claim, in the latest 24 hours of traces.",
+    "flagged_lower": "Lower end of the 95% interval of ragvigil_flagged_ratio.",
+    "flagged_upper": "Upper end of the 95% interval of ragvigil_flagged_ratio.",
+    "flagged_total": "Answers published with an unsupported claim.",
+    "health": "1 for the dashboard's present verdict, 0 for the others.",
+    "incidents": "Open incidents. One incident may raise many alerts.",
+    "score_mean": "Mean score in the latest 24 hours of traces, on the metric's own scale.",
     "score_lower": "Lower end of the 95% interval of ragvigil_score_mean.",
     "score_upper": "Upper end of the 95% interval of ragvigil_score_mean.",
+    "score_quality": "ragvigil_score_mean, from 0 for the worst possible to 1 for the best.",
     "score_traces": "Traces behind ragvigil_score_mean.",
-    "score_pass_ratio": "Share of those traces at or above score_threshold.",
-    "score_line": "The line that a rule sets for a mean or a pass rate.",
+    "score_pass_ratio": "Share of those traces that meet the metric's threshold.",
+    "score_line": "The line that a rule sets for a mean, a pass rate or the flagged share.",
     "scores_total": "Scores published.",
     "score_points_total": "Sum of the scores published.",
     "unscored_total": "Metrics of published traces that were skipped or failed.",
     "alert_state": "1 for the present state of each alert, 0 for its other states.",
     "traces_total": "Records, by what became of them.",
     "pending_traces": "Traces that wait for spans or for the judge.",
+    "unread_objects": "Objects that the last run did not get to.",
     "runs_total": "Finished runs.",
     "judge_requests_total": "Requests sent to an LLM judge.",
     "judge_tokens_total": "Tokens of an LLM judge.",
@@ -41,10 +52,21 @@ class _Collected:
 
 def exposition(samples: list[Sample]) -> bytes:
     families = {name: _family(name) for name in _HELP}
-    for name, labels, value in samples or _BEFORE_FIRST_RUN:
+    for name, labels, value in [*(samples or _BEFORE_FIRST_RUN), *_health_now(samples)]:
         if name in families:  # A run by another version may have written others.
             families[name].add_sample(f"ragvigil_{name}", labels, value)
     return generate_latest(_Collected(families.values()))
+
+
+def _health_now(samples: list[Sample]) -> list[Sample]:
+    """Chosen at the scrape, so that a monitor whose runs have stopped does not stay healthy."""
+    begun = [
+        labels["status"]
+        for name, labels, starts in samples
+        if name == HEALTH_FROM and starts <= time.time()
+    ]
+    present = begun[-1] if begun else "unknown"
+    return [("health", {"status": status}, int(status == present)) for status in get_args(Status)]
 
 
 def _family(name: str) -> Metric:

@@ -3,7 +3,7 @@
 from ragvigil.store.files import locate, storage_errors, write_bytes
 
 PAGE = "dashboard.html"
-ROLLUP = "_dashboard/rollup.zip"
+CACHE = "_dashboard/rollup.zip"
 GAUGES = "_dashboard/gauges.json"
 
 

@@ -14,8 +14,8 @@ from ragvigil.errors import UsageError
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("theme", "layout", "controls", "health", "trends", "tables", "answers")
 _SCRIPTS = (
-    *("dom", "format", "selection", "charts"),
-    *("health", "trends", "segments", "answers", "operations", "filters", "main"),
+    *("dom", "format", "series", "selection", "charts"),
+    *("health", "incidents", "trends", "segments", "answers", "operations", "filters", "main"),
 )
 _DATA_START = b'<script id="data" type="application/json">'
 
@@ -37,13 +37,13 @@ def render(content: dict[str, Any]) -> bytes:
     return html.encode()
 
 
-def examples_in(html: bytes) -> list[dict[str, Any]]:
-    """The worst answers on a page that `render` made; none for any other file."""
+def content_of(html: bytes) -> dict[str, Any]:
+    """What `render` made a page from; nothing for any other file."""
     data = html.partition(_DATA_START)[2].partition(b"</script>")[0]
     try:
-        return list(orjson.loads(data)["examples"])
+        return dict(orjson.loads(data))
     except orjson.JSONDecodeError:
-        return []
+        return {}
 
 
 def _asset(name: str) -> str:

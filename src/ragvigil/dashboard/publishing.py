@@ -1,30 +1,40 @@
 """The last step of a run: the page, and the figures for `/metrics`."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import Any
 
 import orjson
 
 from ragvigil.analysis.scores import Scores
 from ragvigil.dashboard import files, page
+from ragvigil.dashboard.cache import up_to_date
 from ragvigil.dashboard.content import page_content
 from ragvigil.dashboard.gauges import gauges
-from ragvigil.dashboard.rollup import catch_up, resumed
 from ragvigil.settings.root import Settings
 from ragvigil.store.tables import Tables
+
+_TABLES_WITH_TEXT = ("scores", "judgements")
 
 
 def publish(tables: Tables, settings: Settings, now: datetime) -> str:
     """Write the dashboard under the output, and return its URI."""
     output, scores = tables.output, Scores(tables, settings)
-    rollup = resumed(files.read(output, files.ROLLUP), scores, settings)
-    # The last page has the text of most examples, which spares reading old files for it. A new
-    # rollup starts afresh, so that deleting it also clears text that was deleted from the tables.
-    last_page = files.read(output, files.PAGE) if rollup.cursors else b""
-    days = settings.retention_days
-    catch_up(rollup, scores, settings, expiry=now - timedelta(days=days) if days else None)
+    versions = {name: tables.version(name) for name in _TABLES_WITH_TEXT}
+    cache = up_to_date(files.read(output, files.CACHE), scores, now)
 
-    content = page_content(rollup, scores, settings, now, page.examples_in(last_page))
+    content = page_content(cache, scores, now, _examples_that_still_hold(tables, cache.basis))
+    content["source"] = {"basis": cache.basis, "versions": versions}
     uri = files.write(output, files.PAGE, page.render(content))
-    files.write(output, files.GAUGES, orjson.dumps(gauges(rollup, settings)))
-    files.write(output, files.ROLLUP, rollup.to_bytes())
+    files.write(output, files.GAUGES, orjson.dumps(gauges(cache.rollup, settings, now)))
+    files.write(output, files.CACHE, cache.to_bytes())
     return uri
+
+
+def _examples_that_still_hold(tables: Tables, basis: str) -> list[dict[str, Any]]:
+    """Those on the last page, which spares reading old files, unless any row has changed since."""
+    last = page.content_of(files.read(tables.output, files.PAGE))
+    source = last.get("source", {})
+    is_unchanged = source.get("basis") == basis and all(
+        tables.has_only_grown(name, version) for name, version in source["versions"].items()
+    )
+    return last["examples"] if is_unchanged else []

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.analysis.scores import segment_column
-from ragvigil.dashboard import tallies
-from ragvigil.dashboard.tallies import DAY
-from ragvigil.dashboard.trends import SERIES
+from ragvigil.analysis import tallies
+from ragvigil.analysis.tallies import DAY
+from ragvigil.analysis.trends import SERIES
 from ragvigil.store.schemas import TIME
 
 MOST_EXAMPLES = 200

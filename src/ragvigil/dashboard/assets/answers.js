@@ -15,14 +15,14 @@ function drawAnswers(view) {
   const none = `The page holds no low score for these filters. \`ragvigil worst\` lists them all.${retention}`;
   fill(
     "answers",
-    heading("Worst answers", "The lowest scores of each metric, with the judge's evidence."),
+    heading("Worst answers", "The worst scores of each metric, with the judge's evidence."),
     shown.length ? shown.map(answerCard) : el("div.card", emptyNote(none)),
     more,
   );
 }
 
 function isSelected(example, view) {
-  if (example.hour < view.from || !isOfMetric(view, example)) return false;
+  if (example.hour < view.from || example.hour >= view.to || !isOfMetric(view, example)) return false;
   if (!view.segment) return true;
   const value = example.segments[data.segments.indexOf(view.segment)];
   if (view.value !== data.other) return value === view.value;
@@ -34,7 +34,7 @@ function inTurns(examples) {
   const urgency = (example) => (isFiring(example) ? 2 : 0) + (example.claims.length ? 1 : 0);
   const taken = new Map();
   const turns = examples
-    .toSorted((a, b) => a.score - b.score || hourOf(b.timestamp) - hourOf(a.timestamp))
+    .toSorted((a, b) => quality(a, a.score) - quality(b, b.score) || hourOf(b.timestamp) - hourOf(a.timestamp))
     .map((example) => {
       const turn = taken.get(seriesKey(example)) ?? 0;
       taken.set(seriesKey(example), turn + (isFiring(example) ? 0.5 : 1));
@@ -52,7 +52,7 @@ function answerCard(example) {
   const header = el(
     "header",
     badge(
-      example.score < data.threshold ? "bad" : "warn",
+      passes(example, example.score) ? "warn" : "bad",
       `${titled(example.metric)} ${score(example.score)}`,
     ),
     variantOf(example) && el("span.tag", variantOf(example)),
@@ -121,7 +121,8 @@ function evidence(example) {
     ],
     example.metric === "answer_relevancy" && [el("h4", "Finding"), el("p.text", finding)],
     example.context_count === 0 && el("p.muted.small", "The retrieval returned nothing."),
-    example.context_count > 0 && el("details", el("summary.muted.small", retrieved), contexts),
+    example.context_count > 0 &&
+      disclosure(`contexts-${example.trace_key}-${example.metric}`, retrieved, () => contexts),
   ];
 }
 

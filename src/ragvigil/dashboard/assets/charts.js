@@ -1,63 +1,70 @@
-// The trend chart: a mean with its interval, the rules' lines, and marks where alerts changed.
+// The trend chart. Each point is drawn flat across the hours that it covers: a sloping line would
+// show a fall before it began.
 
-const STEPS = [1, 2, 3, 6, 12, DAY, 7 * DAY];
+const STEPS = [1, 2, 3, 6, 12, DAY];
 const TICK_STEPS = [1, 3, 6, 12, DAY, 2 * DAY, 7 * DAY, 14 * DAY, 28 * DAY, 91 * DAY, 364 * DAY];
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-/** Hours to a point: enough scores in each for it to mean something, and enough points for a trend. */
-function stepFor(view, count) {
-  const hours = view.to - view.from;
-  const possible = STEPS.filter((step) => step >= view.width);
-  const mostPoints = Math.max(6, Math.min(count / 10, 16), Math.min(count / 20, 100));
-  return possible.find((step) => hours / step <= mostPoints) ?? possible.at(-1);
+/**
+ * The hours at which points begin and end. A point has enough scores to mean something, is no wider
+ * than a day where the buckets allow, and ends at each of `breaks`, so that it never mixes before
+ * and after.
+ */
+function edgesOf({ from, to }, count, breaks) {
+  const mostPoints = Math.max(8, Math.min(count / 20, 100));
+  const step = STEPS.find((hours) => (to - from) / hours <= mostPoints) ?? DAY;
+  const edges = breaks.filter((hour) => hour < to).map((hour) => bucketOf(hour));
+  for (let hour = from; hour < to; ) {
+    edges.push(hour);
+    const width = Math.max(step, widthAt(hour));
+    hour = startOf(hour, width) + width;
+  }
+  return distinct([...edges, to]).sort((a, b) => a - b);
 }
 
-/** A point in the middle of each step that has scores. */
-function pointsOf(track, view, step) {
-  const points = [...estimates(track, view, (hour) => startOf(hour, step))].map(
-    ([start, found]) => {
-      const [from, to] = [Math.max(start, view.from), Math.min(start + step, view.to)];
-      return { ...found, from, to, x: (from + to) / 2 };
-    },
-  );
-  return points.sort((a, b) => a.x - b.x);
+/** A point between each two edges that have scores between them. */
+function pointsOf(track, view, edges) {
+  const found = estimates(track, view, (hour) => edges.findLastIndex((edge) => edge <= hour));
+  const points = [...found].map(([at, sums]) => ({ ...sums, from: edges[at], to: edges[at + 1] }));
+  return points.sort((a, b) => a.from - b.from);
 }
 
 function drawTrend(canvas, trend) {
-  const { view, step, points, blamedPoints, lines, marks } = trend;
-  // The wide interval of a thin point runs off the chart, rather than flatten all the others.
-  const typicalLower = points.map((point) => point.lower).sort((a, b) => a - b)[points.length >> 2];
-  const floor = Math.min(
-    typicalLower,
-    ...[...points, ...blamedPoints].map((point) => point.mean),
-    ...lines,
-  );
   return new Chart(canvas, {
     type: "line",
-    data: { datasets: trendDatasets(points, blamedPoints, step) },
-    plugins: [{ id: "annotations", afterDatasetsDraw: (chart) => annotate(chart, trend) }],
+    data: { datasets: trendDatasets(trend) },
+    plugins: [
+      {
+        id: "annotations",
+        beforeDatasetsDraw: (chart) => shadeIncidents(chart, trend),
+        afterDatasetsDraw: (chart) => drawLines(chart, trend),
+      },
+    ],
     options: {
       animation: false,
       maintainAspectRatio: false,
       parsing: false,
-      layout: { padding: { top: 10 } },
+      layout: { padding: { top: trend.rollouts.length ? 18 : 8 } },
       interaction: { mode: "nearest", axis: "x", intersect: false },
-      plugins: { legend: { display: false }, tooltip: trendTooltip(points, marks) },
-      scales: { x: timeAxis(view), y: scoreAxis(floor) },
+      plugins: { legend: { display: false }, tooltip: trendTooltip(trend) },
+      scales: { x: timeAxis(trend.view), y: valueAxis(trend) },
     },
   });
 }
 
-function isAlone(points, at, step) {
-  const isNear = (other) => Math.abs(other?.x - points[at]?.x) <= step;
-  return !isNear(points[at - 1]) && !isNear(points[at + 1]);
+/** Two vertices for each point, just inside its edges, and a gap where there are no scores. */
+function verticesOf(points, name) {
+  return points.flatMap((point, at) => {
+    const inset = (point.to - point.from) / 1000;
+    const flat = [point.from + inset, point.to - inset].map((x) => ({ x, y: point[name], point }));
+    return points[at + 1]?.from > point.to ? [...flat, { x: point.to, y: NaN }] : flat;
+  });
 }
 
-function trendDatasets(points, blamedPoints, step) {
+function trendDatasets({ points, blamedPoints }) {
   const edge = (of, name) => ({
-    data: of.map((point) => ({ x: point.x, y: point[name] })),
-    spanGaps: step,
+    data: verticesOf(of, name),
     clip: 0,
     borderWidth: 0,
     pointRadius: 0,
@@ -65,13 +72,11 @@ function trendDatasets(points, blamedPoints, step) {
   });
   const mean = (of, tone) => ({
     ...edge(of, "mean"),
-    clip: 6,
+    clip: 4,
     borderColor: colour(tone),
-    backgroundColor: colour(tone),
     borderWidth: 2,
     borderJoinStyle: "round",
-    pointRadius: ({ dataIndex }) => (isAlone(of, dataIndex, step) ? 3 : 0),
-    pointHoverRadius: 4,
+    borderCapStyle: "round",
   });
   return [
     mean(points, "accent"),
@@ -102,66 +107,78 @@ function timeAxis({ from, to }) {
   };
 }
 
-function scoreAxis(floor) {
-  const stepSize = floor < 0.55 ? 0.2 : 0.1;
+/** From the best possible figure to just past the worst that is drawn. */
+function valueAxis({ series, points, blamedPoints, lines }) {
+  const { low, high, lower_is_better: lowerIsBetter } = scaleOf(series);
+  const toQuality = (figure) => quality(series, figure);
+  // The wide interval of a thin point runs off the chart, rather than flatten all the others.
+  const worstEnds = points.map((point) => toQuality(point.worst)).sort((a, b) => a - b);
+  const means = [...points, ...blamedPoints].map((point) => point.mean);
+  const floor = Math.min(worstEnds[points.length >> 2], ...[...means, ...lines].map(toQuality));
+  const step = floor < 0.45 ? 0.25 : 0.1;
+  const reach = Math.min(1, Math.ceil((1.02 - floor) / step) * step) * (high - low);
   return {
-    min: Math.max(0, Math.floor((floor - 0.02) / stepSize) * stepSize),
-    max: 1,
+    min: lowerIsBetter ? low : high - reach,
+    max: lowerIsBetter ? low + reach : high,
     grid: { color: colour("rule"), drawTicks: false },
     border: { display: false },
-    ticks: { callback: score, color: colour("muted"), stepSize, padding: 8 },
-  };
-}
-
-function trendTooltip(points, marks) {
-  const pointAt = (item) => points[item.dataIndex];
-  const describe = ({ mean, lower, upper, count }) =>
-    `${score(mean)} (${score(lower)} to ${score(upper)}) on ${counted(count, "trace")}`;
-  const changesIn = ({ from, to }) =>
-    marks
-      .filter((mark) => mark.hour >= from && mark.hour < to)
-      .slice(0, 4)
-      .map((mark) =>
-        `${titled(mark.state)}: ${place(mark.segment, mark.segment_value)}`.slice(0, 60),
-      );
-  return {
-    displayColors: false,
-    filter: (item) => item.datasetIndex === 0,
-    callbacks: {
-      title: ([item]) =>
-        item && `${moment(pointAt(item).from * HOUR)} to ${moment(pointAt(item).to * HOUR)}`,
-      label: (item) => describe(pointAt(item)),
-      footer: ([item]) => item && distinct(changesIn(pointAt(item))),
+    ticks: {
+      callback: formatOf(series),
+      color: colour("muted"),
+      stepSize: step * (high - low),
+      padding: 8,
     },
   };
 }
 
-function annotate({ ctx, chartArea: area, scales }, { points, step, lines, marks }) {
-  const stroke = (tone, dashes, x0, y0, x1, y1) => {
-    ctx.strokeStyle = ctx.fillStyle = colour(tone);
+function trendTooltip({ series, rollouts }) {
+  const describe = (point) =>
+    `${formatOf(series)(point.mean)} (${intervalInWords(series, point)}) on ${counted(point.count, "trace")}`;
+  return {
+    displayColors: false,
+    filter: (item) => item.datasetIndex === 0 && item.raw.point,
+    callbacks: {
+      title: ([item]) => item && spanInWords(item.raw.point),
+      label: (item) => describe(item.raw.point),
+      footer: ([item]) => item && within(item.raw.point, rollouts).slice(0, 4).map(rolloutInWords),
+    },
+  };
+}
+
+function shadeIncidents({ ctx, chartArea: area, scales }, { incidents }) {
+  ctx.save();
+  ctx.fillStyle = colour("shade");
+  for (const { from, to } of incidents) {
+    const [left, right] = [from, to].map((hour) => scales.x.getPixelForValue(hour));
+    ctx.fillRect(left, area.top, Math.max(right - left, 2), area.height);
+  }
+  ctx.restore();
+}
+
+/** The rules' lines across, and the rollouts upright, named where there is room. */
+function drawLines({ ctx, chartArea: area, scales }, { lines, rollouts }) {
+  const stroke = (dashes, x0, y0, x1, y1) => {
     ctx.setLineDash(dashes);
     ctx.stroke(new Path2D(`M${x0} ${y0}L${x1} ${y1}`));
   };
   ctx.save();
   ctx.lineWidth = 1;
+  ctx.strokeStyle = colour("muted");
   for (const line of lines) {
     const y = scales.y.getPixelForValue(line);
-    stroke("muted", [5, 4], area.left, y, area.right, y);
+    stroke([5, 4], area.left, y, area.right, y);
   }
-  // A band needs two points, so a point with no neighbour gets a whisker.
-  for (const point of points.filter((_, at) => isAlone(points, at, step))) {
-    const x = scales.x.getPixelForValue(point.x);
-    const bottom = Math.min(scales.y.getPixelForValue(point.lower), area.bottom);
-    stroke("accent", [], x, scales.y.getPixelForValue(point.upper), x, bottom);
-  }
-  for (const mark of marks) {
-    const x = scales.x.getPixelForValue(mark.hour);
-    const fired = mark.state === "firing";
-    stroke(fired ? "bad" : "good", [], x, area.top, x, area.bottom);
-    // The shapes differ too, for readers who do not tell red from green.
-    ctx.fill(
-      new Path2D(fired ? `M${x - 5} ${area.top - 8}h10l-5 9z` : `M${x - 5} ${area.top}h10l-5 -9z`),
-    );
+  ctx.strokeStyle = ctx.fillStyle = colour("text");
+  ctx.font = `11px ${Chart.defaults.font.family}`;
+  let taken = 0;
+  for (const { hour, value } of rollouts) {
+    const x = scales.x.getPixelForValue(hour);
+    stroke([2, 2], x, area.top - 4, x, area.bottom);
+    const { width } = ctx.measureText(value);
+    const left = Math.min(x - width / 2, area.right - width);
+    if (left < taken) continue;
+    ctx.fillText(value, left, area.top - 7);
+    taken = left + width + 8;
   }
   ctx.restore();
 }

@@ -54,7 +54,21 @@ function table(label, headers, rows) {
   return el("div.scroll", region, el("table", el("thead", head), el("tbody", body)));
 }
 
-const unfolded = new Set();
+/** The names of the lists and details that the reader has opened. They outlast each redraw. */
+const unfolded = new Set(history.state?.unfolded);
+
+/** A `details` element, whose content is made when it is first opened. */
+function disclosure(name, label, makeContent) {
+  const node = el("details", el("summary.muted.small", { id: `open-${name}` }, label));
+  const update = () => {
+    unfolded[node.open ? "add" : "delete"](name);
+    if (node.open && node.children.length === 1) node.append(...present([makeContent()]));
+  };
+  node.open = unfolded.has(name);
+  node.addEventListener("toggle", update);
+  update();
+  return node;
+}
 
 /** The items to show of a long list, and a button for the rest if there are any. */
 function folded(name, items, count, noun = "") {

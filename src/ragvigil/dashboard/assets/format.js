@@ -24,6 +24,10 @@ function moment(time) {
   return `${day(time)}, ${CLOCK.format(new Date(time))}`;
 }
 
+function spanInWords({ from, to }) {
+  return `${moment(from * HOUR)} to ${moment(to * HOUR)} UTC`;
+}
+
 function duration(milliseconds) {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
   if (seconds < 90) return counted(seconds, "second");

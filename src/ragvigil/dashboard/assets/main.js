@@ -7,7 +7,7 @@ let lastUse = Date.now();
 
 function draw() {
   const view = readView();
-  const focused = document.activeElement?.id;
+  const focused = document.activeElement;
   const dark = view.theme ? view.theme === "dark" : prefersDark.matches;
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   fill("theme", dark ? "Light theme" : "Dark theme");
@@ -15,10 +15,11 @@ function draw() {
   drawHealth();
   drawFilters(view);
   drawTrends(view);
+  drawPastIncidents();
   drawSegments(view);
   drawAnswers(view);
   drawOperations(view);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (focused && !focused.isConnected) document.getElementById(focused.id)?.focus();
 }
 
 function switchTheme() {
@@ -27,12 +28,14 @@ function switchTheme() {
 
 /** A page that is left open must not go on saying "healthy". A served one fetches the next. */
 function watchTheClock() {
-  const wasStale = isStale();
+  const shown = verdictNow();
   setTimeout(() => {
-    if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD)
+    if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD) {
+      history.replaceState({ unfolded: [...unfolded] }, "");
       location.reload();
-    else if (isStale() === wasStale) drawNotices();
-    else draw();
+    }
+    drawNotices();
+    if (verdictNow() !== shown) drawHealth();
     watchTheClock();
   }, MINUTE);
 }
@@ -46,5 +49,6 @@ prefersDark.addEventListener("change", draw);
 addEventListener("hashchange", draw);
 for (const use of ["pointermove", "keydown", "scroll"])
   addEventListener(use, () => (lastUse = Date.now()));
+makeFilters();
 draw();
 watchTheClock();

@@ -1,18 +1,18 @@
 // The monitor's own work: coverage, quarantine, spend and runs. These have no segments.
 
 function drawOperations(view) {
-  // Runs go by the clock, so their period ends when the page was built.
-  const from = Math.floor(hourOf(data.built)) + 1 - PERIODS.get(view.period).hours;
-  const work = data.work.filter((bucket) => bucket.hour >= from);
+  // Records and runs go by the clock, so their period ends when the page was built.
+  const oldest = Math.min(data.clock_hours.newest, ...data.work.map((bucket) => bucket.hour));
+  const span = spanOf(view, data.clock_hours, oldest);
+  const work = within(span, data.work);
   const total = (name) => sum(work.map((bucket) => bucket[name]));
-  const quarantined = data.quarantined.filter((bucket) => bucket.hour >= from);
   fill(
     "operations",
     heading("The monitor", "For all traffic."),
     el(
       "div.cards.thirds",
+      intakeCard(total, within(span, data.quarantined), span),
       coverageCard(view),
-      intakeCard(total, quarantined),
       spendCard(total, work),
     ),
     runsCard(),
@@ -33,58 +33,78 @@ function reasons(buckets) {
   return [...counts].sort((a, b) => b[1] - a[1]);
 }
 
-function reasonList(pairs) {
+function reasonList(name, buckets) {
+  const [shown, more] = folded(name, reasons(buckets), 5, "reasons");
   const item = ([reason, count]) =>
     el("li", el("span", reason ?? "No reason given"), el("span", number(count)));
-  return el("ul.reasons.muted.small", pairs.map(item));
+  return [el("ul.reasons.muted.small", shown.map(item)), more];
 }
 
+function meter(all, good, bad) {
+  const part = (tone, count) => el(`i.${tone}`, { style: { width: `${(count / all) * 100}%` } });
+  return el("div.meter", { "aria-hidden": true }, part("plain", good), part("bad", bad));
+}
+
+function shareInWords(part, all) {
+  return `${number(part)} of ${number(all)} (${percent(part / all)})`;
+}
+
+const countOf = (buckets) => sum(buckets.map((bucket) => bucket.count));
+
 function coverageCard(view) {
+  const traces = countOf(within(view, data.traces));
   const metrics = allMetrics.filter((metric) => isOfMetric(view, { metric }));
-  const rows = metrics.map((metric) => coverageRow(metric, view)).filter(Boolean);
   return el(
     "article.card",
     { id: "coverage" },
     el("h3", "Coverage"),
-    rows.length ? rows : emptyNote("No traces."),
+    el("p.muted.small", "Of the period's published traces, those with each score."),
+    traces ? metrics.map((metric) => coverageRow(metric, traces, view)) : emptyNote("No traces."),
   );
 }
 
-function coverageRow(metric, view) {
-  const ofMetric = (item) => item.metric === metric;
-  const unscored = data.unscored.filter((bucket) => ofMetric(bucket) && bucket.hour >= view.from);
+function coverageRow(metric, traces, view) {
+  const ofMetric = (item) => item.metric === metric && !isFlagged(item);
+  const unscored = within(view, data.unscored).filter(ofMetric);
   const scored = sum(allSeries.filter(ofMetric).map((series) => summary(series, view)?.count));
-  const failed = sum(
-    unscored.filter((bucket) => bucket.status === "failed").map((bucket) => bucket.count),
-  );
-  const all = scored + sum(unscored.map((bucket) => bucket.count));
-  if (!all) return null;
-  const part = (tone, count) => el(`i.${tone}`, { style: { width: `${(count / all) * 100}%` } });
-  const share = `${percent(scored / all)} scored${failed ? `, ${number(failed)} failed` : ""}`;
+  const failed = countOf(unscored.filter((bucket) => bucket.status === "failed"));
+  const unjudged = traces - scored - countOf(unscored);
+  const why = metric === "feedback" ? "None was given." : "The metric was not selected then.";
+  const all = [...unscored, ...(unjudged > 0 ? [{ reason: why, count: unjudged }] : [])];
   return el(
     "div.coverage",
-    facts([[titled(metric), share]]),
-    el("div.meter", { "aria-hidden": true }, part("plain", scored), part("bad", failed)),
-    reasonList(reasons(unscored).slice(0, 3)),
+    facts([[titled(metric), shareInWords(scored, traces)]]),
+    meter(traces, scored, failed),
+    reasonList(`coverage-${metric}`, all),
   );
 }
 
-function intakeCard(total, quarantined) {
-  const [shown, more] = folded("quarantine", reasons(quarantined), 4);
+function intakeCard(total, quarantined, span) {
+  const { pending, objects_left: unread } = data.last_run;
+  const outcomes = [
+    ["Scored", total("scored")],
+    ["Quarantined", total("quarantined")],
+    ["Not RAG", total("ignored")],
+    ["Sampled out", total("sampled_out")],
+    ["Pending now", pending],
+  ];
+  const records = sum(outcomes.map(([, count]) => count));
+  const rest = [
+    ["Duplicates", total("duplicates")],
+    ["Objects unread now", unread],
+  ];
   return el(
     "article.card",
     { id: "intake" },
     el("h3", "Intake"),
-    facts([
-      ["Scored", number(total("scored"))],
-      ["Pending now", number(data.runs[0]?.pending)],
-      ["Sampled out", number(total("sampled_out"))],
-      ["Duplicates", number(total("duplicates"))],
-      ["Not RAG", number(total("ignored"))],
-      ["Quarantined", number(total("quarantined"))],
-    ]),
-    reasonList(shown),
-    more,
+    el("p.muted.small", `What runs read from ${spanInWords(span)}.`),
+    records > 0 && [
+      facts([["Share of records scored", shareInWords(total("scored"), records)]]),
+      meter(records, total("scored"), total("quarantined")),
+    ],
+    unread > 0 && el("p.notice", `That leaves out ${counted(unread, "unread object")}.`),
+    facts([...outcomes, ...rest].map(([name, count]) => [name, number(count)])),
+    reasonList("quarantine", quarantined),
   );
 }
 

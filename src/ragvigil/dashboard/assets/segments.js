@@ -1,4 +1,4 @@
-// For each segment, its values side by side, those furthest below all traffic first.
+// For each segment, its values side by side, those furthest behind all traffic first.
 
 function drawSegments(view) {
   const series = seriesIn(view);
@@ -9,17 +9,19 @@ function drawSegments(view) {
   }
   const overall = series.map((each) => summary(each, view));
   const rows = data.segments.map((segment) => segmentRows(segment, series, view, overall));
-  const floors = series.map((_, at) =>
-    Math.min(0.9, ...rows.flat().map((row) => row.found[at]?.lower ?? 1)),
-  );
+  const floors = series.map((each, at) => {
+    const found = present(rows.flat().map((row) => row.found[at]));
+    return Math.min(0.9, ...found.map(({ worst }) => quality(each, worst)));
+  });
   const cutShort = data.segments_since !== null && data.segments_since > view.from;
-  const note = "Means and 95% intervals, weakest first. The tick is all traffic.";
+  const notes = [
+    "With 95% intervals, weakest first. The tick is all traffic.",
+    cutShort && `Only from ${day(data.segments_since * HOUR)} on.`,
+    !data.segments_are_listed && "These keys were found in the traces; `segments` sets your own.",
+  ];
   fill(
     "segments",
-    heading(
-      "Segments",
-      cutShort ? `${note} Only from ${day(data.segments_since * HOUR)} on.` : note,
-    ),
+    heading("Segments", present(notes).join(" ")),
     data.segments.map((segment, at) =>
       segmentCard(segment, rows[at], { series, view, overall, floors }),
     ),
@@ -28,9 +30,10 @@ function drawSegments(view) {
 
 /** Each value that has scores in the period, with its estimate for each series, weakest first. */
 function segmentRows(segment, series, view, overall) {
-  // By the top of the interval, so that a value with two unlucky traces does not lead the list.
-  const gap = (row) =>
-    Math.min(...row.found.map((found, at) => (found ? found.upper - overall[at].mean : 1)));
+  // By the better end of the interval, so that two unlucky traces do not put a value first.
+  const lead = (found, at) =>
+    found ? quality(series[at], found.best) - quality(series[at], overall[at].mean) : 1;
+  const gap = (row) => Math.min(...row.found.map(lead));
   return valuesOf(segment)
     .map((value) => ({
       value,
@@ -46,12 +49,11 @@ function segmentCard(segment, rows, { series, view, overall, floors }) {
   const [shown, more] = folded(`segment-${segment}`, rows, 6);
   const cells = ({ value, found }) => [
     valueButton(segment, value, view),
-    number(Math.max(...found.map((each) => each?.count ?? 0))),
     ...found.map((each, at) =>
-      rangeCell(each, overall[at], floors[at], alertOn(series[at], segment, value)),
+      rangeCell(series[at], each, overall[at], floors[at], alertOn(series[at], segment, value)),
     ),
   ];
-  const headers = [segment, "Traces", ...series.map((each) => seriesLabel(each, series))];
+  const headers = [segment, ...series.map((each) => seriesLabel(each, series))];
   return el(
     "div.card.flush.segment",
     table(`Scores by ${segment}`, headers, shown.map(cells)),
@@ -66,7 +68,7 @@ function seriesLabel(series, among) {
     differsIn("variant") && variantOf(series),
     differsIn("judge") && series.judge,
   );
-  return [titled(series.metric), el("small", detail)];
+  return [nameOf(series), el("small", detail)];
 }
 
 function valueButton(segment, value, view) {
@@ -74,24 +76,27 @@ function valueButton(segment, value, view) {
   const choose = () => changeView(chosen ? { segment: null, value: null } : { segment, value });
   const attributes = {
     id: `value-${segment}-${value}`,
-    title: value,
     "aria-pressed": chosen,
     onclick: choose,
   };
   return el("button.link", attributes, value);
 }
 
-/** A mean and its interval on a track from `floor` to 1, with a tick at the mean of all traffic. */
-function rangeCell(found, overall, floor, alert) {
+/** A figure and its interval, on the part of its scale that is in use. The tick is all traffic. */
+function rangeCell(series, found, overall, floor, alert) {
   if (!found) return el("span.muted", "–");
-  const along = (value) => Math.max(0, (value - floor) / (1 - floor)) * 100;
-  const tone = alert ? TONES[alert.state] : found.upper < overall.lower ? "warn" : "plain";
-  const words = `${score(found.lower)} to ${score(found.upper)} on ${counted(found.count, "trace")}`;
-  const label = alert ? `${words}; ${alert.state}` : words;
+  const along = (figure) => {
+    const towardsBest = Math.max(0, (quality(series, figure) - floor) / (1 - floor));
+    return 100 * (scaleOf(series).lower_is_better ? 1 - towardsBest : towardsBest);
+  };
+  const isWorse = quality(series, found.best) < quality(series, overall.worst);
+  const tone = alert ? TONES[alert.state] : isWorse ? "warn" : "plain";
+  const label = joined(intervalInWords(series, found), alert?.state);
   return el(
     `div.range.${tone}`,
     { title: label },
-    el("span", score(found.mean)),
+    el("span.value", formatOf(series)(found.mean)),
+    el("small", `of ${number(found.count)}`),
     el(
       "span.track",
       { role: "img", "aria-label": label },

@@ -1,0 +1,147 @@
+"""Is the application healthy? Only recent scores and a monitor that runs can say that it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ragvigil.analysis import activity, incidents, tallies, trends
+from ragvigil.analysis.incidents import Row
+from ragvigil.analysis.rollup import Rollup, main_metrics
+from ragvigil.analysis.rows import moment
+from ragvigil.analysis.rules import MOST
+from ragvigil.judgement import FLAGGED_METRIC
+from ragvigil.settings import Settings
+from ragvigil.statistics import Flagged
+
+Status = Literal["failing", "attention", "unknown", "watch", "healthy"]
+
+LONGEST_PAUSE = timedelta(days=2)
+"""Health is unknown when nothing has been scored for this long, or for `alerts.quiet_after`."""
+OLDEST_NEWS = timedelta(days=7)
+"""An export may run this far behind, and still say something of the present."""
+LEAST_SCORES = 10
+_ENOUGH_FOR_A_DAY = 30
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    status: Status
+    title: str
+    detail: str = ""
+    since: datetime | None = None
+    """When the gravest incident began."""
+    places: list[tuple[str, str] | None] = field(default_factory=list)
+    """The segment and value of each firing incident. None is all traffic."""
+    starts: datetime | None = None
+    """For a later verdict: when it takes over, unless a run comes first."""
+
+
+def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Verdict]:
+    """The verdict now and, if time alone will change it, the one after that."""
+    open_now = incidents.open_incidents(rollup.alerts, rollup.runs)
+    if firing := [entry for entry in open_now if entry["state"] == "firing"]:
+        return [_of_firing(firing)]
+    if not rollup.traces:
+        detail = "They appear once a run has scored a trace."
+        return [Verdict(status="unknown", title="No scores yet", detail=detail)]
+
+    expiries = list(_expiries(rollup, settings))
+    doubts = [*(why for time, why in expiries if time < now), *_doubts(rollup, settings)]
+    if doubts:
+        return [_unknown(doubts[0])]
+    time, why = min(expiries)
+    return [_of_calm(rollup, open_now), replace(_unknown(why), starts=time)]
+
+
+def flagged_lately(rollup: Rollup) -> list[Flagged]:
+    """Flagged answers in the 24 hours up to the newest trace, by judge, the latest to start first."""
+    day = trends.of_all_traffic(rollup.latest(rollup.trends))
+    sums = tallies.summed(day.filter(pc.equal(day["metric"], FLAGGED_METRIC)), ["judge"])
+    order = [(tallies.EARLIEST, "descending"), ("count", "descending")]
+    return [
+        Flagged.of(row["flagged"], row["count"], row["judge"])
+        for row in sums.sort_by(order).to_pylist()
+    ]
+
+
+def _of_firing(firing: list[Row]) -> Verdict:
+    of_answers = list(filter(incidents.is_about_answers, firing))
+    gravest = (of_answers or firing)[0]
+    return Verdict(
+        status="failing" if of_answers else "attention",
+        title=_trouble(gravest) if of_answers else "The monitor needs attention",
+        since=gravest["since"] or gravest["time"],
+        places=list(dict.fromkeys(map(incidents.place_of, of_answers))),
+    )
+
+
+def _trouble(alert: Row) -> str:
+    if alert["statistic"] == "flagged":
+        return f"{'Too many' if alert['kind'] == 'above' else 'More'} answers are flagged"
+    if alert["kind"] == "health":
+        return f"{alert['rule'].capitalize()} have risen"
+    return f"{alert['metric'].replace('_', ' ').capitalize()} is failing"
+
+
+def _unknown(why: str) -> Verdict:
+    return Verdict(
+        status="unknown", title="Health unknown", detail=f"No alert is firing, but {why}."
+    )
+
+
+def _of_calm(rollup: Rollup, suspect: list[Row]) -> Verdict:
+    if any(flagged.interval[0] > MOST for flagged in flagged_lately(rollup)):
+        why = "most of the latest answers are flagged"
+    elif suspect:
+        why = "some figures are worse, on too little evidence to be sure"
+    else:
+        return Verdict(status="healthy", title="Healthy", detail="No alert is firing.")
+    return Verdict(status="watch", title="Worth watching", detail=f"No alert is firing, but {why}.")
+
+
+def _expiries(rollup: Rollup, settings: Settings) -> Iterator[tuple[datetime, str]]:
+    """Each time after which what is known is too old, and why."""
+    quiet_after = settings.alerts.quiet_after
+    pause = quiet_after if isinstance(quiet_after, timedelta) else LONGEST_PAUSE
+    if success := activity.last_success(rollup.runs):
+        overdue = activity.overdue_at(success, settings.schedule)
+        yield overdue, f"no run has succeeded since {_in_words(success)}"
+    if rollup.last_scored is not None and rollup.newest_score is not None:
+        scored, newest = moment(rollup.last_scored), moment(rollup.newest_score)
+        yield scored + pause, f"nothing has been scored since {_in_words(scored)}"
+        yield newest + max(pause, OLDEST_NEWS), f"the newest score is of {_in_words(newest)}"
+
+
+def _doubts(rollup: Rollup, settings: Settings) -> Iterator[str]:
+    """What keeps the absence of alerts from meaning health."""
+    run = activity.last_run(rollup.runs)
+    if run is None:
+        yield "no run has tested the rules yet"
+        return
+    if run["status"] != "ok":
+        yield "the last run failed"
+    if run["objects_left"]:
+        yield f"the last run left {run['objects_left']:,} of the source's objects unread"
+
+    is_busy = tallies.total(rollup.latest(rollup.traces)) >= _ENOUGH_FOR_A_DAY
+    hours = tallies.DAY if is_busy else tallies.WEEK
+    scored = _scored(rollup.latest(rollup.trends, hours), settings)
+    traces = tallies.total(rollup.latest(rollup.traces, hours)) + (run["pending"] or 0)
+    if scored < traces / 2:
+        yield f"only {scored:,} of the latest {traces:,} traces got a score"
+    if scored < LEAST_SCORES:
+        yield f"with {scored} scored in a week, there are too few traces to tell"
+
+
+def _scored(tally: pa.Table, settings: Settings) -> int:
+    by_metric = tallies.summed(trends.of_all_traffic(tally), ["metric"]).to_pylist()
+    main = main_metrics(settings)
+    return max((row["count"] for row in by_metric if row["metric"] in main), default=0)
+
+
+def _in_words(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
