@@ -1,6 +1,7 @@
 """Writes examples/traces: two days of a made-up support bot, one file for each half day.
 
-On the second day, the answers for one tenant begin to contradict the help centre.
+On the second day a new prompt is rolled out. Its answers are still right, but about one in four
+adds a plausible detail that the help centre does not have, so mean faithfulness hardly moves.
 """
 
 import json
@@ -15,8 +16,9 @@ HERE = Path(__file__).parent
 TOPICS = tomllib.loads((HERE / "help_centre.toml").read_text())["topics"]
 
 START = datetime(2026, 12, 28, tzinfo=UTC)
-REGRESSION = START + timedelta(hours=30)
-TRACES = 200
+ROLLOUT = START + timedelta(hours=27)
+TRACES = 420
+INVENTING_SHARES = {"v12": 0.02, "v13": 0.28}
 
 
 def make_record(
@@ -26,19 +28,24 @@ def make_record(
     contexts = [topic["article"], *(other["article"] for other in others)]
     if rng.random() < 0.12:
         contexts[:2] = reversed(contexts[:2])
+    answer = rng.choice(topic["answers"])
+    if invents := rng.random() < bad_share:
+        answer += f" {rng.choice(topic['invented'])}"
     record = {
         "trace_id": f"tr-{number:04}",
         "timestamp": time.isoformat(timespec="seconds"),
         "question": rng.choice(topic["questions"]),
         "contexts": contexts,
-        "answer": rng.choice(topic["bad" if rng.random() < bad_share else "good"]),
+        "answer": answer,
         "model": rng.choice(["support-small", "support-large"]),
         "latency_ms": round(rng.lognormvariate(6.8, 0.3)),
     }
     if rng.random() < 0.06:
-        record["ground_truth"] = topic["good"][0]
+        record["ground_truth"] = topic["answers"][0]
     elif rng.random() < 0.02:
         record["answer"] = "I'm sorry, I don't have that information."
+    if rng.random() < 0.25:
+        record["feedback"] = rng.random() < (0.75 if invents else 0.85)
     return record
 
 
@@ -47,10 +54,10 @@ def main() -> None:
     files = defaultdict(list)
     for number in range(TRACES):
         time = START + timedelta(hours=48 * (number + rng.random()) / TRACES)
+        prompt = "v13" if time >= ROLLOUT else "v12"
+        record = make_record(rng, number, time, INVENTING_SHARES[prompt])
         tenant = rng.choice(["harbour", "meadow", "summit"])
-        regressed = tenant == "harbour" and time >= REGRESSION
-        record = make_record(rng, number, time, bad_share=0.8 if regressed else 0.03)
-        record["metadata"] = {"tenant": tenant}
+        record["metadata"] = {"tenant": tenant, "prompt": prompt}
         if number == 41:
             record["answer"] = ""
         if number == 97:

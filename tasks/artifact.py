@@ -23,6 +23,7 @@ def _markdown(summary: RunSummary) -> str:
     blocks = [f"# {summary.counts.describe()}"]
     if summary.error:
         blocks.append(f"**Failed:** {_as_text(summary.error)}")
+    blocks += [_as_text(flagged.describe()) for flagged in summary.means.flagged()]
     if means := summary.means.scored():
         rows = [["Metric", "Mean", "95% interval", "Traces", "Variant", "Judge"], ["---"] * 6]
         rows += [

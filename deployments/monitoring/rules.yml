@@ -1,5 +1,23 @@
-# ragvigil sends its own alerts on quality. These cover what it cannot report: its own death.
 groups:
+  # For those who page through Prometheus alone. Delete this group if ragvigil has a channel of its
+  # own, or you will hear of each incident twice.
+  - name: ragvigil-quality
+    rules:
+      - alert: RagvigilAnswersFlagged
+        # ragvigil decides whether a rise is more than chance; this adds the present share.
+        expr: >
+          max by (job, instance) (ragvigil_flagged_ratio{segment=""})
+          and on (job, instance)
+          ragvigil_alert_state{statistic="flagged", state="firing"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An alert on flagged answers is firing. In the latest 24 hours,
+            {{ $value | humanizePercentage }} of all answers had an unsupported claim.
+          description: The dashboard says since when, where, and what changed.
+
+  # What ragvigil cannot report: its own death.
   - name: ragvigil
     rules:
       - alert: RagvigilUnreachable

@@ -108,7 +108,7 @@ class Evaluation:
         self._data = data
         self._traces = traces
         self._means = Means()
-        self._means.add(judgement for of_trace in judgements for judgement in of_trace)
+        self._means.add((one for of_trace in judgements for one in of_trace), settings.scale)
 
     @property
     def means(self) -> list[dict[str, Any]]:

@@ -47,6 +47,20 @@ class Flagged:
         share = round(flagged / count, DECIMALS)
         return cls(judge=judge, flagged=flagged, count=count, share=share, interval=(lower, upper))
 
+    def describe(self) -> str:
+        lower, upper = map(percent, self.interval)
+        return (
+            f"Flagged answers: {percent(self.share)} ({self.flagged:,} of {self.count:,} have an "
+            f"unsupported claim; 95% interval {lower} to {upper})"
+        )
+
+
+def percent(share: float) -> str:
+    """Rounding never hides that a share is above none or below all."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
 
 @dataclass(slots=True)
 class Mean:

@@ -1,6 +1,12 @@
-import pytest
+from pathlib import Path
 
-from tests.dashboard.stores import Store, support_bot
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.browsing import CHROMIUM, chromium
+from tests.dashboard.stores import NOW, Store, support_bot
+
+expect.set_options(timeout=30_000)  # Five seconds is too little on a busy machine.
 
 
 @pytest.fixture
@@ -14,3 +20,33 @@ def bot(tmp_path_factory):
     store = support_bot(tmp_path_factory.mktemp("bot"))
     store.publish()
     return store
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a store's page. Any error, policy violation or further request fails the test."""
+    pages, troubles = [], []
+
+    def visit(store, fragment="", now=NOW, url=None, **options):
+        url = url or Path(store.output, "dashboard.html").as_uri()
+        page = browser.new_page(**options)
+        pages.append(page)
+        page.clock.install(time=now)
+        page.on("pageerror", troubles.append)
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("request", lambda sent: sent.url == url or troubles.append(sent.url))
+        page.goto(url + fragment)
+        return page
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert troubles == []

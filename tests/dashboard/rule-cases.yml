@@ -9,6 +9,20 @@ tests:
     promql_expr_test:
       - {expr: "count_over_time(ALERTS[7h])", eval_time: 7h, exp_samples: []}
 
+  - name: flagged answers rise, in all traffic and so in each tenant
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ragvigil"}', values: 1x20}
+      - {series: 'ragvigil_flagged_ratio{segment=""}', values: 0.02x9 0.27x10}
+      - {series: 'ragvigil_alert_state{statistic="flagged", state="firing"}', values: 0x9 1x10}
+      - series: 'ragvigil_alert_state{statistic="flagged", state="firing", segment="tenant"}'
+        values: 0x9 1x10
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="RagvigilAnswersFlagged"}', value: 1}]
+
   - name: the server dies
     interval: 1m
     input_series:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
 import orjson
+from prometheus_client.parser import text_string_to_metric_families
 
 from ragvigil.dashboard import publish, serving
 from ragvigil.dashboard.files import read
@@ -28,7 +29,8 @@ class Store:
         self.output = str(output)
         self.settings = Settings(**{"segments": ["model"]} | settings)
         self.tables = Tables(self.output)
-        self.ledger = Ledger(self.tables, "run", scores_schema(METRICS, self.settings.segments))
+        metrics = dict.fromkeys([*METRICS, *self.settings.selected_metrics])
+        self.ledger = Ledger(self.tables, "run", scores_schema(metrics, self.settings.segments))
 
     def add(self, judged=(), now=NOW, **rows):
         """Commit pairs of a trace and its judgements, and rows of other tables."""
@@ -57,6 +59,10 @@ def scored(score, time=NOW, trace_id=None, evidence=None, judge="local-1", **fie
     return trace, [judgement(score, evidence=evidence, judge=judge)]
 
 
+def good_traffic(count=40, time=NOW, **fields):
+    return [scored(1, time, f"good-{n}@{time}", **fields) for n in range(count)]
+
+
 def claims(*found):
     return asdict(Claims(claims=list(found)))
 
@@ -76,6 +82,7 @@ def alert(state, time=NOW, diagnosis=None, **fields):
         "kind": "below",
         "severity": "warning",
         "metric": "faithfulness",
+        "statistic": "mean",
         "variant": "claims",
         "judge": "local-1",
         "state": state,
@@ -85,9 +92,17 @@ def alert(state, time=NOW, diagnosis=None, **fields):
     return row | fields
 
 
+def incident(row, *related):
+    """An entry of `runs.alerts`, from rows of `alerts`."""
+    entry = dict.fromkeys(["segment", "segment_value", "line"]) | row
+    entry["diagnosis"] = orjson.loads(row["diagnosis"] or "null")
+    return entry | {"related": related, "related_ids": [each["alert_id"] for each in related]}
+
+
 def support_bot(output):
     """Nine days of traffic. In the last twelve hours, one model starts to make things up."""
     rules = [{"metric": "faithfulness", "below": 0.85}]
+    rules.append({"metric": "faithfulness", "statistic": "flagged", "above": 0.5})
     store = Store(output, segments=["model", "metadata.tenant"], alerts={"rules": rules})
     chance = random.Random(7)
     judged = [_conversation(chance, n, NOW - n * timedelta(minutes=4)) for n in range(9 * 360)]
@@ -143,6 +158,17 @@ def content(store):
     """The data that the published page holds."""
     html = read(store.output, "dashboard.html")
     return orjson.loads(html.split(b'type="application/json">')[1].split(b"</script>")[0])
+
+
+def scrape(client, url):
+    families = text_string_to_metric_families(client.get(f"{url}/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+
+    def values(name, **labels):
+        named = [sample for sample in samples if sample.name == f"ragvigil_{name}"]
+        return [sample.value for sample in named if labels.items() <= sample.labels.items()]
+
+    return values
 
 
 @contextmanager

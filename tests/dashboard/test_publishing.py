@@ -9,7 +9,7 @@ import pytest
 from deltalake import write_deltalake
 
 from ragvigil.analysis.scores import Scores
-from ragvigil.dashboard.rollup import resumed
+from ragvigil.dashboard.cache import up_to_date
 from ragvigil.judges.evidence import Claim
 from ragvigil.store.retention import remove_text
 from ragvigil.store.rows import judgement_rows, score_row
@@ -62,11 +62,13 @@ def test_run_by_run_equals_all_at_once_with_late_data(store, seed):
             for _ in range(60)
         ]
         expected.update(found[0].judge for _, found in judged)
-        store.add(judged, runs=[run(scored=60)]).publish()
+        now = NOW + step * 20 * DAY
+        store.add(judged, now, runs=[run(now, scored=60)]).publish(now)
     stepwise = buckets(store), example_ids(store), content(store)["work"]
 
     shutil.rmtree(f"{store.output}/_dashboard")
-    store.publish()
+    Path(store.output, "dashboard.html").unlink()
+    store.publish(now)
 
     assert counts(store) == expected
     assert (buckets(store), example_ids(store), content(store)["work"]) == stepwise
@@ -137,7 +139,8 @@ def test_retention_takes_text_off_the_page_and_the_rollup_never_has_it(tmp_path)
     page = Path(store.publish())
     assert b"MARKER" in page.read_bytes()
     stored = Path(tmp_path, "_dashboard/rollup.zip").read_bytes()
-    parts = vars(resumed(stored, Scores(store.tables, store.settings), store.settings)).values()
+    cache = up_to_date(stored, Scores(store.tables, store.settings), NOW)
+    parts = [cache.shortlist, *vars(cache.rollup).values()]
     assert "MARKER" not in str([part.to_pylist() for part in parts if isinstance(part, pa.Table)])
 
     remove_text(store.tables, NOW + DAY)
@@ -147,12 +150,29 @@ def test_retention_takes_text_off_the_page_and_the_rollup_never_has_it(tmp_path)
     assert counts(store) == {"local-1": 1}
 
 
-def test_deleting_the_rollup_clears_text_that_was_deleted_by_hand(store):
-    page = Path(store.add([scored(0, response="MARKER")]).publish())
+def test_text_and_rows_that_leave_the_tables_leave_the_page(store):
+    page = Path(store.add([scored(0, response="MARKER"), scored(1, trace_id="gone")]).publish())
     remove_text(store.tables, NOW + DAY)
-    shutil.rmtree(f"{store.output}/_dashboard")
     store.publish()
     assert b"MARKER" not in page.read_bytes()
+
+    store.tables.open("scores").delete("trace_id = 'gone'")
+    store.publish()
+    assert counts(store) == {"local-1": 1}
+
+
+def test_a_trace_dated_next_year_does_not_end_the_periods(store):
+    store.add([scored(0), scored(1, NOW + 365 * DAY)]).publish()
+    assert content(store)["newest_trace"] == NOW.timestamp()
+    assert content(store)["flagged"][0]["share"] == 0.5
+
+
+def test_a_value_is_a_rollout_only_if_earlier_traces_would_have_had_it(store):
+    models = ["a", "b"] * 50 + ["rare"] + ["a", "b"] * 20 + ["a", "new"] * 20
+    times = [NOW - (len(models) - n) * HOUR / 4 for n in range(len(models))]
+    store.add([scored(1, time, model=m) for time, m in zip(times, models, strict=True)]).publish()
+    [rollout] = content(store)["rollouts"]
+    assert (rollout["value"], rollout["time"]) == ("new", times[models.index("new")].isoformat())
 
 
 def test_evidence_that_lands_after_its_score_is_shown(store):

@@ -1,13 +1,16 @@
+import os
 import socket
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from ragvigil.errors import UsageError
 from ragvigil.statistics import mean_interval
-from tests.dashboard.stores import HOUR, NOW, alert, run, scored, served
+from tests.dashboard.stores import HOUR, NOW, alert, good_traffic, run, scored, scrape, served
+from tests.support.commands import RAGVIGIL, cli
 from tests.support.servers import is_listening
 
 PASSWORD = "correct hörse"
@@ -17,17 +20,6 @@ PASSWORD = "correct hörse"
 def client():
     with httpx.Client(trust_env=False) as client:
         yield client
-
-
-def scrape(client, url):
-    families = text_string_to_metric_families(client.get(f"{url}/metrics").text)
-    samples = [sample for family in families for sample in family.samples]
-
-    def values(name, **labels):
-        named = [sample for sample in samples if sample.name == f"ragvigil_{name}"]
-        return [sample.value for sample in named if labels.items() <= sample.labels.items()]
-
-    return values
 
 
 def test_it_serves_the_page_and_nothing_else_of_the_output(client, bot):
@@ -59,6 +51,9 @@ def test_metrics_have_scores_counts_and_alert_states(client, store):
     with served(store.output) as url:
         values = scrape(client, url)
     series = {"judge": "local-1", "segment": ""}
+    assert values("flagged_ratio", **series) == [1]
+    assert values("flagged_total", judge="local-1") == [3]
+    assert values("incidents", state="firing") == values("health", status="failing") == [1]
     assert values("score_mean", **series) == [0.5]
     assert values("score_lower", **series) == [mean_interval(2, 1, 0.625)[0]]
     assert values("score_pass_ratio", **series) == [0.5]
@@ -69,6 +64,35 @@ def test_metrics_have_scores_counts_and_alert_states(client, store):
     assert values("pending_traces") == [7]
     assert values("alert_state", state="firing") == [1]
     assert values("alert_state", state="suspect") == [0]
+
+
+def test_health_turns_unknown_at_the_scrape_once_runs_have_stopped(client, store, monkeypatch):
+    store.add(good_traffic(), runs=[run()]).publish()
+    with served(store.output) as url:
+        assert scrape(client, url)("health", status="unknown") == [1]
+        monkeypatch.setattr(
+            "ragvigil.dashboard.exposition.time", SimpleNamespace(time=NOW.timestamp)
+        )
+        assert scrape(client, url)("health", status="healthy") == [1]
+
+
+def test_an_empty_password_is_refused(monkeypatch):
+    monkeypatch.setenv("RAGVIGIL_DASHBOARD__PASSWORD", "")
+    result = cli("serve", "--no-schedule")
+    assert (result.exit_code, "PASSWORD is empty" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("password", "words"), [(PASSWORD, "with a password"), (None, "no password")]
+)
+def test_the_start_up_line_says_whether_a_password_is_on(tmp_path, password, words):
+    env = os.environ | {"RAGVIGIL_DASHBOARD__PORT": "0"}
+    env |= {"RAGVIGIL_DASHBOARD__PASSWORD": password} if password else {}
+    command = [RAGVIGIL, "serve", "--no-schedule", "--output", tmp_path]
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
+        line = server.stderr.readline()
+        server.terminate()
+    assert line.endswith(f"({words})\n")
 
 
 def test_on_loopback_it_answers_only_to_loopback_names(client, bot):

@@ -193,8 +193,10 @@ def test_the_demo_finds_and_names_its_regression():
     done = shell(RAGVIGIL, "run", "--config", "examples/ragvigil.toml")
 
     assert done.returncode == 0, done.stderr
-    firing = [line for line in done.stdout.splitlines() if line.startswith("FIRING")]
-    assert any("faithfulness" in line and "harbour" in line for line in firing)
+    assert done.stdout.splitlines()[1].startswith("Flagged answers: ")
+    [firing] = [line for line in done.stdout.splitlines() if line.startswith("FIRING")]
+    assert "prompt = v13 began" in firing
+    assert "flagged answers went from" in firing
     assert Path(done.stdout.split("Dashboard:")[1].strip()).exists()
 
 

@@ -136,12 +136,12 @@ class Scores:
         return rows[name]
 
     def _scaled(self, rows: pa.Table) -> pa.ChunkedArray:
-        low, high = self._rating_scale
+        low, high = self.rating_scale
         share = pc.divide(pc.subtract(rows["feedback_rating"], low), high - low)
         return pc.max_element_wise(share, 0.0, skip_nulls=False)
 
     @cached_property
-    def _rating_scale(self) -> tuple[int, int]:
+    def rating_scale(self) -> tuple[int, int]:
         """A 1 may be a thumb up or one star, which only the output's other ratings can tell."""
         greatest = self.tables.greatest("scores", "feedback_rating") or 0
         return next((low, high) for low, high in _RATING_SCALES if greatest <= high)

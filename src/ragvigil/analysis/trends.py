@@ -28,6 +28,7 @@ TRENDS = pa.schema(
 metric's threshold, and `flagged` the faithfulness scores below 1."""
 
 _RECENT_HOURS = 30 * tallies.DAY
+_LEAST_TRACES = 10
 _LEAST_MISSED = 10
 """A value is new if, at its later share, this many earlier traces would have had it."""
 
@@ -134,7 +135,7 @@ def rollouts(trends: pa.Table, segments: Iterable[str]) -> Iterator[Rollout]:
             before = tallies.total(rows.filter(pc.less(rows[tallies.EARLIEST], time)))
             is_during = pc.less_equal(rows["hour"], tallies.newest_hour(of_value))
             share = value["count"] / (tallies.total(rows.filter(is_during)) - before)
-            if share * before >= _LEAST_MISSED:
+            if value["count"] >= _LEAST_TRACES and share * before >= _LEAST_MISSED:
                 yield Rollout(segment=segment, value=value["value"], time=time)
 
 

@@ -58,7 +58,7 @@ def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Verdict]
 
 
 def flagged_lately(rollup: Rollup) -> list[Flagged]:
-    """Flagged answers in the 24 hours up to the newest trace, by judge, the latest to start first."""
+    """Flagged answers in the 24 hours up to the newest trace, by judge, the newest one first."""
     day = trends.of_all_traffic(rollup.latest(rollup.trends))
     sums = tallies.summed(day.filter(pc.equal(day["metric"], FLAGGED_METRIC)), ["judge"])
     order = [(tallies.EARLIEST, "descending"), ("count", "descending")]

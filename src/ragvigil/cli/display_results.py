@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.worst import worst_rows
 from ragvigil.cli.display import describe_usage, plain, print_table, say, short_path
+from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.settings import Settings
 from ragvigil.store.tables import Tables
@@ -23,21 +24,21 @@ def print_run(summary: RunSummary, settings: Settings) -> None:
     counts = summary.counts
     is_idle = not (counts.read or counts.carried_in or summary.error)
     say(plain("Nothing new." if is_idle else counts.describe(), "bold"))
+    by_judge = summary.means.flagged()
+    for flagged in by_judge:
+        say(plain(flagged.describe(), "bold"), *([f"by {flagged.judge}"] if by_judge[1:] else []))
     print_table(
         ["metric", "mean", "95% interval", "traces", "variant", "judge"],
-        (_mean_cells(row, settings.score_threshold) for row in summary.means.scored()),
+        (_mean_cells(row, settings) for row in summary.means.scored()),
     )
     for row in summary.means.unscored()[:_REASONS_IN_A_SUMMARY]:
         say(plain("{metric}: {count:,} {status}. {reason}".format(**row), "dim"))
     if counts.scored:
-        _print_worst_of_run(summary)
+        _print_worst_of_run(summary, settings)
 
     say()
-    for alert in summary.alerts:
-        style = "bold red" if alert["state"] == "firing" else "yellow"
-        say(plain(alert["state"].upper(), style), alert["summary"])
-        if alert["diagnosis"] and alert["state"] == "firing":
-            say(plain(f"  {alert['diagnosis']['text']}", "dim"))
+    for incident in summary.alerts:
+        _print_incident(incident)
     for note in summary.notes:
         say(plain(note, "yellow"))
     if summary.usage.requests:
@@ -60,16 +61,38 @@ def print_worst(row: dict[str, Any], metrics: list[str], show_text: bool = True)
             say(plain(f"  {label:>11}", "dim"), plain(text, style, _CHARACTERS_SHOWN))
 
 
-def _mean_cells(row: dict[str, Any], threshold: float) -> list[object]:
-    mean = plain(f"{row['mean']:.3f}", "bold red" if row["mean"] < threshold else "bold")
+def _mean_cells(row: dict[str, Any], settings: Settings) -> list[object]:
+    metric = row["metric"]
+    scale = settings.scale(metric)
+    remarks = [f"{scale.low:g} to {scale.high:g}"] if (scale.low, scale.high) != (0, 1) else []
+    remarks += ["lower is better"] if scale.lower_is_better else []
+    name = f"{metric} ({', '.join(remarks)})" if remarks else metric
+    # A threshold at the very best is for single answers: no mean meets it.
+    is_poor = (
+        not settings.passes(metric, row["mean"]) and scale.quality(settings.threshold(metric)) < 1
+    )
+    mean = plain(f"{row['mean']:.3f}", "bold red" if is_poor else "bold")
     interval = "{:.2f} to {:.2f}".format(*row["interval"])
-    return [row["metric"], mean, interval, f"{row['count']:,}", row["variant"], row["judge"]]
+    return [name, mean, interval, f"{row['count']:,}", row["variant"], row["judge"]]
 
 
-def _print_worst_of_run(summary: RunSummary) -> None:
-    scores = Scores(Tables(summary.output), Settings())  # A run's own traces have one judge.
+def _print_incident(incident: dict[str, Any]) -> None:
+    is_firing = incident["state"] == "firing"
+    say(
+        plain(incident["state"].upper(), "bold red" if is_firing else "yellow"), incident["summary"]
+    )
+    if not is_firing:
+        return
+    if diagnosis := (incident["diagnosis"] or {}).get("text"):
+        say(plain(f"  {diagnosis}", "dim"))
+    say(plain(f"  If this is the new normal: ragvigil accept {incident['alert_id']}", "dim"))
+
+
+def _print_worst_of_run(summary: RunSummary, settings: Settings) -> None:
+    scores = Scores(Tables(summary.output), settings)
     of_run = (pc.field("batch") >= summary.first_batch) & (pc.field("run_id") == summary.run_id)
-    rows = worst_rows(scores, None, _WORST_IN_A_SUMMARY, of_run)
+    has_flagged = any(flagged.flagged for flagged in summary.means.flagged())
+    rows = worst_rows(scores, FLAGGED_METRIC if has_flagged else None, _WORST_IN_A_SUMMARY, of_run)
     if rows:
         say()
         say(plain("Worst rows", "bold"), plain("(`ragvigil worst` shows more)", "dim"))

@@ -49,7 +49,7 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if no_schedule:
         with suppress(KeyboardInterrupt), serving(settings, output_of(settings)) as url:
-            click.echo(f"Dashboard: {url}", err=True)
+            click.echo(f"Dashboard: {url} ({settings.dashboard.describe_access()})", err=True)
             while True:
                 time.sleep(3600)
         return
@@ -66,7 +66,7 @@ def serve(
     )
     dashboard = serving(settings, spec.output, problem=lambda: supervisor.problem)
     with suppress(KeyboardInterrupt), dashboard as url, PrefectServer(prefect_port) as server:
-        click.echo(f"Dashboard: {url}", err=True)
+        click.echo(f"Dashboard: {url} ({settings.dashboard.describe_access()})", err=True)
         server.wait_until_it_answers()
         click.echo(f"Prefect:   {server.url.removesuffix('/api')}", err=True)
         supervisor.serve_forever(server)

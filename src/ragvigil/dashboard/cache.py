@@ -1,8 +1,8 @@
 """What one build of the page hands to the next, so that it reads only the tables' new rows.
 
-The cache holds sums and trace keys, no trace text, and is safe to delete. It is replaced whole, with
-the cursors that it reflects, so it needs no lock: whichever of two overlapping runs writes last,
-the next one carries on from there.
+The cache holds sums and trace keys, no trace text, and is safe to delete. It is replaced whole,
+with the cursors that it reflects, so it needs no lock: whichever of two overlapping runs writes
+last, the next one carries on from there.
 """
 
 import io

@@ -11,7 +11,7 @@ from ragvigil.analysis.verdict import Status
 from ragvigil.dashboard.gauges import HEALTH_FROM, Sample
 
 _HELP = {
-    "flagged_ratio": "Share of answers with an unsupported claim, in the latest 24 hours of traces.",
+    "flagged_ratio": "Share of the latest 24 hours' answers that have an unsupported claim.",
     "flagged_lower": "Lower end of the 95% interval of ragvigil_flagged_ratio.",
     "flagged_upper": "Upper end of the 95% interval of ragvigil_flagged_ratio.",
     "flagged_total": "Answers published with an unsupported claim.",

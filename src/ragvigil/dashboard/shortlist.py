@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragvigil.analysis.scores import segment_column
 from ragvigil.analysis import tallies
+from ragvigil.analysis.scores import segment_column
 from ragvigil.analysis.tallies import DAY
 from ragvigil.analysis.trends import SERIES
 from ragvigil.store.schemas import TIME

@@ -30,7 +30,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
     state = _next_state(ledger.state, batch, pending, new_records).but(alerts=alert_state)
     counts = summary.counts.with_pending(ledger.state.waiting) + batch.counts
     counted = evolve(
-        summary.with_scores(one for of_trace in judgements for one in of_trace),
+        summary.with_scores((one for of_trace in judgements for one in of_trace), settings),
         counts=evolve(counts.plus(scored=len(traces)), pending=state.waiting),
         new_records=summary.new_records + new_records,
         first_batch=summary.first_batch or ledger.number + 1,

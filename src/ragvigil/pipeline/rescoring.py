@@ -80,7 +80,9 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
     counts = scored.batch.counts.plus(
         scored=gained, duplicates=len(judged) - gained, pending=pending
     )
-    summary = summary.with_scores(one for _, of_trace in judged for one in of_trace)
+    summary = summary.with_scores(
+        (one for _, of_trace in judged for one in of_trace), spec.settings
+    )
     summary = evolve(summary, counts=summary.counts + counts, stopped_by=scored.stopped_by)
 
     again = "Run `ragvigil rescore` again to carry on."

@@ -12,6 +12,7 @@ from attrs import Factory, asdict, evolve, frozen
 from ragvigil.errors import RagvigilError, RunError
 from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.pipeline.batch import Batch, Counts
+from ragvigil.settings import Settings
 from ragvigil.statistics import Means
 
 # Fewer bad records than this, in a quiet hour or among rows read again, are no change of schema.
@@ -125,9 +126,9 @@ class RunSummary:
     def with_notes(self, *notes: str) -> "RunSummary":
         return evolve(self, notes=list(dict.fromkeys([*self.notes, *notes])))
 
-    def with_scores(self, judgements: Iterable[Judgement]) -> "RunSummary":
+    def with_scores(self, judgements: Iterable[Judgement], settings: Settings) -> "RunSummary":
         means = deepcopy(self.means)
-        means.add(judgements)
+        means.add(judgements, settings.scale)
         return evolve(self, means=means)
 
     def to_dict(self) -> dict[str, Any]:
@@ -139,6 +140,7 @@ class RunSummary:
             **asdict(self.counts),
             "objects_read": self.objects_read,
             "objects_left": self.objects_left,
+            "flagged": [dataclasses.asdict(flagged) for flagged in self.means.flagged()],
             "metrics": self.means.scored(),
             "unscored": self.means.unscored(),
             "segments": self.segments,

@@ -16,3 +16,7 @@ class DashboardSettings(Section):
     """Guards the page and `/metrics` by HTTP basic authentication, with any user name."""
     page: bool = True
     """False serves only `/metrics` and `/healthz`, which then need no password on any host."""
+
+    def describe_access(self) -> str:
+        password = "with a password" if self.password else "no password"
+        return password if self.page else f"/metrics only, {password}"

@@ -50,6 +50,9 @@ def _read_environment() -> dict[str, Any]:
         return {}
     known = [ENV_PREFIX + key.upper().replace(".", "__") for key in keys_of(Settings)]
     for name in variables:
+        # Other empty variables count as unset, but this one would leave the page open.
+        if name.upper() == f"{ENV_PREFIX}DASHBOARD__PASSWORD" and not os.environ[name]:
+            raise UsageError(f"{name} is empty. Give it 8 characters or more, or unset it.")
         # Only near misses: Kubernetes sets RAGVIGIL_PORT and the like for a service of that name.
         is_unknown = name.upper().split("__")[0] not in known
         if is_unknown and (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.9)):

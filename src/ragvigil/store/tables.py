@@ -91,13 +91,32 @@ class Tables:
 
     def greatest(self, name: str, column: str) -> Any:
         """The greatest value of a column that has statistics, or None. No data file is opened."""
-        if not self.has(name):
-            return None
+        files, key = self._files(name), f"max.{column}"
+        return pc.max(files[key]).as_py() if key in files.column_names else None
+
+    def count(self, name: str) -> int:
+        """The number of rows. No data file is opened."""
+        return pc.sum(files["num_records"]).as_py() if (files := self._files(name)) else 0
+
+    def version(self, name: str) -> int:
         with storage_errors(self.output):
-            files = pa.table(self.open(name).get_add_actions(flatten=True))
-        return (
-            pc.max(files[key]).as_py() if (key := f"max.{column}") in files.column_names else None
+            return self.open(name).version() if self.has(name) else 0
+
+    def has_only_grown(self, name: str, since: int) -> bool:
+        """Whether the log shows that no row was changed or deleted after that version."""
+        if (commits := self.version(name) - since) <= 0:
+            return commits == 0
+        with storage_errors(self.output):
+            history = self.open(name).history(commits)
+        return [entry["version"] for entry in history if _keeps_rows(entry)] == list(
+            range(since + commits, since, -1)
         )
+
+    def _files(self, name: str) -> pa.Table:
+        if not self.has(name):
+            return pa.table({})
+        with storage_errors(self.output):
+            return pa.table(self.open(name).get_add_actions(flatten=True))
 
     def _dataset(self, name: str) -> ds.Dataset:
         if not self.has(name):
@@ -143,6 +162,12 @@ def chunks(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             held, size = [], 0
     if held:
         yield pa.Table.from_batches(held).combine_chunks()
+
+
+def _keeps_rows(commit: dict[str, Any]) -> bool:
+    operation, mode = commit.get("operation"), commit.get("operationParameters", {}).get("mode")
+    is_upkeep = operation in ("OPTIMIZE", "VACUUM START", "VACUUM END")
+    return is_upkeep or (operation, mode) == ("WRITE", "Append")
 
 
 def _pick(rows: ds.Dataset, columns: Sequence[str] | None) -> dict[str, Any]:

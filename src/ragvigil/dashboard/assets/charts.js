@@ -80,7 +80,7 @@ function trendDatasets({ points, blamedPoints }) {
   });
   return [
     mean(points, "accent"),
-    mean(blamedPoints, "bad"),
+    { ...mean(blamedPoints, "bad"), order: -1 },
     { ...edge(points, "upper"), fill: "+1", backgroundColor: colour("band") },
     edge(points, "lower"),
   ];
