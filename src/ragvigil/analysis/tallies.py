@@ -39,7 +39,7 @@ def widened(tally: pa.Table, newest_hour: int) -> pa.Table:
         index = pc.floor(pc.divide(pc.subtract(hours, FIRST_MONDAY), float(width)))
         start = pc.add(pc.multiply(index.cast(pa.int64()), width), FIRST_MONDAY)
         starts = pc.if_else(pc.less(hours, before), start, starts)
-    return summed(replaced(tally, "hour", starts))
+    return summed(replaced(tally, "hour", starts)).sort_by("hour")
 
 
 def summed(tally: pa.Table, keys: Iterable[str] | None = None) -> pa.Table:
