@@ -260,6 +260,7 @@ def main(split: str = "test") -> None:
             cause_row(
                 "The same answers, with nothing recorded", incident(starts, weak, 12), "generation"
             ),
+            cause_row("Unfaithful, 10% to 30%", rise, "generation"),
             cause_row(
                 "Passages cut to 120 characters",
                 incident(starts, sources.kind("cut"), 12),
@@ -270,6 +271,11 @@ def main(split: str = "test") -> None:
                 incident(starts, sources.kind("wrong", tenant=3), 24),
                 "retrieval",
                 "tenant = tenant-3",
+            ),
+            cause_row(
+                "Wrong passages for 10% of questions",
+                incident(starts, sources.mixed("wrong", lambda hour: 0.1), 24),
+                "retrieval",
             ),
             cause_row(
                 "Refusals for 40% of questions",

@@ -115,6 +115,15 @@ def test_the_passages_themselves_tell_the_cause(passages, precision, cause, reas
     assert reason in diagnosis["text"]
 
 
+def test_a_few_wrong_retrievals_show_in_the_bad_answers():
+    is_wrong = [number % 12 == 0 for number in range(120)]
+    during = with_text([0 if wrong else 1 for wrong in is_wrong], 1)
+    for row in during[::12]:
+        row["retrieved_contexts"] = PASSAGES[1]
+    rule = ALL_TRAFFIC | {"below": 0.99}
+    assert diagnosis_of(with_text([1] * 120, 0), during, rule)["cause"] == "retrieval"
+
+
 def test_refusals_over_the_same_passages_are_one_incident_of_generation():
     monitor = Monitor(settings_with())
     monitor.run(with_text([1] * 100, 0, answer_relevancy=0.9, context_precision=0.9))

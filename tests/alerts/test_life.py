@@ -179,6 +179,13 @@ def test_an_open_incident_does_not_hide_a_second_one():
     assert len({message["alerts"][0]["incident_id"] for message in sent}) == 1
 
 
+def test_a_recovery_and_a_new_incident_in_one_export_are_both_told():
+    monitor = Monitor(settings_with())
+    assert statuses(monitor.run(traces([1] * 100) + traces([0] * 50, 1))) == ["firing"]
+    week = traces([1] * 2000, 2, 100) + traces([0] * 50, 102)
+    assert statuses(monitor.run(week)) == ["resolved", "firing"]
+
+
 def test_feedback_is_watched_like_a_score():
     monitor, rng = Monitor(settings_with()), np.random.default_rng(0)
 

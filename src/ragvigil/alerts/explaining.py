@@ -1,6 +1,6 @@
 """Giving firing alerts their diagnoses, and keeping those of the leading ones current."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ragvigil.alerts.alert import Alert
@@ -10,47 +10,54 @@ from ragvigil.alerts.incidents import group
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.notify.notices import as_announced
 from ragvigil.alerts.wording import with_diagnosis
-from ragvigil.analysis.diagnosis import Diagnoser, Fall
-from ragvigil.analysis.rules import Rule
+from ragvigil.analysis.diagnosis import Diagnoser, Diagnosis, Fall
+from ragvigil.analysis.rules import Rule, rules_of
 from ragvigil.analysis.scores import Scores
 
 MOST_CAUSES = 5
 
 
-def explain(
-    alerts: Sequence[Alert],
-    new: Collection[str],
-    has_new_rows: bool,
-    rules: Mapping[str, Rule],
-    memory: Memory,
-    scores: Scores,
-    metrics: Sequence[str],
-) -> list[Alert]:
-    """The firing alerts, in order, with diagnoses. `new` has the ids of those that just began."""
-    rules = {**rules, **{rate.rule.name: rate.rule for rate in (EMPTY, REFUSALS)}}
-    falls = [_fall(alert, rules.get(alert.rule)) for alert in alerts]
-    found = [
-        last.diagnosis
-        if (last := memory.active.get(a.alert_id)) and a.alert_id not in new
-        else None
-        for a in alerts
-    ]
-    if (new or has_new_rows) and any(falls):
-        volume = daily_traces(memory.arrivals)
-        diagnoser = Diagnoser([f for f in falls if f], scores, metrics, memory.traffic, volume)
-        for position, (alert, fall) in enumerate(zip(alerts, falls, strict=True)):
-            if fall and alert.alert_id in new:
-                found[position] = diagnoser.diagnose(fall, with_cause=False)
-        located = [replace(alert, diagnosis=d) for alert, d in zip(alerts, found, strict=True)]
-        entries = (*as_announced(located, memory.announced), *group(located))
-        # An alert that has got worse is diagnosed again too, whoever leads its incident.
-        leaders = [*(entry.leader for entry in entries), *(a for a in located if a.worse_since)]
-        for position in list(dict.fromkeys(map(located.index, leaders)))[:MOST_CAUSES]:
-            if fall := falls[position]:
-                found[position] = diagnoser.diagnose(fall, with_cause=True) or found[position]
-    return [
-        with_diagnosis(alert, diagnosis) for alert, diagnosis in zip(alerts, found, strict=True)
-    ]
+class Explainer:
+    """`begun` has the ids of the alerts that fired in this review."""
+
+    def __init__(
+        self, memory: Memory, scores: Scores, begun: Collection[str], has_new_rows: bool
+    ) -> None:
+        self._memory, self._scores, self._begun = memory, scores, begun
+        self._is_stale = bool(begun) or has_new_rows
+        rules = (*rules_of(scores.settings), EMPTY.rule, REFUSALS.rule)
+        self._rules = {rule.name: rule for rule in rules}
+
+    def explain(self, alerts: Sequence[Alert]) -> list[Alert]:
+        alerts = [replace(alert, diagnosis=self._last_diagnosis(alert)) for alert in alerts]
+        falls = [_fall(alert, self._rules.get(alert.rule)) for alert in alerts]
+        if self._is_stale and any(falls):
+            memory, known = self._memory, list(filter(None, falls))
+            diagnoser = Diagnoser(
+                known, self._scores, memory.traffic, daily_traces(memory.arrivals)
+            )
+
+            def diagnose(position: int, with_cause: bool) -> None:
+                if (fall := falls[position]) and (found := diagnoser.diagnose(fall, with_cause)):
+                    alerts[position] = replace(alerts[position], diagnosis=found)
+
+            # Where each new alert lies decides which of them lead, and only those need a cause.
+            for position, alert in enumerate(alerts):
+                if alert.alert_id in self._begun:
+                    diagnose(position, with_cause=False)
+            for position in self._leading(alerts)[:MOST_CAUSES]:
+                diagnose(position, with_cause=True)
+        return [with_diagnosis(alert, alert.diagnosis) for alert in alerts]
+
+    def _last_diagnosis(self, alert: Alert) -> Diagnosis | None:
+        last = self._memory.active.get(alert.alert_id)
+        return last.diagnosis if last and alert.alert_id not in self._begun else None
+
+    def _leading(self, alerts: list[Alert]) -> list[int]:
+        """An alert that has got worse is among them, whichever leads its incident."""
+        entries = (*as_announced(alerts, self._memory.announced), *group(alerts))
+        leaders = [*(entry.leader for entry in entries), *(a for a in alerts if a.worse_since)]
+        return list(dict.fromkeys(map(alerts.index, leaders)))
 
 
 def _fall(alert: Alert, rule: Rule | None) -> Fall | None:

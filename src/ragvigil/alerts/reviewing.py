@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
+from math import inf
 from typing import Any
 
 from ragvigil.alerts.alert import ACTIVE, Alert
 from ragvigil.alerts.detect.conditions import RunFacts, cause_of
 from ragvigil.alerts.detect.detection import Detection
-from ragvigil.alerts.explaining import explain
+from ragvigil.alerts.detect.recovery import RELAPSE_HOLD
+from ragvigil.alerts.explaining import Explainer
 from ragvigil.alerts.incidents import Entry, group
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
@@ -56,11 +58,9 @@ def review(
 
     firing = [alert for alert in present.values() if alert.state == "firing"]
     begun = {alert.alert_id for alert in changes if alert.state == "firing"}
-    known = memory.batch > batch, detection.quality.rules, memory, scores, settings.selected_metrics
-    firing = [
-        detection.redated(a) if a.alert_id in begun else a for a in explain(firing, begun, *known)
-    ]
-    past = explain(past, begun, *known)
+    explainer = Explainer(memory, scores, begun, has_new_rows=memory.batch > batch)
+    firing = [detection.redated(a) if a.alert_id in begun else a for a in explainer.explain(firing)]
+    past = explainer.explain(past)
     changes = _as_they_now_read(changes, [*past, *firing])
 
     _queue_messages(memory, changes, firing, past, tables, settings, seconds)
@@ -146,6 +146,19 @@ def _as_they_now_read(changes: Sequence[Alert], incidents: Sequence[Alert]) -> l
     return rows
 
 
+def _ended(memory: Memory, changes: Sequence[Alert], firing: Sequence[Alert]) -> list[Alert]:
+    """The changes that ended incidents which people knew of. A quick relapse ends none."""
+    endings = {alert.alert_id: alert for alert in reversed(changes) if alert.state != "firing"}
+    starts = {alert.alert_id: alert.since or 0 for alert in firing}
+    ended = []
+    for key, last in memory.active.items():
+        alert = endings.get(key)
+        if alert and last.state == "firing" and starts.get(key, inf) > alert.time + RELAPSE_HOLD:
+            incident = alert.incident and replace(alert.incident, diagnosis=last.diagnosis)
+            ended.append(replace(alert, incident=incident))
+    return ended
+
+
 def _queue_messages(
     memory: Memory,
     changes: Sequence[Alert],
@@ -155,20 +168,9 @@ def _queue_messages(
     settings: Settings,
     now: int,
 ) -> None:
-    was_firing = {key: alert for key, alert in memory.active.items() if alert.state == "firing"}
+    was_firing = {key for key, alert in memory.active.items() if alert.state == "firing"}
     begun = [alert for alert in firing if alert.alert_id not in was_firing]
-    # Of an alert's changes, the first is the one that ended the incident that people knew of.
-    first_changes = {
-        alert.alert_id: alert for alert in reversed(changes) if alert.state != "firing"
-    }
-    ended = [first_changes[key] for key in sorted(was_firing.keys() - {a.alert_id for a in firing})]
-    ended = [
-        replace(a, incident=replace(a.incident, diagnosis=was_firing[a.alert_id].diagnosis))
-        if a.incident
-        else a
-        for a in ended
-    ]
-
+    ended = _ended(memory, changes, firing)
     alerts = settings.alerts
     notices = decide(memory.announced, firing, ended, alerts.remind_after, now)
     told_otherwise = [*firing, *(alert.incident for alert in ended if alert.incident)]
@@ -176,4 +178,5 @@ def _queue_messages(
         notices.insert(0, Notice.of("past", entries))
     quote = cache(partial(fetch_quotes, tables=tables)) if alerts.include_text else None
     outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, alerts.dashboard_url), now)
-    outbox.post(notices, firing, [*begun, *ended], quote)
+    gone = [alert for alert in ended if all(alert.alert_id != a.alert_id for a in firing)]
+    outbox.post(notices, firing, [*begun, *gone], quote)

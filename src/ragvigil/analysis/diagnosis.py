@@ -71,7 +71,6 @@ class Diagnoser:
         self,
         falls: Sequence[Fall],
         scores: Scores,
-        metrics: Sequence[str],
         traffic: Mapping[str, Mapping[str, float]],
         daily_traces: float,
     ) -> None:
@@ -80,6 +79,7 @@ class Diagnoser:
         starts, ends = [fall.since for fall in falls], [fall.end for fall in falls]
         where = between(min(starts) - self._reach, max(starts) + self._reach)
         where |= between(min(ends) - self._reach, max(ends) + 1)
+        metrics = scores.settings.selected_metrics
         needed = [*(m for m in metrics if m in RETRIEVAL_METRICS), *(f.rule.metric for f in falls)]
         columns = Columns(list(dict.fromkeys(needed)), list(traffic), ["trace_id"])
         self._rows = read_rows(scores, columns, where, max(ends) + DAY)
@@ -115,7 +115,12 @@ class Diagnoser:
         ]
         if with_cause:
             roles = {role_of(change.segment) for change in diagnosis.changes}
-            found = likelier_cause(self._scores, rows, in_scope, since, fall.rule.metric, roles)
+            before = np.flatnonzero(in_scope & (rows.time < since))
+            after = np.flatnonzero(in_scope & (rows.time >= since))
+            quality = np.where(scored, values, np.nan)
+            found = likelier_cause(
+                self._scores, rows, before, after, quality, fall.rule.metric, roles
+            )
             diagnosis = replace(diagnosis, cause=found[0], reason=found[1])
         return replace(diagnosis, worst=worst)
 
