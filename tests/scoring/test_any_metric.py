@@ -24,7 +24,7 @@ from ragvigil.settings.judge import ScoringSettings
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
 from tests.support import make_trace
 from tests.support.commands import cli
-from tests.support.stand_in import StandIn, error
+from tests.support.stand_in import error
 
 TRUTH = "The depot opens at seven on weekdays."
 WHOLE = {
@@ -229,23 +229,24 @@ def test_a_metric_that_cannot_be_used_says_why(settings, message):
         load_settings(**settings)
 
 
-def test_the_older_api_sends_no_text_to_langsmith(server, monkeypatch):
-    from langchain_core.tracers.langchain import wait_for_all_tracers
+def test_the_older_api_starts_no_langsmith_tracer(server, monkeypatch):
+    from langchain_core.tracers.langchain import LangChainTracer
     from langsmith.utils import get_env_var
 
-    with StandIn() as langsmith:
-        monkeypatch.setenv("LANGSMITH_ENDPOINT", langsmith.base_url)
-        monkeypatch.setenv("LANGSMITH_TRACING", "true")
-        monkeypatch.setattr(
-            "langchain_core.tracers.langchain.LangChainTracer.__init__", pytest.fail
-        )
+    tracers = []
+
+    def refuse(tracer, **options):
+        tracers.append(tracer)
+        raise RuntimeError("LangChain goes on without it.")
+
+    monkeypatch.setattr(LangChainTracer, "__init__", refuse)
+    monkeypatch.setenv("LANGSMITH_TRACING", "true")
+    get_env_var.cache_clear()
+    try:
+        assert judged(settings_for(server, ["coherence"]))["coherence"].status == "scored"
+    finally:
         get_env_var.cache_clear()
-        try:
-            assert judged(settings_for(server, ["coherence"]))["coherence"].status == "scored"
-            wait_for_all_tracers()
-        finally:
-            get_env_var.cache_clear()
-    assert not langsmith.requests
+    assert not tracers
 
 
 @pytest.mark.parametrize("client", [AsyncOpenAI, OpenAI])

@@ -68,6 +68,7 @@ class LocalMetric(EvidenceMetric):
     def __init__(self, models_dir: str | None = None, claim_threshold: float | None = None) -> None:
         super().__init__(self.metric)
         self.judge = LocalJudge(models_dir, claim_threshold)
+        self.version = self.judge.name
 
     async def examine(self, trace: Trace) -> Evidence | Skip:
         return (await asyncio.to_thread(self.judge.examine, [(trace, self.metric)]))[0]
