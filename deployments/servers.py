@@ -21,7 +21,7 @@ from prefect.settings import (
 from ragvigil.errors import RunError, UsageError
 
 _SLOW_TO_IMPORT = ("ragvigil.validation.suite", "ragvigil.metrics.running")
-_SECONDS_TO_START = 180
+_SECONDS_TO_START = 600
 _SECONDS_TO_STOP = 30
 _SECONDS_TO_ANSWER = 10
 
@@ -90,7 +90,7 @@ class PrefectServer:
                 raise RunError(
                     "The Prefect server did not start. `prefect server start` shows why."
                 )
-            time.sleep(0.5)
+            time.sleep(1)
 
     def restart_if_ours(self) -> None:
         if self._process and not self._is_starting():

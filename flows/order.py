@@ -13,19 +13,20 @@ from ragvigil.pipeline.workers import Workers
 def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     """The monitor, and a backfill."""
     ledger = spec.open_ledger()
+    reader = LedgerReader(spec, ledger, workers)
     planner = Planner(spec.settings, ledger, is_scheduled=spec.mode == "scheduled")
     summary = RunSummary(run_id=spec.run_id, source=spec.source, output=spec.output)
 
-    with workers, LedgerReader(spec, ledger, workers) as reader:
-        try:
+    try:
+        with workers, reader:
             while batch := tasks.extract(reader, summary):
                 valid = tasks.validate(batch, spec.settings)
                 planned = tasks.plan(valid, planner)
                 scored = tasks.score(planned, workers)
                 summary = tasks.publish(scored, summary, spec, ledger)
             summary = tasks.check(summary, spec, ledger, reader)
-        except RagvigilError as error:
-            summary = summary.with_failure(error)
+    except RagvigilError as error:
+        summary = summary.with_failure(error)
 
     # Silence means healthy, so each of these runs whatever failed before it.
     coverage, usage = reader.coverage(), workers.scorer.usage
@@ -42,14 +43,14 @@ def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     reader, planner = StoredReader(spec, ledger, workers.scorer), RescorePlanner(spec.settings)
     summary = RunSummary(run_id=spec.run_id, source=spec.source, output=spec.output)
 
-    with workers:
-        try:
+    try:
+        with workers:
             while batch := tasks.extract(reader, summary):
                 planned = tasks.plan(batch, planner)
                 scored = tasks.score(planned, workers)
                 summary = tasks.publish_judgements(scored, summary, spec, ledger)
-        except RagvigilError as error:
-            summary = summary.with_failure(error)
+    except RagvigilError as error:
+        summary = summary.with_failure(error)
 
     summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.scorer.usage)
     summary = attempt(tasks.report, summary, spec, ledger)

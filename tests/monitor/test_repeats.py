@@ -106,7 +106,10 @@ def test_the_rows_of_format_1_stay_duplicates():
     """
     shutil.unpack_archive(ROOT / "tests/monitor/format-1-repeats.tar.gz", filter="data")
     shutil.copytree("traces", "traces/copies")
-    assert run()["scored"] == 0
+    first, second = run(), run()
+    assert first["scored"] == 0
+    assert "now in format 2" in str(first["notes"])
+    assert "now in format 2" not in str(second["notes"])
 
     def grow(name, records):
         return deliver(name, [*Path("traces", name).read_text().splitlines(), *records])

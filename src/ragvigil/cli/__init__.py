@@ -25,7 +25,7 @@ COMMANDS = (
     "test-alert",
     "download-models",
 )
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Commands(click.Group):
@@ -62,7 +62,8 @@ class Commands(click.Group):
     cls=Commands, params=[debug_option], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__, prog_name="ragvigil")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Watch the quality of a RAG application in production.
 
     \b
@@ -75,5 +76,6 @@ def main() -> None:
     """
     # The libraries' imports leave millions of objects that never die, and by default the garbage
     # collector spends a fifth of a run on them. Only the command may tune it: it owns its process.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if context.invoked_subcommand != "serve":
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self, TypeVar
 
+from ragvigil.errors import guarded
 from ragvigil.metrics import Plan, Scorer
 from ragvigil.pipeline.batch import Result
 from ragvigil.progress import Progress
@@ -87,6 +88,7 @@ class Workers:
     def __enter__(self) -> Self:
         return self
 
+    @guarded
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
