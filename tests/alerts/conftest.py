@@ -14,6 +14,7 @@ class Hook(BaseHTTPRequestHandler):
             self.server.received.append(body)
         self.send_response(status)
         self.end_headers()
+        self.wfile.write(self.server.reply)
 
     def log_message(self, *_):
         pass
@@ -22,7 +23,7 @@ class Hook(BaseHTTPRequestHandler):
 @contextmanager
 def hook_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
-        server.received, server.answer = [], lambda: 200
+        server.received, server.answer, server.reply = [], lambda: 200, b""
         server.url = f"http://127.0.0.1:{server.server_port}/hook/SECRET-TOKEN"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server

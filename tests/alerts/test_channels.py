@@ -165,7 +165,8 @@ def test_email_reaches_an_smtp_server():
     assert "Worst traces" in mail.get_body(["plain"]).get_content()
 
 
-def test_alertmanager_holds_an_alert_through_a_restart_until_it_resolves(tmp_path):
+@pytest.mark.parametrize("ahead", [timedelta(seconds=3), timedelta(hours=5)], ids=["3 s", "5 h"])
+def test_alertmanager_holds_an_alert_until_it_resolves_though_our_clock_is_ahead(tmp_path, ahead):
     program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
     if not program:
         pytest.skip("Alertmanager is not installed")
@@ -190,6 +191,7 @@ def test_alertmanager_holds_an_alert_through_a_restart_until_it_resolves(tmp_pat
         assert held() == []
         assert run(monitor, after=second).sent == []
         assert [kept["labels"] for kept in held()] == [alert["labels"]]
+        monitor.now = datetime.now(UTC) + ahead
         run(monitor, traces([1] * 20, hour=earlier + 1), after=second)
         assert held() == []
 

@@ -14,12 +14,12 @@ from ragvigil.alerts.memory import Memory, load
 from ragvigil.alerts.notify.channels import (
     Channel,
     EmitEvent,
-    Message,
     NotDelivered,
     channels_of,
     prefect_event,
     send,
 )
+from ragvigil.alerts.notify.chat import Message
 from ragvigil.alerts.notify.messages import Origin, alertmanager_alert
 from ragvigil.settings import Settings
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from ragvigil.alerts.alert import Alert, iso
 from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
-from ragvigil.analysis.rows import between
+from ragvigil.analysis.rows import DAY, between
 from ragvigil.store.lookups import is_in
 from ragvigil.store.tables import Tables
 
@@ -31,6 +31,11 @@ class Origin(NamedTuple):
             return f"{self.output}/dashboard.html" if self.output else None
         where = alert.diagnosis if alert.diagnosis and alert.diagnosis.segment else alert
         view = {"metric": alert.metric, "segment": where.segment, "value": where.segment_value}
+        incident = alert.incident or alert
+        if incident.statistic and incident.since:
+            # Dates, so that the link shows the same days whenever it is opened.
+            view["since"] = iso(incident.since - DAY)[:10]
+            view["until"] = iso(incident.until + 2 * DAY)[:10] if incident.until else None
         fragment = urlencode({key: value for key, value in view.items() if value})
         return f"{self.dashboard_url}#{fragment}" if fragment else self.dashboard_url
 
@@ -62,6 +67,7 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
         "output": origin.output,
         "dashboard": dashboard,
         "alerts": [_inert_json(alert) for alert in notice.alerts[:LISTED]],
+        "incident_ids": [alert.incident_id or alert.alert_id for alert in notice.alerts],
         "related": [_inert_json(alert) for alert in notice.related[:LISTED]],
         **({"quotes": list(quotes)} if quotes else {}),
     }

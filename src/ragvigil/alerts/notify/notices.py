@@ -61,6 +61,16 @@ def as_announced(alerts: Collection[Alert], announced: Announced) -> list[Entry]
     return sorted(entries, key=lambda entry: gravity(entry.leader))
 
 
+def all_firing(firing: Collection[Alert], announced: Announced) -> Notice:
+    """For a channel that is new. Each incident has the id under which its end will be told."""
+    notice = Notice.of("firing", as_announced(firing, announced))
+    leaders = [
+        identified(alert, heard) if (heard := announced.get(alert.alert_id)) else alert
+        for alert in notice.alerts
+    ]
+    return replace(notice, alerts=leaders)
+
+
 def _announce(status: Status, entries: Sequence[Entry], announced: Announced, now: int) -> Notice:
     notice = Notice.of(status, entries)
     for alert in (*notice.alerts, *notice.related):

@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.incidents import group
 from ragvigil.alerts.memory import Memory, Unsent
 from ragvigil.alerts.notify.channels import TAKE_TEXT, Channel
 from ragvigil.alerts.notify.messages import Origin, Quotes, alertmanager_alert, compose
-from ragvigil.alerts.notify.notices import Notice
+from ragvigil.alerts.notify.notices import Notice, all_firing
 from ragvigil.analysis.rows import DAY
 from ragvigil.trace import digest
 
@@ -38,7 +37,7 @@ class Outbox:
         quote: Callable[[Notice], Quotes] | None,
     ) -> None:
         """Queue what is due. A channel that is new is told of all that is firing instead."""
-        welcome = [Notice.of("firing", group(firing))] if firing else []
+        welcome = [all_firing(firing, self.memory.announced)] if firing else []
         past = [notice for notice in notices if notice.status == "past"]
         for key in self.memory.channels:
             kind, is_new = key.split(":")[0], key in self.newcomers

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.notify.channels import Channel, Message, channels_of
+from ragvigil.alerts.notify.channels import Channel, channels_of
+from ragvigil.alerts.notify.chat import Message
 from ragvigil.alerts.notify.delivery import send_all
 from ragvigil.alerts.notify.messages import Origin, alertmanager_alert, compose
 from ragvigil.alerts.notify.notices import Notice
