@@ -4,7 +4,7 @@ The store holds 90 days of traces of about 2,100 characters, with four metrics, 
 claim, and two segments, of 3 and of 500 values. Its files are laid out as compaction leaves them.
 Text is drawn from a made-up vocabulary, so that it compresses about as prose does.
 
-The first build has no rollup and reads the whole history; it runs in a process of its own, whose
+The first build has no cache and reads the whole history; it runs in a process of its own, whose
 peak memory is reported, and its time leaves out imports. The later builds are what a run pays.
 "Open" lasts from the start of navigation in a headless Chromium until the frame after the page
 is drawn; it is the median of three.
@@ -71,6 +71,7 @@ class Traffic:
             "timestamp": pa.array((times * 1e6).astype(int), pa.timestamp("us", "UTC")),
             "batch": numbers // TRACES_IN_BATCH + 1,
         }
+        shared["written_at"] = shared["timestamp"]
         tenants = pa.array(self.random.zipf(1.1, size) % 500).cast(pa.string())
         scores = shared | {
             "user_input": self.questions[:size],
@@ -133,7 +134,7 @@ def seconds_to_open(path):
             page = browser.new_page()
             page.goto(path.as_uri())
             times.append(page.evaluate(DRAWN))
-            assert page.locator("canvas").count() == len(METRICS)
+            assert page.locator("canvas").count() == len(METRICS) + 1  # and flagged answers
             page.close()
     return statistics.median(times)
 
