@@ -186,6 +186,37 @@ def test_a_recovery_and_a_new_incident_in_one_export_are_both_told():
     assert statuses(monitor.run(week)) == ["resolved", "firing"]
 
 
+def flagged(tenths, count, hour, hours=1, tenant="large", **columns):
+    scores = ([0.9] * tenths + [1] * (10 - tenths)) * (count // 10)
+    return traces(scores, hour, hours, tenant=tenant, **columns)
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "later", "title"),
+    [
+        pytest.param(6, 6, flagged(10, 200, 108), "flagged answers rise", id="over a fixed line"),
+        pytest.param(
+            0, 2, flagged(2, 100, 108, refusal=[True, False] * 50), "refusals", id="another measure"
+        ),
+        pytest.param(
+            0,
+            2,
+            flagged(2, 500, 108) + flagged(10, 20, 108, tenant="small"),
+            "small",
+            id="one tenant",
+        ),
+    ],
+)
+def test_an_incident_days_after_one_that_is_still_open_is_news(before, during, later, title):
+    monitor = Monitor(settings_with(segments=[TENANT], remind_after="off"))
+    rows = (
+        flagged(before, 500, 0, 48) + flagged(0, 30, 0, 48, "small") + flagged(during, 500, 48, 48)
+    )
+    assert statuses(monitor.run(rows)) == ["firing"]
+    [message] = monitor.run(later)
+    assert (message["status"], title in message["title"]) == ("firing", True)
+
+
 def test_feedback_is_watched_like_a_score():
     monitor, rng = Monitor(settings_with()), np.random.default_rng(0)
 

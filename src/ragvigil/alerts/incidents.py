@@ -8,6 +8,7 @@ from ragvigil.alerts.alert import ALL_TRAFFIC, Alert, Scope
 from ragvigil.analysis.rows import DAY
 
 SAME_ONSET = DAY
+SHALLOW = 0.25
 MOST_RELATED = 20
 _OF_RELATED = ("alert_id", "rule", "state", "metric", "segment", "segment_value", "summary")
 
@@ -58,10 +59,11 @@ def gravity(alert: Alert) -> tuple[object, ...]:
         alert.segment is not None,
         alert.segment is not None and alert.culprit not in (ALL_TRAFFIC, alert.scope),
         alert.statistic != "flagged",
-        alert.kind == "health" and alert.rule not in ("refusals", "empty retrievals"),
-        alert.kind != "health",
-        (alert.kind in ("below", "above")) == (alert.statistic == "flagged"),
-        -abs((alert.value or 0) - (alert.baseline or alert.line or 0)),
+        alert.family.startswith("health"),
+        alert.kind
+        != "health",  # Refusals and empty retrievals say more than the scores they lower.
+        _has_fixed_line(alert) == (alert.statistic == "flagged"),
+        -_depth(alert),
         alert.rule,
     )
 
@@ -83,9 +85,26 @@ def _same_time(leader: Alert, alert: Alert) -> bool:
             return False
     if min(abs(start - other), abs((leader.worse_since or start) - other)) <= SAME_ONSET:
         return True
-    # Small segments and slow slides are dated roughly. But crossing a fixed line later is news.
-    is_news = alert.kind in ("below", "above") and not alert.segment and other > start
-    return leader.metric == alert.metric and not is_news
+    if "health" in (leader.kind, alert.kind) or leader.metric != alert.metric:
+        return False
+    return other < start or not _is_a_second_fall(leader, alert)
+
+
+def _is_a_second_fall(leader: Alert, later: Alert) -> bool:
+    """Small segments and slow slides are dated roughly, so a later start alone proves nothing."""
+    if later.segment:
+        return _depth(later) >= 2 * SHALLOW and _depth(leader) < SHALLOW
+    # A rule with a baseline notices by itself when its incident gets worse. A fixed line does not.
+    return _has_fixed_line(leader) or _has_fixed_line(later)
+
+
+def _depth(alert: Alert) -> float:
+    usual = alert.line if alert.baseline is None else alert.baseline
+    return abs((alert.value or 0) - (usual or 0))
+
+
+def _has_fixed_line(alert: Alert) -> bool:
+    return alert.kind in ("below", "above")
 
 
 def _place(alert: Alert) -> Scope:

@@ -10,11 +10,11 @@ from ragvigil.analysis.evidence import Floats
 from ragvigil.analysis.scores import FEEDBACK
 from ragvigil.catalogue import Scale
 from ragvigil.errors import UsageError
+from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.settings import Settings
 from ragvigil.settings.alerts import RuleSettings
 from ragvigil.trace import digest
 
-FAITHFULNESS = "faithfulness"
 DEFAULT_DROP = 0.1
 """As a share of the metric's scale."""
 MOST = 0.5
@@ -90,7 +90,7 @@ def rules_of(settings: Settings) -> list[Rule]:
         listed = (_rule(given, settings) for given in settings.alerts.rules)
         return [replace(rule, family=rule.name) for rule in listed]
     rules = []
-    if FAITHFULNESS in settings.selected_metrics:
+    if FLAGGED_METRIC in settings.selected_metrics:
         ceiling = flagged_above(MOST, settings)
         rules += [replace(ceiling, name="flagged answers rise", kind="rise", amount=None), ceiling]
     for metric in settings.selected_metrics:
@@ -101,7 +101,7 @@ def rules_of(settings: Settings) -> list[Rule]:
 
 
 def flagged_above(share: float, settings: Settings) -> Rule:
-    return _rule(RuleSettings(metric=FAITHFULNESS, statistic="flagged", above=share), settings)
+    return _rule(RuleSettings(metric=FLAGGED_METRIC, statistic="flagged", above=share), settings)
 
 
 def lines(settings: Settings) -> list[Line]:
@@ -158,7 +158,7 @@ def _defaults_of(metric: str, settings: Settings) -> list[RuleSettings]:
     rules: list[dict[str, Any]] = []
     if scale.quality(threshold) == 1 and metric in settings.thresholds:
         # No mean is perfect. For faithfulness, the rules on flagged answers say this already.
-        rules += [{"statistic": "pass_rate", "below": MOST}] if metric != FAITHFULNESS else []
+        rules += [{"statistic": "pass_rate", "below": MOST}] if metric != FLAGGED_METRIC else []
     elif scale.quality(threshold) > 0:
         rules.append({line: threshold})
     rules.append({change: round(DEFAULT_DROP * (scale.high - scale.low), 6)})

@@ -13,7 +13,8 @@ from ragvigil.alerts.detect.series import Series
 from ragvigil.alerts.detect.watch import Watch, detection_of
 from ragvigil.alerts.memory import Memory
 from ragvigil.analysis.rows import Ints, Mask, Rows
-from ragvigil.analysis.rules import FAITHFULNESS, Rule
+from ragvigil.analysis.rules import DEFAULT_FAMILY, Rule
+from ragvigil.judgement import FLAGGED_METRIC
 
 
 class Rate(NamedTuple):
@@ -39,21 +40,24 @@ class Rate(NamedTuple):
         return f"the share of {self.phrase}"
 
 
-def _rise(name: str, column: str = "") -> Rule:
+def _rise(name: str, column: str = "", family: str = DEFAULT_FAMILY) -> Rule:
     """`column` names the one in `scores` that a diagnosis can go by."""
-    return Rule(name=name, metric=column, kind="rise", amount=0.1)
+    return Rule(name=name, metric=column, kind="rise", amount=0.1, family=family)
 
 
+def _above(name: str, share: float) -> Rule:
+    return Rule(name=name, metric="", kind="above", amount=share, family=SCORING)
+
+
+SCORING = "health: scoring"
 QUARANTINED = Rate(
-    replace(_rise("quarantined rows"), family="input"), "records quarantined", of_judge=False
+    _rise("quarantined rows", family="health: input"), "records quarantined", of_judge=False
 )
 EMPTY = Rate(_rise("empty retrievals", "empty_retrieval"), "empty retrievals", of_judge=False)
 REFUSALS = Rate(_rise("refusals", "refusal"), "answers that are refusals")
-FAILED = Rate(
-    Rule(name="failed judgements", metric="", kind="above", amount=0.2),
-    "traces on which the judge failed",
-)
-UNSCORED = Rule(name="traces not scored", metric="", kind="above", amount=0.7, severity="critical")
+FAILED = Rate(_above("failed judgements", 0.2), "traces on which the judge failed")
+SKIPPED = _rise("skipped rows", family=SCORING)
+UNSCORED = replace(_above("traces not scored", 0.7), severity="critical")
 UNSCORED_EVIDENCE = 5.0
 """Less will do, since healthy traffic is nowhere near this line."""
 
@@ -64,11 +68,10 @@ class Rates:
     def __init__(self, memory: Memory, metrics: Sequence[str]) -> None:
         self.memory = memory
         self._skipped = {
-            metric: Rate(_rise("skipped rows"), f"traces that skip {metric}", metric)
-            for metric in metrics
+            metric: Rate(SKIPPED, f"traces that skip {metric}", metric) for metric in metrics
         }
-        self._main = [FAITHFULNESS] if FAITHFULNESS in metrics else metrics
-        missing = "faithfulness score" if FAITHFULNESS in metrics else "score"
+        self._main = [FLAGGED_METRIC] if FLAGGED_METRIC in metrics else metrics
+        missing = "faithfulness score" if FLAGGED_METRIC in metrics else "score"
         self._unscored = Rate(UNSCORED, f"traces with no {missing}", evidence=UNSCORED_EVIDENCE)
         rates = [QUARANTINED, EMPTY, REFUSALS, FAILED, self._unscored, *self._skipped.values()]
         self.rates = {rate.subject.alert_id: rate for rate in rates}
@@ -79,7 +82,7 @@ class Rates:
                 watch.start_again(Series())
 
     def test_rows(self, rows: Rows, clusters: Ints | None) -> Iterator[Alert]:
-        # A refusal has no claims to judge, and is counted by its own rule.
+        # Refusals and empty retrievals leave little to judge, and have rules of their own.
         refusal, empty = rows.values["refusal"] == 1, rows.values["empty_retrieval"] == 1
         unscored = np.isnan([rows.values[metric] for metric in self._main]).all(axis=0)
         odd = [(EMPTY, empty), (REFUSALS, refusal), (self._unscored, unscored & ~refusal)]
@@ -87,7 +90,7 @@ class Rates:
         for metric, rate in self._skipped.items():
             status = rows.labels[f"{metric}_status"]
             failed |= status.equal("failed")
-            odd.append((rate, status.equal("skipped") & ~refusal))
+            odd.append((rate, status.equal("skipped") & ~refusal & ~empty))
         for rate, is_odd in [*odd, (FAILED, failed)]:
             yield from self._test(rate, rows.time, is_odd, clusters)
 
