@@ -36,12 +36,11 @@ class Answer:
 def answers_of(split: str) -> dict[str, list[Answer]]:
     """The answers by kind: `all`, `good`, `weak`, `cut`, `wrong` and `refused`."""
     kinds = _rows_by_kind(split)
-    judged = _judged([row for rows in kinds.values() for row in rows])
     questions = sorted({row["group"] for row in kinds["all"]})
     return {
         kind: [
-            Answer(_fields(row), questions.index(row["group"]), row["faithful"], judged[_key(row)])
-            for row in rows
+            Answer(_fields(row), questions.index(row["group"]), row["faithful"], found)
+            for row, found in zip(rows, judged(rows), strict=True)
         ]
         for kind, rows in kinds.items()
     }
@@ -81,7 +80,7 @@ def _is_a_bare_refusal(response: str) -> bool:
     return len(response) < 70 and bool(re.search("unable to answer", response, re.IGNORECASE))
 
 
-def _judged(rows: list[dict]) -> dict[str, list[Judgement]]:
+def judged(rows: list[dict]) -> list[list[Judgement]]:
     path = CACHE / f"{LocalJudge().name}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
@@ -94,7 +93,7 @@ def _judged(rows: list[dict]) -> dict[str, list[Judgement]]:
             for row, judgements in zip(batch, results, strict=True):
                 known[_key(row)] = [asdict(judgement) for judgement in judgements]
                 print(json.dumps([_key(row), known[_key(row)]]), file=file)
-    return {_key(row): [Judgement(**fields) for fields in known[_key(row)]] for row in rows}
+    return [[Judgement(**fields) for fields in known[_key(row)]] for row in rows]
 
 
 def _fields(row: dict) -> dict:

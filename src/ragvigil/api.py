@@ -1,6 +1,8 @@
 """The Python functions. They need no Prefect, and `score` and `evaluate` write nothing."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +48,25 @@ def load_scores(output: str | PathLike[str] | None = None) -> "pd.DataFrame":
 
     tables = Tables.existing(output_of(load_settings(output=output)))
     return tables.read("scores").sort_by("timestamp").to_pandas(maps_as_pydicts="strict")
+
+
+def why(
+    output: str | PathLike[str] | None = None,
+    *,
+    segment: Mapping[str, str] | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    alert: str | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """What the bad answers under `output` have in common, as `ragvigil why --json` gives it."""
+    from ragvigil.analysis.scores import Scores
+    from ragvigil.analysis.selection import Selection
+    from ragvigil.analysis.why import find_why
+
+    scores = Scores.stored(load_settings(output=output, **settings))
+    selection = Selection.of(since, until, segment or {}).within_incident(scores.tables, alert)
+    return asdict(find_why(scores, selection))
 
 
 def _settings(given: dict[str, Any], llm: Any) -> Settings:

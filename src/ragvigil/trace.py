@@ -93,6 +93,12 @@ class Trace:
         return self.content_key
 
 
+def id_at_source(trace_id: str) -> str:
+    """Without the number that a turn gains when a conversation is split."""
+    whole, _, turn = trace_id.rpartition("#")
+    return whole if whole and turn.isdigit() else trace_id
+
+
 def key_at_time(content_key: str, time: datetime) -> str:
     """To the second, since exports differ in their precision."""
     return digest(content_key, int(time.timestamp()))

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
+from ragvigil.settings.places import output_of
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import judge_names
 from ragvigil.store.schemas import FLOAT, TEXT, metrics_in
@@ -45,6 +46,11 @@ class Scores:
     def __init__(self, tables: Tables, settings: Settings) -> None:
         self.tables = tables
         self.settings = settings
+
+    @classmethod
+    def stored(cls, settings: Settings) -> "Scores":
+        """Those under the settings' `output`, which must hold tables."""
+        return cls(Tables.existing(output_of(settings)), settings)
 
     @cached_property
     def metrics(self) -> list[str]:

@@ -25,9 +25,11 @@ def worst_rows(
     return _first_rows(scores, metric, limit, where, _LOWEST_FIRST)
 
 
-def rows_to_label(scores: Scores, metric: str | None, limit: int) -> list[dict[str, Any]]:
+def rows_to_label(
+    scores: Scores, metric: str | None, limit: int, where: pc.Expression
+) -> list[dict[str, Any]]:
     """Half the lowest and half at random, mixed: the lowest alone would bias a threshold."""
-    has_text = pc.field("has_text")
+    has_text = where & pc.field("has_text")
     lowest = worst_rows(scores, metric, (limit + 1) // 2, has_text)
     others = has_text & ~is_in("trace_key", [row["trace_key"] for row in lowest])
     at_random = _first_rows(scores, metric, limit - len(lowest), others, _AT_RANDOM)

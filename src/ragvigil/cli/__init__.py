@@ -15,6 +15,8 @@ COMMANDS = (
     "run",
     "inspect",
     "worst",
+    "show",
+    "why",
     "score",
     "serve",
     "backfill",

@@ -8,8 +8,8 @@ from ragvigil.cli import options
 
 
 @click.command()
-@click.option("--since", metavar="TIME", callback=options.parse_time, help="The period's start.")
-@click.option("--until", metavar="TIME", callback=options.parse_time, help="Its end, excluded.")
+@options.since_option
+@options.until_option
 @options.output_option
 @options.config_option
 @options.json_option

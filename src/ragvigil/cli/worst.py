@@ -1,5 +1,6 @@
 """`ragvigil worst`."""
 
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -18,6 +19,9 @@ from ragvigil.errors import UsageError
     metavar="FILE",
     help="Write a new CSV file to label for `ragvigil calibrate`: half the lowest, half random.",
 )
+@options.segment_option
+@options.since_option
+@options.until_option
 @options.output_option
 @options.config_option
 def worst(
@@ -25,38 +29,40 @@ def worst(
     limit: int,
     jsonl: bool,
     sheet: Path | None,
+    segments: dict[str, str],
+    since: datetime | None,
+    until: datetime | None,
     output: str | None,
     config: str | None,
 ) -> None:
     """Show the lowest rows, with their evidence.
 
     \b
-      ragvigil worst --metric faithfulness
+      ragvigil worst --metric faithfulness --segment model=gpt-4o --since 2026-03-01
     """
     import pyarrow.compute as pc
 
     from ragvigil.analysis.scores import Scores
+    from ragvigil.analysis.selection import Selection
     from ragvigil.analysis.worst import rows_to_label, worst_rows
     from ragvigil.cli.display import print_json, say
     from ragvigil.cli.display_results import print_worst
     from ragvigil.settings import load_settings
-    from ragvigil.settings.places import output_of
-    from ragvigil.store.tables import Tables
     from ragvigil.trace import SAMPLE_FIELDS
 
-    settings = load_settings(config, output=output)
-    scores = Scores(Tables.existing(output_of(settings)), settings)
+    scores = Scores.stored(load_settings(config, output=output))
+    where = Selection.of(since, until, segments).where(scores)
     metrics = scores.metrics
     if metric not in (None, *metrics):
         raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
     if sheet:
         from ragvigil.calibration import labelling_sheet
 
-        rows = rows_to_label(scores, metric, limit)
+        rows = rows_to_label(scores, metric, limit, where)
         _write_new(sheet, labelling_sheet(rows))
         click.echo(f"Wrote {len(rows)} rows to {sheet}. Label them; then calibrate.", err=True)
         return
-    rows = worst_rows(scores, metric, limit, pc.field("has_text") if jsonl else None)
+    rows = worst_rows(scores, metric, limit, where & pc.field("has_text") if jsonl else where)
     if jsonl:
         for row in rows:
             shown = ("trace_id", "timestamp", *SAMPLE_FIELDS, *metrics, "passed", "evidence")
@@ -66,7 +72,8 @@ def worst(
             print_worst(row, metrics)
             say()
     else:
-        click.echo("No row has such a score yet.", err=True)
+        is_filtered = segments or since or until
+        click.echo(f"No row has such a score {'there' if is_filtered else 'yet'}.", err=True)
 
 
 def _write_new(path: Path, text: str) -> None:

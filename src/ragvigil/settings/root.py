@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
@@ -11,8 +12,10 @@ from ragvigil.settings.alerts import AlertSettings
 from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.sources import SourceSettings
+from ragvigil.trace import id_at_source
 
 _BUCKET = re.compile(r"(s3|gs|az)://[\w.-]+(/|$)")
+_WEB_ADDRESS = re.compile(r"https?://[^\s/@{}]+/\S*")
 
 
 class Settings(SourceSettings, ScoringSettings):
@@ -32,6 +35,8 @@ class Settings(SourceSettings, ScoringSettings):
     """How many traces are scored between two commits."""
     dask_scheduler: str | None = None
     """The address of a Dask scheduler whose workers read and score."""
+    trace_url: str | None = None
+    """The address of a trace in your tracing tool, with `{trace_id}` in it."""
 
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
@@ -51,6 +56,16 @@ class Settings(SourceSettings, ScoringSettings):
             )
         return text
 
+    @field_validator("trace_url")
+    @classmethod
+    def _has_a_place_for_the_id(cls, url: str | None) -> str | None:
+        if url and not (_WEB_ADDRESS.fullmatch(url) and "{trace_id}" in url):
+            raise ValueError(
+                "give an address such as https://langfuse.acme.example/trace/{trace_id}, "
+                "with no credentials in it"
+            )
+        return url
+
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, schedule: str) -> str:
@@ -59,3 +74,8 @@ class Settings(SourceSettings, ScoringSettings):
         except CronSimError:
             raise ValueError('give a cron expression, such as "*/15 * * * *"') from None
         return schedule
+
+    def url_of_trace(self, trace_id: str) -> str | None:
+        if not self.trace_url:
+            return None
+        return self.trace_url.replace("{trace_id}", quote(id_at_source(trace_id), safe=""))

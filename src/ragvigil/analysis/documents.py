@@ -1,0 +1,201 @@
+"""The documents that are retrieved for flagged answers more than chance explains.
+
+Some questions are always harder than others, so one hard question, however often it is asked, says
+little of its documents. A document whose text was replaced is also held against its own past.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from ragvigil.analysis.evidence import Floats, against_sample, dispersion, mean
+from ragvigil.analysis.outcomes import Outcome
+from ragvigil.analysis.replacements import Replacement, replacements
+from ragvigil.analysis.rows import Ints
+
+FALSE_DISCOVERIES = 0.05
+"""The expected share of listed documents that chance put there."""
+LEAST_FLAGGED = 3
+LEAST_RISE = (0.2, 0.1)
+"""In the flagged share, and in the share of claims unsupported. Less is no reason to look."""
+_OUTLIERS = 0.02
+_ONSET_SLACK = timedelta(hours=6)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Document:
+    id: str
+    traces: int
+    """Those that retrieved it and have a faithfulness; since `text_changed`, where that is set."""
+    flagged: int
+    faithfulness: float
+    p_value: float
+    text_changed: datetime | None
+    """When its new text was first retrieved."""
+    changed_at_onset: bool
+    flagged_share_before: float | None
+    """With its old text."""
+    trace_ids: list[str]
+    """The worst first."""
+
+
+def culprits(outcomes: Sequence[Outcome], since: datetime | None) -> tuple[list[Document], int]:
+    """The documents, worst first, and how many had their text replaced.
+
+    Outcomes before `since` serve only as the past.
+    """
+    scored = [each for each in outcomes if each.faithfulness is not None]
+    retrieving: dict[str, list[Outcome]] = defaultdict(list)
+    for each in scored:
+        if since is None or each.time >= since:
+            for name in {name for name, _ in each.passages}:
+                retrieving[name].append(each)
+    replaced = {name: found for name, found in replacements(scored).items() if name in retrieving}
+    for name, found in replaced.items():
+        retrieving[name] = [each for each in retrieving[name] if each.time >= found.time]
+    names = sorted(name for name, traces in retrieving.items() if traces)
+    if not names:
+        return [], 0
+
+    p_values = _against_other_documents([retrieving[name] for name in names])
+    is_replaced = np.array([name in replaced for name in names])
+    traffic = _Traffic(scored)
+    for row in np.flatnonzero(is_replaced):
+        own = _against_its_past(retrieving[names[row]], replaced[names[row]], traffic)
+        p_values[row] = min(1, 2 * min(p_values[row], own))
+
+    # The few replaced documents are a family of their own, or the many others would drown them.
+    listed = [
+        _document(names[row], retrieving[names[row]], p_values[row], replaced, since)
+        for family in (np.flatnonzero(is_replaced), np.flatnonzero(~is_replaced))
+        for row in family[_discoveries(p_values[family], FALSE_DISCOVERIES / 2)]
+    ]
+    listed = [document for document in listed if document.flagged >= LEAST_FLAGGED]
+    listed.sort(key=lambda each: (each.text_changed is None, each.p_value, -each.flagged))
+    return listed, int(is_replaced.sum())
+
+
+def _document(
+    name: str,
+    traces: list[Outcome],
+    p_value: float,
+    replaced: dict[str, Replacement],
+    onset: datetime | None,
+) -> Document:
+    found = replaced.get(name)
+    worst_first = sorted(traces, key=lambda each: each.faithfulness or 0)
+    flagged, unsupported = _sums(traces)
+    return Document(
+        id=name,
+        traces=len(traces),
+        flagged=round(flagged[1]),
+        faithfulness=round(1 - float(mean(unsupported)), 3),
+        p_value=float(f"{p_value:.2g}"),
+        text_changed=found.time if found else None,
+        changed_at_onset=bool(
+            found and onset and found.old_until - _ONSET_SLACK <= onset <= found.time + _ONSET_SLACK
+        ),
+        flagged_share_before=round(float(mean(_sums(found.before)[0])), 3) if found else None,
+        trace_ids=[each.trace_id for each in worst_first],
+    )
+
+
+def _terms(traces: Sequence[Outcome]) -> Floats:
+    """For each trace, the terms of two sums: of being flagged, and of the unsupported share."""
+    unsupported = 1 - np.array([each.faithfulness for each in traces], float)
+    values = np.stack([unsupported > 0, unsupported], axis=1)
+    return np.stack([np.ones_like(values), values, values**2], axis=2)
+
+
+def _sums(traces: Sequence[Outcome]) -> Floats:
+    sums: Floats = _terms(traces).sum(axis=0)
+    return sums
+
+
+def _against_other_documents(retrieving: list[list[Outcome]]) -> Floats:
+    """By how often answers are flagged, or by how badly. A repeated answer is bad only once."""
+    traces = [(row, each) for row, of in enumerate(retrieving) for each in of]
+    distinct = list({(row, each.answer): (row, each) for row, each in traces}.values())
+    often = _tail(traces, 0)
+    badly = _tail(distinct, 1)
+    badly[np.bincount([row for row, _ in distinct]) < LEAST_FLAGGED] = 1
+    p_values: Floats = np.minimum(2 * np.minimum(often, badly), 1)
+    return p_values
+
+
+def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
+    """For each document, the chance of a mean this high among traces of the usual kind.
+
+    Traces with one question, or with one set of passages, fare alike. Such a cluster counts for
+    less than its number, by as much as clusters are seen to differ (Kish's design effect).
+    """
+    from scipy.special import betainc
+
+    documents = np.array([row for row, _ in traces])
+    terms = _terms([each for _, each in traces])[:, measure]
+    # Shares vary less than yes-or-no outcomes do, so each tells more than one of those.
+    weight = 1 / np.clip(dispersion(terms.sum(axis=0)), 0.25, 1)
+    p_values = np.zeros(documents[-1] + 1)
+    for keys in ([o.question for _, o in traces], [o.passages for _, o in traces]):
+        numbers: dict[tuple[int, object], int] = {}
+        pairs = zip(documents.tolist(), keys, strict=True)
+        clusters = np.array([numbers.setdefault(pair, len(numbers)) for pair in pairs])
+        counts, totals = (weight * np.bincount(clusters, terms[:, part]) for part in (0, 1))
+        level, correlation = _usual(counts, totals)
+        worth = counts / (1 + (counts - 1).clip(0) * correlation)
+        owners = [row for row, _ in numbers]
+        count, total = np.bincount(owners, worth), np.bincount(owners, worth * totals / counts)
+        tail = betainc(total.clip(1e-9), count - total + 1, level)
+        tail[total / count < level + LEAST_RISE[measure]] = 1
+        p_values = np.maximum(p_values, tail)
+    return p_values
+
+
+def _usual(counts: Floats, totals: Floats) -> tuple[float, float]:
+    """The mean, and the correlation within a cluster.
+
+    The most extreme are left out, or a culprit would widen the spread that it is held against.
+    """
+    level = (totals.sum() + 0.5) / (counts.sum() + 1)
+    excess = (totals - counts * level) / np.sqrt(counts)
+    kept = np.argsort(excess)[: max(int((1 - _OUTLIERS) * len(counts)), 1)]
+    n, k = counts[kept], totals[kept]
+    centre = (k.sum() + 0.5) / (n.sum() + 1)
+    scatter = ((k - n * centre) ** 2 / n).sum() / (centre * (1 - centre))
+    scatter *= 1 + 2 * np.sqrt(2 / len(n))  # Its upper bound, which matters where there are few.
+    return level, np.clip((scatter - len(n)) / max((n - 1).sum(), 1), 0, 1)
+
+
+class _Traffic:
+    """The sums of all traces before and after any time."""
+
+    def __init__(self, scored: Sequence[Outcome]) -> None:
+        in_order = sorted(scored, key=lambda each: each.time)
+        self._times = np.array([each.time.timestamp() for each in in_order])
+        self._running = np.concatenate([np.zeros((1, 2, 3)), _terms(in_order).cumsum(axis=0)])
+
+    def around(self, time: datetime) -> tuple[Floats, Floats]:
+        before = self._running[np.searchsorted(self._times, time.timestamp())]
+        return before, self._running[-1] - before
+
+
+def _against_its_past(traces: list[Outcome], found: Replacement, traffic: _Traffic) -> float:
+    """A fall that all other traffic shares is not the document's."""
+    from scipy.special import ndtr
+
+    before, after = _sums(found.before), _sums(traces)
+    all_before, all_after = traffic.around(found.time)
+    shared_rise = (mean((all_after - after).clip(0)) - mean((all_before - before).clip(0))).clip(0)
+    expected = (mean(before) + shared_rise).clip(0, 1)
+    evidence = against_sample(after, before, expected) * (mean(after) >= expected + LEAST_RISE)
+    return min(1.0, 2 * float(ndtr(-np.sqrt(2 * max(evidence.max(), 0)))))
+
+
+def _discoveries(p_values: Floats, rate: float) -> Ints:
+    """The positions that the Benjamini-Hochberg procedure keeps."""
+    order = np.argsort(p_values)
+    passes = p_values[order] <= rate * np.arange(1, len(order) + 1) / max(len(order), 1)
+    return order[: np.flatnonzero(passes).max(initial=-1) + 1]
