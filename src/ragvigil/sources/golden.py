@@ -1,6 +1,5 @@
 """References for the questions that a team knows the answers to."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +15,7 @@ from ragvigil.sources.values.documents import contexts_in_cell
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import is_missing, label
 from ragvigil.store.files import locate, storage_errors
+from ragvigil.store.questions import normal_question
 from ragvigil.trace import Rejected, Trace
 
 
@@ -63,7 +63,7 @@ class GoldenSet:
 
     def apply(self, trace: Trace) -> Trace:
         """Give the trace, in place, its question's reference, unless it has its own."""
-        known = self._known.get(_normal(trace.user_input))
+        known = self._known.get(normal_question(trace.user_input))
         if known and not trace.reference and (known.reference or not trace.reference_contexts):
             trace.key_as_read = trace.key
             trace.reference = known.reference
@@ -97,8 +97,4 @@ def _entry(record: Record, reference_field: str) -> tuple[str, _Known]:
     }
     contexts = apart(contexts_in_cell(values.get("reference_contexts")))[0] or None
     known = _Known(reference_in(values.get(reference_field)), contexts)
-    return _normal(label(values.get("user_input")) or ""), known
-
-
-def _normal(question: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", question).casefold().split())
+    return normal_question(label(values.get("user_input")) or ""), known

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement
+from ragvigil.store.questions import question_key
 from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest
 
 Row = dict[str, Any]
@@ -70,6 +71,7 @@ def score_row(trace: Trace, judgements: Sequence[Judgement], passed: bool | None
     contexts = trace.retrieved_contexts
     row = trace_row(trace) | {
         "trace_key": trace.key,
+        "question_key": question_key(trace.user_input, trace.history),
         "refusal": any((judgement.evidence or {}).get("refusal") for judgement in judgements),
         "empty_retrieval": contexts is not None and not any(map(str.strip, contexts)),
         "judge": judge_names(judgements),

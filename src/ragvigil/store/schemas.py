@@ -57,6 +57,7 @@ _SCORES = {
     "feedback_rating": FLOAT,
     "dated": BOOL,
     "ends_conversation": BOOL,
+    "question_key": TEXT,
 }
 
 _JUDGEMENTS = {
@@ -79,6 +80,19 @@ _RESCORES = {
     "earliest": TIME,  # of the traces' own times
     "latest": TIME,
     "metrics": TEXTS,
+}
+
+_LABELS = {
+    "trace_id": TEXT,
+    "trace_key": TEXT,
+    "faithful": BOOL,
+    "sample": TEXT,  # the random sample that the trace was drawn in; the rest describe that
+    "stratum": INT,
+    "stratum_sizes": pa.list_(INT),
+    "judge": TEXT,
+    "since": TIME,
+    "until": TIME,
+    "segments": JSON,
 }
 
 _QUARANTINE = {
@@ -156,6 +170,7 @@ SCHEMAS = {
         "scores": _SCORES,
         "judgements": _JUDGEMENTS,
         "rescores": _RESCORES,
+        "labels": _LABELS,
         "quarantine": _QUARANTINE,
         "runs": _RUNS,
         "alerts": _ALERTS,
