@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ragvigil.flows.order import run_without_prefect
+from ragvigil import tasks
+from ragvigil.flows.order import run_without_prefect, score_new_traces
 from ragvigil.pipeline.spec import RunSpec
+from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import load_settings
 from ragvigil.store.files import write_bytes
 from tests.support.commands import BAD, GOOD, cli, record, rows, run, trace_ids, write_records
@@ -143,3 +145,23 @@ def test_another_output_inside_the_source_is_not_read():
 def test_score_writes_json_for_a_nan():
     printed = cli("score", input=json.dumps(record(0, GOOD, reference=float("nan")))).stdout
     assert json.loads(printed)["reference"] is None
+
+
+def test_a_run_that_loses_a_race_plans_again_and_counts_only_its_own(configure):
+    configure('metrics = ["faithfulness"]\nbatch_size = 2')
+    write_records("traces/a.jsonl", map(record, range(4)))
+    spec, batches = RunSpec(load_settings()), []
+
+    class Overtaken(Workers):
+        def score(self, plans):
+            batches.append(len(plans))
+            if len(batches) == 2:
+                assert run()["scored"] == 2
+                write_records("traces/b.jsonl", [record(4)])
+            return super().score(plans)
+
+    with tasks.without_prefect():
+        summary = score_new_traces(spec, Overtaken(spec.settings))
+
+    assert (batches, summary.counts.read, summary.counts.scored) == ([2, 2, 1], 3, 3)
+    assert trace_ids("out") == [f"t{n}" for n in range(5)]
