@@ -5,7 +5,8 @@ import unicodedata
 from dataclasses import replace
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.analysis.diagnosis import Change, Diagnosis
+from ragvigil.analysis.diagnosis import Diagnosis
+from ragvigil.analysis.releases import Change
 from ragvigil.analysis.rows import DAY, HOUR, moment
 
 NAMED_CHANGES = 3
