@@ -1,6 +1,6 @@
 """Writes examples/traces: two days of a made-up support bot, one file for each half day.
 
-On the second day a new prompt is rolled out. Its answers are still right, but about one in four
+On the second day a new prompt is rolled out. Its answers are still right, but about one in three
 adds a plausible detail that the help centre does not have, so mean faithfulness hardly moves.
 """
 
@@ -18,7 +18,7 @@ TOPICS = tomllib.loads((HERE / "help_centre.toml").read_text())["topics"]
 START = datetime(2026, 12, 28, tzinfo=UTC)
 ROLLOUT = START + timedelta(hours=27)
 TRACES = 420
-INVENTING_SHARES = {"v12": 0.02, "v13": 0.28}
+INVENTING_SHARES = {"v12": 0.02, "v13": 0.35}
 
 
 def make_record(
