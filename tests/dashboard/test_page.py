@@ -42,7 +42,7 @@ def test_the_first_screen_says_what_since_when_and_where(visit, bot):
     expect(page.locator(".trend h3").nth(1)).to_have_text("FaithfulnessFiring")
     expect(page.locator(".blamed")).to_have_text("model = small")
 
-    page.get_by_role("button", name="Show", exact=True).click()
+    page.locator("#health").get_by_role("button", name="Show").click()
     expect(page.locator(".trend")).to_contain_text(["model = small"] * 2)
     expect(page.locator("#segment option:checked")).to_have_text("small")
     expect(page.locator("#trends")).to_be_focused()
@@ -85,7 +85,9 @@ def test_a_past_incident_is_listed_once_in_words(visit, store):
 
     expect(page.locator(".verdict h2")).to_have_text("Healthy")
     expect(page.locator("#past li")).to_have_count(1)
-    expect(page.locator("#past li")).to_contain_text("2 Mar, 23:05 to 3 Mar, 06:05 UTC · 7 hours")
+    expect(page.locator("#past li")).to_contain_text(
+        "2 Mar, 23:05 to 3 Mar, 06:05 UTC · closed after 7"
+    )
     expect(page.locator("#past li")).to_contain_text("from 0.93 to 0.74")
     page.locator("#past button").click()
     expect(page.locator(".points").first).to_contain_text("7 traces")
@@ -326,5 +328,7 @@ def test_typing_finds_a_segment_and_what_is_open_stays_open(visit, bot):
     expect(page.locator("#fold-answers")).to_be_focused()
     expect(page.locator("#fold-answers")).to_be_in_viewport()
 
+    page.clock.pause_at(NOW + HOUR)
     page.get_by_label("Segment", exact=True).press_sequentially("tenant-5")
+    page.clock.resume()
     expect(page.locator(".trend").first).to_contain_text("metadata.tenant = tenant-5")

@@ -15,7 +15,7 @@ function edgesOf({ from, to }, count, breaks) {
   const mostPoints = Math.max(8, Math.min(count / 20, 100));
   const step = STEPS.find((hours) => (to - from) / hours <= mostPoints) ?? DAY;
   const edges = breaks.filter((hour) => hour < to).map((hour) => bucketOf(hour));
-  for (let hour = from; hour < to; ) {
+  for (let hour = from; hour < to;) {
     edges.push(hour);
     const width = Math.max(step, widthAt(hour));
     hour = startOf(hour, width) + width;

@@ -1,5 +1,7 @@
 // The controls for period, metric and segment.
 
+const TYPING_PAUSE = 250;
+
 /** They are made once: a list that is replaced forgets what was being typed into it. */
 function makeFilters() {
   if (!data.traces.length) return;
@@ -58,7 +60,12 @@ function placeKey(segment, value) {
 
 /** An option starts with its value, so that typing the value finds it. */
 function segmentSelect() {
-  const choose = ({ target }) => changeView(JSON.parse(target.value));
+  let waiting;
+  // Each letter that is typed changes the choice, so the page waits for a pause.
+  const choose = ({ target: { value } }) => {
+    clearTimeout(waiting);
+    waiting = setTimeout(() => changeView(JSON.parse(value)), TYPING_PAUSE);
+  };
   const group = (segment) =>
     el(
       "optgroup",

@@ -51,9 +51,9 @@ function pastIncident(incident, index) {
     "li",
     el(
       "div",
-      el("p", el("strong", dates), ` · ${duration(hours * HOUR)}`),
+      el("p", el("strong", dates), ` · closed after ${duration(hours * HOUR)}`),
       el("p", sentence(incident.summary || incident.rule)),
-      el("p.muted", joined(incident.diagnosis?.text, sentence(incident.ending ?? ""))),
+      el("p.muted", incident.diagnosis?.text, " ", sentence(incident.ending ?? "")),
     ),
     showButton(`past-${index}`, incident),
   );

@@ -11,7 +11,12 @@ const distinct = (values) => [...new Set(values)];
 const isFlagged = (item) => item.statistic === "flagged";
 
 const allTracks = data.tracks.flatMap((track) => {
-  const ofFlagged = { ...track, statistic: "flagged", total: track.flagged, squares: track.flagged };
+  const ofFlagged = {
+    ...track,
+    statistic: "flagged",
+    total: track.flagged,
+    squares: track.flagged,
+  };
   return track.flagged ? [ofFlagged, track] : [track];
 });
 const allSeries = allTracks
@@ -100,7 +105,9 @@ function isAlertOn(series, alert) {
 
 /** Whether an alert is on this value of a segment, or blames it. */
 function isAt(alert, segment, value) {
-  return [alert, alert.diagnosis].some((at) => at?.segment === segment && at.segment_value === value);
+  return [alert, alert.diagnosis].some(
+    (at) => at?.segment === segment && at.segment_value === value,
+  );
 }
 
 /** The gravest open alert on a series: anywhere, or else on one value of a segment. */

@@ -35,7 +35,10 @@ function trendCard(series, view) {
   }
   const incidents = incidentsOn(series, view);
   const rollouts = rolloutsIn(view);
-  const breaks = [...incidents.flatMap(({ from, to }) => [from, to]), ...rollouts.map((r) => r.hour)];
+  const breaks = [
+    ...incidents.flatMap(({ from, to }) => [from, to]),
+    ...rollouts.map((r) => r.hour),
+  ];
   const edges = edgesOf(view, found.count, breaks);
   const points = pointsOf(track, view, edges);
   const canvas = el("canvas", { role: "img", "aria-label": trendInWords(series, view, points) });
@@ -90,7 +93,8 @@ function incidentsOn(series, { segment, value, from, to }) {
   const firing = [...data.incidents, ...data.alerts].filter(
     (alert) => alert.state === "firing" && alert.kind !== "health",
   );
-  const isHere = (alert) => !segment || !alert.place || isAt(alert, segment, value);
+  const isEverywhere = (alert) => !alert.segment && alert.place?.[0] !== segment;
+  const isHere = (alert) => !segment || isEverywhere(alert) || isAt(alert, segment, value);
   const fits = (alert) => alert.metric === series.metric && isHere(alert);
   // The many alerts of one incident date it differently, so only the gravest is drawn.
   return [...firing.filter(fits).slice(0, 1), ...data.past_incidents.filter(fits)]
@@ -105,7 +109,9 @@ function rolloutsIn(view) {
 
 function trendInWords(series, view, points) {
   const format = formatOf(series);
-  const worst = points.reduce((a, b) => (quality(series, b.mean) < quality(series, a.mean) ? b : a));
+  const worst = points.reduce((a, b) =>
+    quality(series, b.mean) < quality(series, a.mean) ? b : a,
+  );
   return (
     `${nameOf(series)} in ${place(view.segment, view.value)} went from ` +
     `${format(points[0].mean)} to ${format(points.at(-1).mean)}. ` +
@@ -122,7 +128,13 @@ function pointsTable(series, { points, rollouts }, { count, failing, total }) {
     number(point.count),
     within(point, rollouts).map(rolloutInWords).join("; "),
   ];
-  const headers = ["From", isFlagged(series) ? "Share" : "Mean", "95% interval", "Traces", "Rollout"];
+  const headers = [
+    "From",
+    isFlagged(series) ? "Share" : "Mean",
+    "95% interval",
+    "Traces",
+    "Rollout",
+  ];
   const { threshold, lower_is_better: lowerIsBetter } = scaleOf(series);
   const passing = `${percent(1 - failing / count)} at or ${lowerIsBetter ? "below" : "above"} ${threshold}`;
   const label = joined(
