@@ -29,7 +29,7 @@ def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
         summary = summary.with_failure(error)
 
     # Silence means healthy, so each of these runs whatever failed before it.
-    coverage, usage = reader.coverage(), workers.scorer.usage
+    coverage, usage = reader.coverage(), workers.usage
     summary = attempt(tasks.expire, summary, spec, ledger)
     summary = attempt(tasks.alert, summary, spec, ledger, coverage, usage)
     summary = attempt(tasks.report, summary, spec, ledger)
@@ -52,7 +52,7 @@ def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     except RagvigilError as error:
         summary = summary.with_failure(error)
 
-    summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.scorer.usage)
+    summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.usage)
     summary = attempt(tasks.report, summary, spec, ledger)
     summary.raise_for_failure()
     return summary

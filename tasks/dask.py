@@ -13,7 +13,7 @@ from typing import Any
 from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
 from ragvigil.metrics import Plan, Scorer
 from ragvigil.pipeline.batch import Result
-from ragvigil.pipeline.workers import Item, Workers, look_ahead, read_items, read_objects
+from ragvigil.pipeline.workers import Item, Workers, look_ahead, read_objects, read_or_report
 from ragvigil.settings import Settings
 from ragvigil.settings.secrets import without_secrets
 from ragvigil.store.files import SourceObject
@@ -58,10 +58,10 @@ class DaskWorkers(Workers):
     def count(self) -> int:
         return max(len(self._client.nthreads()), 1)
 
-    def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
         def start(parcel: list[SourceObject]) -> Any:
             if parcel[0].size > _BYTES_IN_A_PARCEL:
-                return read_items(parcel[0], self._settings, now)
+                return read_or_report(parcel[0], self._settings, now)
             return self._submit(partial(_read, parcel, self._workers_settings, now))
 
         for reading in look_ahead(map(start, _parcels(objects)), _PARCELS_READ_AHEAD):

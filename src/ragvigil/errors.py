@@ -31,9 +31,17 @@ class RunError(RagvigilError):
     """The run could not finish. Nothing is lost, and a rerun carries on."""
 
 
+class UnexpectedError(RunError):
+    """An error that nothing foresaw."""
+
+
+def is_debugging() -> bool:
+    return os.environ.get(DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no", "off")
+
+
 def print_if_debugging(error: BaseException) -> None:
     """In debug mode the whole traceback goes to standard error, and nowhere else."""
-    if os.environ.get(DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no", "off"):
+    if is_debugging():
         traceback.print_exception(error)
 
 
@@ -42,7 +50,7 @@ def unforeseen(error: Exception) -> RunError:
     print_if_debugging(error)
     frames = reversed(traceback.extract_tb(error.__traceback__)[1:][-4:])
     places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-    return RunError(
+    return UnexpectedError(
         f"Unexpected {type(error).__name__} ({places}). Run again with --debug, or "
         f"{DEBUG_VARIABLE}=1, to see its message, and report it as a bug."
     )

@@ -46,6 +46,8 @@ class Trace:
     """None when contexts were not recorded; empty when the retrieval found nothing."""
     context_ids: list[str | None] | None = None
     """The document id of each retrieved context. None when no context has one."""
+    contexts_lack_text: bool = False
+    """True when ids, or the name of a type, were recorded in place of the contexts."""
     reference: str | None = None
     reference_contexts: list[str] | None = None
     reference_source: Literal["trace", "golden"] | None = None
@@ -75,6 +77,8 @@ class Trace:
     """The line or record number in `source`, from 1."""
     raw: Any = field(default=None, repr=False, compare=False)
     """The record as it was read, for quarantine."""
+    earlier: Any = field(default=None, repr=False, compare=False)
+    """The Trace that version 0.1 made of the same record, if that differs from this one."""
 
     @property
     def content_key(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ragvigil.trace import Trace
 from tests.support import ROOT
 from tests.support.commands import BAD, GOOD, age, cli, record, rows, run, write_records
 
@@ -119,3 +120,27 @@ def test_the_rows_of_format_1_stay_duplicates():
     assert grow("probe.jsonl", probe(2)) == 3
     assert grow("undated.jsonl", [record("new")]) == 1
     assert deliver("wednesday.jsonl", anonymous(*"abcV")) == 4
+
+
+def test_rows_that_version_0_1_read_differently_stay_duplicates(configure, monkeypatch):
+    configure('metrics = ["answer_relevancy"]')
+    asked = {"question": "When does it open?", "answer": "At seven."}
+    files = {
+        "reference.jsonl": [asked | {"id": 1, "gt_answer": "Seven."}],
+        "names.jsonl": [asked | {"ts": 1772442000, "retriever_resources": [{"content": "At 7."}]}],
+        "ids.jsonl": [asked | {"contexts": ["doc_04"]}] * 2,
+        "postgres.csv": ["question,answer,contexts", 'Who?,Ann.,"{""It is Ann."",""Bo is off.""}"'],
+        "spark.csv": ["question,answer", 'Where?,"In C:\\\\temp."'],
+    }
+    for name, records in files.items():
+        write_records(f"traces/{name}", records)
+    with monkeypatch.context() as as_then:
+        as_then.setattr("ragvigil.sources.flat._corrections", lambda *_: {})
+        as_then.setattr(Trace, "key", property(lambda trace: trace.content_key))
+        assert run()["scored"] == 6
+
+    for name, records in files.items():
+        new = {"ids.jsonl": [records[0]], "spark.csv": ['What?,"A \\"gate\\"."']}.get(name, [])
+        write_records(f"traces/{name}", records + new)
+        write_records(f"traces/copy-of-{name}", records)
+    assert run()["scored"] == 2

@@ -62,7 +62,7 @@ def test_each_answered_turn_is_a_trace(record, written):
     assert (second.ends_conversation, second.reference) == (True, None)
     assert first.session_id == second.session_id is not None
     from_csv = read(written(pd.DataFrame([record]).to_csv().encode()))
-    assert [trace.key for trace in from_csv] == [first.key, second.key]
+    assert [trace.content_key for trace in from_csv] == [first.content_key, second.content_key]
 
 
 def test_the_records_own_contexts_belong_to_its_last_turn():

@@ -112,7 +112,7 @@ def test_damaged_bytes_never_raise(kind, written):
         assert_usable(read(written(data[:at] + noise + data[at + max(length, 1) :])))
 
 
-@given(st.lists(st.text(min_size=1).map(lambda text: f"a{text}"), max_size=4))
+@given(st.lists(st.text(min_size=1).map(lambda text: f"a passage that says {text}"), max_size=4))
 def test_printed_lists_read_back_exactly(texts):
     numpy_form = "[" + "\n ".join(map(repr, texts)) + "]"
     for cell in (repr(texts), json.dumps(texts), numpy_form):

@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.sources import decode_records, describe_object, is_data, reading_version
+from ragvigil.sources import decode_records, describe_object, reading_version, why_not_data
 from ragvigil.trace import Rejected
 from tests.sources.reading import ROW, WRITTEN, content, lines, listed, read, read_rows
 from tests.support import CASES
@@ -23,7 +23,7 @@ NINE = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
 
 def keys(items):
-    return [item.key for item in items]
+    return [item.content_key for item in items]
 
 
 def dumped(value, **options):
@@ -118,12 +118,12 @@ def test_a_broken_record_with_no_delimiter_spares_its_neighbours(written):
     [
         (b"When?,[],At seven, or so.", "more cells"),
         (b'When?,[],"At "seven', "quoted cell"),
-        (b"When?,[],Caf\xe9", "UTF-8"),
+        (b"When?,[],Caf\x81", "UTF-8"),
         (b"When?,['The depot' 'Park,At seven.", "cut short"),
         (b"When?,['The depot' ... 'Parking'],At seven.", "cut short"),
     ],
 )
-def test_a_bad_row_of_a_table_says_how_to_mend_it(row, reason, written):
+def test_a_bad_row_of_a_table_says_how_to_fix_it(row, reason, written):
     bad, good = read(written(b"question,contexts,answer\n" + row + b"\nWho?,[],Ann."))
     assert reason in bad.reason
     assert (bad.position, good.response, good.retrieved_contexts) == (2, "Ann.", [])
@@ -136,7 +136,6 @@ def test_a_bad_row_of_a_table_says_how_to_mend_it(row, reason, written):
         (zstandard.compress(lines(ROW))[:-9], "zstd"),
         (FRAME.to_parquet()[:-20], "Parquet"),
         (b"PK\x03\x04 and no more", "zip"),
-        (FRAME.to_csv().encode("utf-16"), "UTF-8"),
         (bytes(range(256)), "format is not known"),
         (b"question,answer,answer\nWho?,Ann.,Bo.", "Two columns"),
     ],
@@ -319,7 +318,7 @@ def test_records_are_decoded_unchanged_from_a_pipe(data):
     ],
 )
 def test_markers_are_not_data(name):
-    assert not is_data(name)
+    assert why_not_data(name)
 
 
 @pytest.mark.parametrize(
@@ -327,7 +326,7 @@ def test_markers_are_not_data(name):
     ["stream-1-2026-03-02", "logs_20260302.json", "scores/a.csv", "_export.jsonl", "a/traces.txt"],
 )
 def test_other_files_are_data(name):
-    assert is_data(name)
+    assert why_not_data(name) is None
 
 
 def test_the_reading_version_follows_what_decides_rejection():

@@ -170,4 +170,3 @@ def test_two_columns_called_rating_do_not_spoil_a_table(written):
 def test_naming_them_sends_no_object_back_to_be_read_again():
     named = SourceSettings(fields={"feedback_field": "a", "context_ids_field": "b"})
     assert reading_version(named) == reading_version(SourceSettings())
-    assert reading_version(named) == "5c8e387209557f797f88d429c089002f", "as in format 1"

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from ragvigil.sources.names import USUAL_NAMES
+from ragvigil.sources.other_names import OTHER_NAMES
 from tests.sources.reading import ROW, content, read_rows
 from tests.support import ROOT
 
@@ -51,3 +52,4 @@ def test_a_bedrock_recipe(name):
 @pytest.mark.parametrize("field", ["user_input", "response", "retrieved_contexts", "reference"])
 def test_the_page_lists_the_usual_names_in_order(field):
     assert ", ".join(f"`{name}`" for name in USUAL_NAMES[field]) in PAGE
+    assert ", ".join(f"`{name}`" for name in OTHER_NAMES[field]) in PAGE

@@ -30,16 +30,16 @@ def inspect(source: str | None, jsonl: bool, as_json: bool, limit: int, config: 
     """
     from ragvigil.cli.display import print_json
     from ragvigil.cli.display_inspection import print_inspection, print_traces
-    from ragvigil.pipeline.extraction import objects_in
-    from ragvigil.pipeline.inspection import inspect_objects, valid_traces
+    from ragvigil.pipeline.extraction import listing_of
+    from ragvigil.pipeline.inspection import inspect_source, valid_traces
     from ragvigil.settings import load_settings
 
     settings = load_settings(config, source=source)
-    objects = objects_in(settings)
+    listing = listing_of(settings)
     if jsonl:
-        counts = print_traces(valid_traces(objects, settings))
+        counts = print_traces(valid_traces(listing.objects, settings), listing)
     else:
-        inspection = inspect_objects(objects, settings, limit)
+        inspection = inspect_source(listing, settings, limit)
         counts = inspection.counts
         if as_json:
             print_json(inspection.to_dict())

@@ -69,6 +69,17 @@ class Scorer:
             Runner(self._settings, dry_run, self._llm).run(batch, lambda count: None)
         return self._priced(usage)
 
+    def foreseen_skips(self, plans: Sequence[Plan]) -> list[str | None]:
+        """For each plan, why the local judge would skip a job that no other judge then takes."""
+        reason = "The local judge does not know its language. Set `judge.fallback_model`."
+        return [
+            reason
+            if any(job.method == "local" and not self._fallback(job) for job in plan.jobs)
+            and not _seems_english(plan.trace)
+            else None
+            for plan in plans
+        ]
+
     def score(
         self, plans: Sequence[Plan | Trace], on_progress: Callable[[int], None] | None = None
     ) -> list[list[Judgement] | Pending]:

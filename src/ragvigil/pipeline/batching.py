@@ -5,6 +5,7 @@ from datetime import datetime
 
 from attrs import evolve
 
+from ragvigil.errors import RunError
 from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.workers import End, Item
@@ -36,6 +37,7 @@ class Batcher:
         self._now = now
         self._waiting = len(buffer)
         self._finished: list[SourceObject] = []
+        self._failed: list[tuple[datetime, RunError]] = []
         self._new_spans = 0
         self._records: list[Trace | Rejected | Ignored] = []
         self._characters = 0
@@ -44,6 +46,7 @@ class Batcher:
         for item in items:
             if isinstance(item, End):
                 self._unread.pop()
+                self._failed += [(item.object.modified, item.fault)] if item.fault else []
                 self._finished += [item.object] if item.whole else []
                 if self._checkpoint_is_due():
                     yield from self._checkpoint()
@@ -58,6 +61,8 @@ class Batcher:
                     yield from self._checkpoint() if self._finished else [self._take()]
                 self._add(item)
         yield from self._checkpoint()
+        if self._failed:
+            raise self._failed[0][1]  # Only now, so that it has blocked no other object.
 
     def unfinished(self) -> Batch:
         """The traces that still wait for spans, as they stand."""
@@ -74,6 +79,8 @@ class Batcher:
 
     def _release(self) -> Iterator[Batch]:
         newest_unread = self._unread[-1] if self._unread else None
+        if self._failed:  # It may hold spans too, and is newer than those still to come.
+            newest_unread = self._failed[0][0]
         for item in self._buffer.release(self._now, newest_unread):
             if self._is_full():
                 yield self._take()

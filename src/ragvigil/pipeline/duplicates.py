@@ -2,7 +2,7 @@
 
 `Trace.key` settles most cases. Two need a look at the rows that have the same id:
 
-- Format 1 keyed every row by its content alone.
+- Format 1 keyed every row by its content alone, as version 0.1 read it: see `Trace.earlier`.
 - A record with no id and no time is keyed by its file and day, yet that file may be a copy of
   another, or have grown since. It is one if it has the same records at the same positions.
 """
@@ -92,11 +92,14 @@ class Duplicates:
 
         kept = []
         for trace in batch.traces:
-            rows = published.get(trace.trace_id, [])
-            key = self._key_of(trace, rows, batch.sources.get(trace.source))
-            is_published = any(row.trace_key == key for row in rows)
+            for version in _versions(trace):
+                rows = published.get(version.trace_id, [])
+                key = self._key_of(version, rows, batch.sources.get(trace.source))
+                is_published = any(row.trace_key == key for row in rows)
+                if is_published and key == version.content_key:
+                    break  # A row of format 1.
             if key not in self._unpublished.keys and (keep_known or not is_published):
-                kept.append(replace(trace, key_as_read=key, raw=None))
+                kept.append(replace(trace, key_as_read=key, raw=None, earlier=None))
                 self._unpublished.add(kept[-1])
         return kept
 
@@ -128,8 +131,9 @@ class Duplicates:
         positions: dict[str, int] = {}
         for item in read_items(obj, self._settings, datetime.now(UTC)):
             if isinstance(item, Trace) and item.is_anonymous:
-                contents[item.position].append(item.content_key)
-                positions[item.trace_id] = item.position
+                for version in _versions(item):
+                    contents[item.position].append(version.content_key)
+                    positions[version.trace_id] = item.position
 
         alike = [row for id_ in positions for row in self._unpublished.by_id.get(id_, ())]
         alike += self._published(is_in("trace_id", positions.keys()))
@@ -148,7 +152,7 @@ class Duplicates:
     def _published_like(self, traces: Sequence[Trace]) -> Iterable[_Row]:
         if not traces:
             return ()
-        where = is_in("trace_id", [trace.trace_id for trace in traces])
+        where = is_in("trace_id", [v.trace_id for trace in traces for v in _versions(trace)])
         if self._near_in_time and all(trace.dated for trace in traces):
             times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
             where &= (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK)
@@ -158,6 +162,11 @@ class Duplicates:
         if self._ledger:
             columns = self._ledger.tables.read("scores", _Row._fields, where).to_pydict()
             yield from map(_Row, *columns.values())
+
+
+def _versions(trace: Trace) -> tuple[Trace, ...]:
+    """The trace as version 0.1 read it, if that differs, and last as it is read now."""
+    return (trace.earlier, trace) if trace.earlier else (trace,)
 
 
 def _same_records(contents: dict[int, list[str]], rows: list[_Row]) -> dict[str, str]:

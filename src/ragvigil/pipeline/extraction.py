@@ -12,7 +12,7 @@ from ragvigil.errors import UsageError
 from ragvigil.metrics import Scorer
 from ragvigil.pipeline.batch import Batch, PlannedBatch
 from ragvigil.pipeline.batching import Backfill, Batcher
-from ragvigil.pipeline.listing import list_source, nothing_at
+from ragvigil.pipeline.listing import Listing, list_source
 from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import Coverage, RunSummary
@@ -28,12 +28,12 @@ from ragvigil.store.ledger import Ledger
 _MOST_RECORDS = 10_000
 
 
-def objects_in(settings: Settings) -> list[SourceObject]:
+def listing_of(settings: Settings) -> Listing:
+    """The whole source, which must hold something."""
     source = source_of(settings)
-    objects = list_source(source, output_of(settings)).objects
-    if not objects:
-        raise nothing_at(source)
-    return objects
+    listing = list_source(source, output_of(settings))
+    listing.require_objects(source)
+    return listing
 
 
 def read_all(
@@ -57,7 +57,7 @@ class Reader:
     @classmethod
     def of_source(cls, settings: Settings) -> "Reader":
         """Reads the whole source, whatever earlier runs have read."""
-        return Reader(read_all(objects_in(settings), settings, settings.batch_size))
+        return Reader(read_all(listing_of(settings).objects, settings, settings.batch_size))
 
     def next_batch(self, summary: RunSummary | None) -> Batch | None:
         if summary and (summary.stopped_by or summary.failure):
@@ -123,7 +123,7 @@ class LedgerReader(Reader):
         if listing.objects:
             self._newest_arrival = listing.objects[0].modified
         elif spec.mode == "manual" and not tables.exist():
-            raise nothing_at(spec.source)
+            listing.require_objects(spec.source)
 
         reads = lookups.past_reads(tables, listing.objects)
         self._retries = self._worth_another_try(reads)
@@ -131,14 +131,16 @@ class LedgerReader(Reader):
         # An object cannot hold traces from after it was written.
         self._unread = {o.uri: o for o in unread if not window or o.modified >= window.since}
 
-        objects, folders = len(unread) - len(self._unread), listing.folders_passed_over
+        objects, folders = len(unread) - len(self._unread), listing.folders_outside_window
         left = [f"{objects:,} unread object(s)"] if objects else []
         left += [f"{folders:,} date folder(s), unlisted"] if folders else []
+        self._notes = []
         if left and spec.mode == "scheduled":
-            self._notes = [
+            self._notes += [
                 f"Left, as older than lookback_days ({self._settings.lookback_days:g}): "
                 f"{' and '.join(left)}. `ragvigil backfill` reads what is new in them."
             ]
+        self._notes += filter(None, [listing.note()])
 
     def _worth_another_try(
         self, reads: dict[str, list[lookups.PastRead]]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -9,6 +10,8 @@ from ragvigil.judgement import Usage
 from ragvigil.metrics import Scorer
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch
 from ragvigil.pipeline.extraction import read_all
+from ragvigil.pipeline.listing import Listing
+from ragvigil.pipeline.notes import Gaps, name_of
 from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.settings import Settings
 from ragvigil.sources import Description, describe_object
@@ -16,11 +19,14 @@ from ragvigil.store.files import SourceObject, storage_errors
 from ragvigil.trace import Rejected
 
 _OBJECTS_DESCRIBED = 20
+_MOST_NAMED = 20
+# Telling a text's language costs many times as much as reading it.
+_TRACES_CHECKED_FOR_SKIPS = 500
 
 
 @dataclass(slots=True)
 class Inspection:
-    objects: int
+    listing: Listing
     formats: list[Description]
     counts: Counts = field(default_factory=Counts)
     """`scored` counts the traces that a run would score."""
@@ -30,6 +36,10 @@ class Inspection:
     """By metric and variant."""
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By metric and reason."""
+    judge_skips: dict[str, list[str]] = field(default_factory=dict)
+    """By reason, the traces that the judge would skip, among the first `checked_for_skips`."""
+    checked_for_skips: int = 0
+    notes: list[str] = field(default_factory=list)
     judges: dict[str, str] = field(default_factory=dict)
     usage: Usage | None = None
     """None when no LLM would be asked."""
@@ -44,7 +54,7 @@ class Inspection:
     def to_dict(self) -> dict[str, Any]:
         counts = ("read", "duplicates", "quarantined", "ignored", "sampled_out")
         return {
-            "objects": self.objects,
+            "objects": len(self.listing.objects),
             "is_partial": self.is_partial,
             **{name: getattr(self.counts, name) for name in counts},
             "to_score": self.counts.scored,
@@ -54,6 +64,16 @@ class Inspection:
                 {"metric": metric, "reason": reason, "traces": count}
                 for (metric, reason), count in self.skipped.most_common()
             ],
+            "skipped_by_judge": [
+                {"reason": reason, "traces": len(names), "first": names[:_MOST_NAMED]}
+                for reason, names in self.judge_skips.items()
+            ],
+            "checked_for_skips": self.checked_for_skips,
+            "passed_over": [
+                {"reason": why, "files": len(names), "first": names[:_MOST_NAMED]}
+                for why, names in self.listing.passed_over.items()
+            ],
+            "notes": self.notes,
             "problems": [{"reason": text, "records": n} for text, n in self.problems.most_common()],
             "usage": asdict(self.usage or Usage()),
         }
@@ -66,10 +86,10 @@ def valid_traces(objects: list[SourceObject], settings: Settings) -> Iterator[Ba
         yield planner.select(keep_valid(batch, settings, quick=True))
 
 
-def inspect_objects(objects: list[SourceObject], settings: Settings, limit: int) -> Inspection:
-    planner = Planner(settings)
+def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspection:
+    objects, planner, gaps = listing.objects, Planner(settings), Gaps()
     with Scorer(settings) as scorer:
-        found = Inspection(len(objects), _formats(objects, settings), judges=scorer.judges)
+        found = Inspection(listing, _formats(objects, settings), judges=scorer.judges)
         found.usage = Usage() if scorer.needs_llm else None
         for batch in read_all(objects, settings):
             if found.counts.read >= limit and batch.counts.read:
@@ -77,8 +97,11 @@ def inspect_objects(objects: list[SourceObject], settings: Settings, limit: int)
                 break
             planned = planner.plan(keep_valid(batch, settings, quick=True))
             _add(found, planned)
+            _add_judge_skips(found, planned, scorer)
+            gaps = gaps.after(planned.batch.traces)
             if found.usage is not None:
                 found.usage += scorer.estimate(planned.plans)
+    found.notes = [*filter(None, [listing.note()]), *gaps.notes(settings.segments)]
     return found
 
 
@@ -86,10 +109,19 @@ def _formats(objects: list[SourceObject], settings: Settings) -> list[Descriptio
     """The different formats among objects taken evenly from the listing."""
     formats: dict[object, Description] = {}
     for obj in objects[:: len(objects) // _OBJECTS_DESCRIBED + 1]:
-        with storage_errors(obj.uri):
+        # Reading it reports an object that is denied or gone.
+        with storage_errors(obj.uri), suppress(PermissionError, FileNotFoundError):
             found = describe_object(obj, settings)
-        formats.setdefault((found.container, found.dialect), found)
+            formats.setdefault((found.container, found.dialect, *found.proposal.values()), found)
     return list(formats.values())
+
+
+def _add_judge_skips(found: Inspection, planned: PlannedBatch, scorer: Scorer) -> None:
+    plans = planned.plans[: _TRACES_CHECKED_FOR_SKIPS - found.checked_for_skips]
+    found.checked_for_skips += len(plans)
+    for plan, reason in zip(plans, scorer.foreseen_skips(plans), strict=True):
+        if reason:
+            found.judge_skips.setdefault(reason, []).append(name_of(plan.trace))
 
 
 def _add(found: Inspection, planned: PlannedBatch) -> None:

@@ -6,6 +6,7 @@ from ragvigil import alerts
 from ragvigil.errors import RagvigilError
 from ragvigil.judgement import Judgement, Pending
 from ragvigil.pipeline.batch import Batch, ScoredBatch
+from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import NewRecords, RunSummary
 from ragvigil.settings import Settings
@@ -33,11 +34,12 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
         summary.with_scores((one for of_trace in judgements for one in of_trace), settings),
         counts=evolve(counts.plus(scored=len(traces)), pending=state.waiting),
         new_records=summary.new_records + new_records,
+        gaps=summary.gaps.after(traces),
         first_batch=summary.first_batch or ledger.number + 1,
         objects_read=summary.objects_read + len(batch.finished),
         stopped_by=scored.stopped_by,
         lost_race=False,
-    )
+    ).with_notes(*notes_on_failures(scored))
 
     finished = list(zip(traces, judgements, strict=True))
     committed = []

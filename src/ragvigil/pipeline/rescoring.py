@@ -10,6 +10,7 @@ from ragvigil.errors import RunError
 from ragvigil.judgement import Judgement
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
 from ragvigil.pipeline.extraction import Reader, refuse_uncapped_spending
+from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.selection import Planner, keep_sampled
 from ragvigil.pipeline.spec import RunSpec
@@ -84,6 +85,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
         (one for _, of_trace in judged for one in of_trace), spec.settings
     )
     summary = evolve(summary, counts=summary.counts + counts, stopped_by=scored.stopped_by)
+    summary = summary.with_notes(*notes_on_failures(scored))
 
     again = "Run `ragvigil rescore` again to carry on."
     if stop := scored.stopped_by:

@@ -122,7 +122,8 @@ def alert(
 ) -> RunSummary:
     """Record the run, test the rules, and send what they call for."""
     left = coverage.unread_objects if summary.stopped_by or summary.failure else 0
-    summary = evolve(summary.with_notes(*coverage.notes), usage=usage, objects_left=left)
+    notes = (*coverage.notes, *summary.gaps.notes(spec.settings.segments))
+    summary = evolve(summary.with_notes(*notes), usage=usage, objects_left=left)
     return alerting.record_and_send(summary, coverage, spec, ledger, emit_event)
 
 

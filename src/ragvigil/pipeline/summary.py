@@ -12,6 +12,7 @@ from attrs import Factory, asdict, evolve, frozen
 from ragvigil.errors import RagvigilError, RunError
 from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.pipeline.batch import Batch, Counts
+from ragvigil.pipeline.notes import Gaps
 from ragvigil.settings import Settings
 from ragvigil.statistics import Means
 
@@ -88,6 +89,7 @@ class RunSummary:
     output: str
     counts: Counts = Factory(Counts)
     new_records: NewRecords = Factory(NewRecords)
+    gaps: Gaps = Factory(Gaps)
     means: Means = Factory(Means)
     usage: Usage = Factory(Usage)
     first_batch: int = 0

@@ -3,24 +3,32 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Self, TypeVar
 
-from ragvigil.errors import guarded
+from ragvigil.errors import RagvigilError, RunError, UnexpectedError, guarded
+from ragvigil.judgement import Usage
 from ragvigil.metrics import Plan, Scorer
 from ragvigil.pipeline.batch import Result
+from ragvigil.pipeline.child import Child
+from ragvigil.pipeline.isolation import UnfinishedRun, each_confined, score_confined
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.sources import Span, read_object
+from ragvigil.sources import UNREADABLE, Span, SpanBuffer, read_object
 from ragvigil.store.files import SourceObject, cloud_of, storage_errors
 from ragvigil.trace import Ignored, Rejected, Trace
 
 T = TypeVar("T")
 
 _REQUESTS_AT_ONCE = 16
+_FAULTS_OF_AN_OUTAGE = 3
+_OBJECTS_TRIED_AT_ONCE = 100
 _SMALL_OBJECT_BYTES = 256 * 2**10
 
 
@@ -30,12 +38,15 @@ class End:
 
     object: SourceObject
     whole: bool
+    fault: RunError | None = None
+    """The error of the storage, if that is why it is not whole."""
 
 
 Item = Trace | Span | Rejected | Ignored | End
 
 
 def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[Item]:
+    """An object's items and its `End`. An error of the storage is raised."""
     whole = False
     with storage_errors(obj.uri):
         try:
@@ -51,6 +62,14 @@ def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> It
     yield End(obj, whole)
 
 
+def read_or_report(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[Item]:
+    """As `read_items`, but an error of the storage is in the `End`, so that reading can go on."""
+    try:
+        yield from read_items(obj, settings, now)
+    except RunError as error:
+        yield End(obj, whole=False, fault=error)
+
+
 def read_objects(
     objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
 ) -> Iterator[Item]:
@@ -58,12 +77,18 @@ def read_objects(
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
 
         def start(obj: SourceObject) -> Future[list[Item]] | Iterator[Item]:
-            items = read_items(obj, settings, now)
+            items = read_or_report(obj, settings, now)
             is_small_and_remote = cloud_of(obj.uri) and obj.size <= _SMALL_OBJECT_BYTES
             return threads.submit(list, items) if is_small_and_remote else items
 
-        for reading in look_ahead(map(start, objects), _REQUESTS_AT_ONCE):
-            yield from reading.result() if isinstance(reading, Future) else reading
+        faults_in_a_row = 0
+        for started in look_ahead(map(start, objects), _REQUESTS_AT_ONCE):
+            for item in started.result() if isinstance(started, Future) else started:
+                if type(item) is End:
+                    faults_in_a_row = faults_in_a_row + 1 if item.fault else 0
+                    if item.fault and faults_in_a_row == _FAULTS_OF_AN_OUTAGE:
+                        raise item.fault
+                yield item
 
 
 def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
@@ -77,31 +102,99 @@ def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
 
 
 class Workers:
-    """Holds the judges for the length of a run. With no `output`, their replies are not stored."""
+    """Holds the judges for the length of a run. With no `output`, their replies are not stored.
+
+    After a run that was killed, it works through a child process: see isolation.py.
+    """
 
     def __init__(self, settings: Settings, output: str | None = None) -> None:
-        self._settings = settings
+        self._settings, self._output = settings, output
         self._resources = ExitStack()
         self._progress = self._resources.enter_context(Progress())
         self.scorer = self._resources.enter_context(Scorer(settings, output))
+        self._unfinished = UnfinishedRun(output)
+        self._child = self._resources.enter_context(closing(Child()))
+        self._usage_of_child: list[Usage] = []
+        self._reading_crashed = False
 
     def __enter__(self) -> Self:
         return self
 
     @guarded
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._resources.close()
+        # A panic in a library's native code passes every handler of exceptions.
+        if isinstance(error, RagvigilError | None) and not self._reading_crashed:
+            self._unfinished.end()
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self._usage_of_child, self.scorer.usage)
 
     def count(self) -> int:
         """How many processes score side by side."""
         return 1
 
     def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
-        return read_objects(objects, self._settings, now)
+        if objects and self._unfinished.begin():
+            yield from self._read_carefully(objects, now)
+            return
+        try:
+            yield from self._read(objects, now)
+        except Exception as error:
+            # Such as a lack of memory, or a Dask worker's death. The next run finds the object.
+            self._reading_crashed = isinstance(error, UnexpectedError) or not isinstance(
+                error, RagvigilError
+            )
+            raise
 
     def score(self, plans: Sequence[Plan]) -> list[Result]:
+        self._unfinished.begin()
         self._progress.expect(len(plans))
-        return self._score(plans, self._progress.advance)
+        score = partial(self._score, on_progress=self._progress.advance)
+        return score_confined(plans, score, self._settings)
+
+    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+        return read_objects(objects, self._settings, now)
+
+    def _read_carefully(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+        """Each object is read here only once the child has survived reading it."""
+
+        def try_reading(some: Sequence[SourceObject]) -> list[None]:
+            self._child.call(partial(_read_and_discard, some, self._settings, now))
+            return [None] * len(some)
+
+        for start in range(0, len(objects), _OBJECTS_TRIED_AT_ONCE):
+            some = objects[start : start + _OBJECTS_TRIED_AT_ONCE]
+            errors = each_confined(some, try_reading, lambda: try_reading([]), lambda _, why: why)
+            for error, group in groupby(zip(some, errors, strict=True), key=itemgetter(1)):
+                alike = [obj for obj, _ in group]
+                yield from _unreadable(alike[0], error) if error else self._read(alike, now)
 
     def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
-        return self.scorer.score(plans, on_progress)
+        if not self._unfinished.begin():
+            return self.scorer.score(plans, on_progress)
+        results, usage = self._child.call(partial(_score, plans, self._settings, self._output))
+        self._usage_of_child.append(usage)
+        on_progress(len(plans))
+        return results
+
+
+def _unreadable(obj: SourceObject, error: RunError) -> Iterator[Item]:
+    yield Rejected(source=obj.uri, position=None, reason=f"{UNREADABLE} {error}")
+    yield End(obj, whole=True)
+
+
+def _read_and_discard(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> None:
+    spans = SpanBuffer(None, settings)
+    for item in read_objects(objects, settings, now):
+        if isinstance(item, Span):
+            spans.add(item, now)
+    deque(spans.drain(), maxlen=0)
+
+
+def _score(
+    plans: Sequence[Plan], settings: Settings, output: str | None
+) -> tuple[list[Result], Usage]:
+    with Scorer(settings, output) as scorer:  # The models stay loaded in the process.
+        return scorer.score(plans), scorer.usage

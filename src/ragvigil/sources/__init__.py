@@ -4,12 +4,12 @@ bytes -> containers/ -> envelopes -> flat -> Trace
                                   -> dialects/ -> Span -> spans/ -> Trace
 """
 
+from ragvigil.sources.description import Description, Excerpt, describe_object
 from ragvigil.sources.golden import GoldenSet
-from ragvigil.sources.markers import is_data
+from ragvigil.sources.markers import why_not_data
 from ragvigil.sources.objects import (
-    Description,
+    UNREADABLE,
     decode_records,
-    describe_object,
     read_object,
     read_records,
 )
@@ -18,14 +18,16 @@ from ragvigil.sources.spans.buffer import SpanBuffer
 from ragvigil.sources.spans.span import Span
 
 __all__ = [
+    "UNREADABLE",
     "Description",
+    "Excerpt",
     "GoldenSet",
     "Span",
     "SpanBuffer",
     "decode_records",
     "describe_object",
-    "is_data",
     "read_object",
     "read_records",
     "reading_version",
+    "why_not_data",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ragvigil.sources.containers.streams import Broken, Entry
 from ragvigil.sources.layout import Shapes
-from ragvigil.sources.names import usual_fields
+from ragvigil.sources.other_names import keys_for
 from ragvigil.sources.paths import Record
 from ragvigil.sources.values.plain import decoded, raw_text
 
@@ -18,7 +18,7 @@ def records_in(entries: Iterable[Entry], shapes: Shapes) -> Iterator[Entry]:
     """Each record or `Broken`, with its line number, or the next number if it has no line."""
     position = 0
     for line, value in entries:
-        if type(value) is dict and shapes.may_be_record(value):
+        if isinstance(value, dict) and shapes.may_be_record(value):
             found = _rows_of(value) if _is_columns(value) else [value]
         elif hasattr(value, "resource_spans"):
             found = [value]
@@ -63,6 +63,8 @@ def _opened_object(holder: Record, shapes: Shapes, depth: int) -> list[Any] | No
             dict(zip(names, row, strict=False)) if isinstance(row, list) else row
             for row in holder["data"]
         ]
+    if holder and _is_columns(holder):
+        return _rows_of(holder)
     if holder and all(
         isinstance(item, dict) and shapes.is_record(item) for item in holder.values()
     ):
@@ -84,7 +86,7 @@ def _is_columns(record: Record) -> bool:
     for column in record.values():
         if type(column) is not list and type(column) is not dict:
             return False
-    question = usual_fields(record).get("user_input")
+    question = keys_for("user_input", tuple(record))
     if not question or len(record) < 2 or len(set(map(len, record.values()))) != 1:
         return False
     cells = record[question[0]]

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import orjson
 
 from ragvigil.settings.sources import SourceSettings
+from ragvigil.sources.containers.rows import UnescapedRecord
 from ragvigil.sources.conversation import RECENT_MESSAGES, Turn, answered_turns
 from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record, segments_of
 from ragvigil.sources.proposal import proposal
+from ragvigil.sources.values.context_lists import lacks_text, postgres_array
 from ragvigil.sources.values.document_ids import apart, with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_beside
 from ragvigil.sources.values.feedback import feedback_in, feedback_in_metadata
@@ -26,6 +30,8 @@ from ragvigil.sources.values.times import AmbiguousDate, is_future, time_in
 from ragvigil.trace import Trace, digest
 
 _NO_ERROR = ("false", "0", "no", "none", "ok")
+_MAY_BE_MESSAGES = ("user_input", "messages")
+_LISTS = ("retrieved_contexts", "reference_contexts", "context_ids")
 
 
 def _messages(cell: Any) -> list[Said] | None:
@@ -64,6 +70,7 @@ class FlatReader:
         self, source: str, settings: SourceSettings, arrived: datetime, now: datetime
     ) -> None:
         self._source = source
+        self._settings = settings
         self._segments = settings.segments
         self._date_order = settings.fields.date_order
         self._feedback_field = settings.fields.feedback_field
@@ -74,6 +81,29 @@ class FlatReader:
 
     def traces(self, record: Record, layout: Layout, position: int) -> list[Trace]:
         values = layout.values(record)
+        corrections = _corrections(values, record, layout)
+        if not corrections and not isinstance(record, UnescapedRecord):
+            return self._traces(values, record, layout, position)
+
+        traces = self._traces(values | corrections, record, layout, position)
+        # Version 0.1 made no corrections, and the rows that it published must stay duplicates.
+        as_written = layout.values(record.as_written) if hasattr(record, "as_written") else values
+        with suppress(BadContent):
+            uncorrected = self._uncorrected._traces(as_written, record, layout, position)
+            for trace, earlier in zip(traces, uncorrected, strict=False):
+                trace.earlier = earlier
+        for trace in traces:
+            trace.contexts_lack_text = corrections.get("retrieved_contexts", ()) is None
+        return traces
+
+    @cached_property
+    def _uncorrected(self) -> "FlatReader":
+        """It has its own count of identical rows, which ids depend on."""
+        return FlatReader(self._source, self._settings, self._arrived, self._now)
+
+    def _traces(
+        self, values: dict[str, Any], record: Record, layout: Layout, position: int
+    ) -> list[Trace]:
         question, answer = values.get("user_input"), values.get("response")
         contexts = contexts_in_cell(values.get("retrieved_contexts"), joined=layout.is_deepeval)
         if contexts and "context_ids" in values:
@@ -187,6 +217,25 @@ class FlatReader:
             return content
         self._repeats[short] += 1
         return digest(content, self._repeats[short])
+
+
+def _corrections(values: dict[str, Any], record: Record, layout: Layout) -> dict[str, Any]:
+    """The values that the usual names miss, or that would be taken for what they are not."""
+    if values.get("response") is None and any(_messages(values.get(f)) for f in _MAY_BE_MESSAGES):
+        return {}
+    found = {field: value for field, (_, value) in layout.other_values(record).items()}
+    if "retrieved_contexts" in found and documents_beside(values.get("response")) is not None:
+        del found["retrieved_contexts"]
+    contexts = found.get("retrieved_contexts", values.get("retrieved_contexts"))
+    if lacks_text(postgres_array(contexts)):
+        texts = layout.first_fit("retrieved_contexts", record)
+        found["retrieved_contexts"] = texts[1] if texts else None
+        found["context_ids"] = values.get("context_ids") or contexts
+    for field in _LISTS:
+        cell = found[field] if field in found else values.get(field)
+        if type(cell) is str and (items := postgres_array(cell)) is not cell:
+            found[field] = items
+    return found
 
 
 def _question(value: Any) -> str:

@@ -7,8 +7,9 @@ from operator import itemgetter
 from typing import Any
 
 from ragvigil.settings.sources import FieldSettings
-from ragvigil.sources.dialects import Dialect, dialect_of
+from ragvigil.sources.dialects import Dialect, dialect_of, langsmith
 from ragvigil.sources.names import SETTING_OF, usual_fields
+from ragvigil.sources.other_names import OTHER_NAMES, first_fit, keys_for
 from ragvigil.sources.paths import Record, finder
 from ragvigil.sources.values.document_ids import id_of
 from ragvigil.sources.values.feedback import feedback_among
@@ -47,6 +48,13 @@ class Layout:
         if texts and "context_ids" not in self.getters:
             self.getters["context_ids"] = _ids_of_each(texts[1])
         self._in_keys = {field for field, source in self.sources.items() if source in keys}
+        free = tuple(key for key in keys if key not in paths.values())
+        self._other_keys = {
+            field: found
+            for field in OTHER_NAMES
+            if field not in mapped and (found := keys_for(field, free))
+        }
+        self._only_by_other_names = [name for name in self._other_keys if name not in self.getters]
 
         self.metadata_columns = [key for key in keys if key.startswith("metadata.")]
         self.is_deepeval = folded(self.sources.get("retrieved_contexts", "")) == "retrievalcontext"
@@ -59,17 +67,29 @@ class Layout:
     def values(self, record: Record) -> dict[str, Any]:
         return {field: get(record) for field, get in self.getters.items()}
 
+    def other_values(self, record: Record) -> dict[str, tuple[str, Any]]:
+        """The path and value of each field that has no usual name here, but a less usual one."""
+        found = {field: self.first_fit(field, record) for field in self._only_by_other_names}
+        return {field: place for field, place in found.items() if place}
+
+    def first_fit(self, field: str, record: Record) -> tuple[str, Any] | None:
+        return first_fit(field, self._other_keys.get(field, ()), record)
+
     def finds_content(self, record: Record) -> bool:
         """False for a record with no question, answer or messages. It may be an envelope."""
         if "user_input" in self._in_keys:
             return True
         has = self._has
-        return has("user_input", record) or has("response", record) or self._has_messages(record)
+        return has("user_input", record) or has("response", record) or self.finds_pair(record)
 
     def finds_pair(self, record: Record) -> bool:
         """True for a record with a question and what answers it, which few are by chance."""
-        answers = (self._has(field, record) for field in ("response", "reference"))
-        return (self._has("user_input", record) and any(answers)) or self._has_messages(record)
+        others = self.other_values(record)
+        question, *answers = (
+            self._has(field, record) or field in others
+            for field in ("user_input", "response", "reference")
+        )
+        return (question and any(answers)) or self._has_messages(record)
 
     def _has(self, field: str, record: Record) -> bool:
         if field in self._in_keys:
@@ -114,6 +134,9 @@ def _date_and_time(date_key: str, time_key: str) -> Getter:
 @lru_cache(maxsize=_MAX_SHAPES)
 def _format(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
     dialect = None if _is_flat(keys) else dialect_of(frozenset(keys))
+    # Runs with no id could once be read only through a mapping, as rows. They still are.
+    if dialect is langsmith and fields.question_field and not langsmith.has_id(frozenset(keys)):
+        dialect = None
     return dialect or Layout(keys, fields)
 
 

@@ -1,34 +1,32 @@
-"""Reading objects, streams and records in memory, and describing how an object would be read."""
+"""Reading objects, streams and records in memory."""
 
 import errno
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from typing import IO, Any
 
+from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.containers import Container, open_container
 from ragvigil.sources.containers.streams import Broken, Watched, buffered
-from ragvigil.sources.dialects import otlp
 from ragvigil.sources.envelopes import as_record, records_in
-from ragvigil.sources.layout import Layout, Shapes
+from ragvigil.sources.layout import Shapes
 from ragvigil.sources.limits import MIB, BadContent
 from ragvigil.sources.paths import Record
-from ragvigil.sources.proposal import fields_seen
 from ragvigil.sources.reader import Item, Reader
 from ragvigil.sources.values.plain import plain
 from ragvigil.store.files import SourceObject, cloud_of, locate
 from ragvigil.trace import Rejected
 
+UNREADABLE = "The object could not be read."
+"""How the reason begins when reading an object fails unexpectedly."""
 _ONE_REQUEST_BYTES = 16 * MIB
-_RECORDS_LOOKED_AT = 20
 
 
-def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -> Iterator[Item]:
+def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -> Generator[Item]:
     """Stream an object's items. Bad content is `Rejected`; a fault of storage is raised."""
     try:
         with open_object(obj) as stream, container_in(stream, obj.uri) as container:
@@ -69,7 +67,7 @@ def decode_records(
 
 
 def open_object(obj: SourceObject) -> IO[bytes]:
-    fs, path = locate(obj.uri)
+    fs, path = locate(obj.path or obj.uri)
     if not cloud_of(obj.uri):
         return _LocalFile(path)
     if obj.size <= _ONE_REQUEST_BYTES:
@@ -80,7 +78,7 @@ def open_object(obj: SourceObject) -> IO[bytes]:
 
 
 class _LocalFile(io.FileIO):
-    """A file that is cut back while it is read must not pass for one with a broken last record."""
+    """Raises if the file is truncated in mid-read, which would look like a broken last record."""
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
@@ -94,45 +92,9 @@ def container_in(stream: IO[bytes], name: str) -> Iterator[Container]:
     watched = Watched(stream)
     try:
         yield open_container(buffered(watched), name)
-    except Exception:
+    except Exception as error:
         if watched.fault:
             raise watched.fault from None
-        raise
-
-
-@dataclass(slots=True)
-class Description:
-    """How an object would be read, for `ragvigil inspect`."""
-
-    container: str = "unknown"
-    """Such as `JSON, gzip`."""
-    dialect: str = "unknown"
-    """`flat`, or the name of a tracing tool."""
-    mapping: dict[str, str] = field(default_factory=dict)
-    """For each field of a trace, where it comes from."""
-    fields: list[str] = field(default_factory=list)
-    """The paths seen in the first records."""
-
-
-def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
-    description = Description()
-    shapes = Shapes(settings.fields)
-    seen: dict[str, None] = {}
-    try:
-        with open_object(obj) as stream, container_in(stream, obj.uri) as container:
-            description.container = container.format
-            for _, record in islice(records_in(container.entries, shapes), _RECORDS_LOOKED_AT):
-                if isinstance(record, Broken):
-                    continue
-                reading = shapes.format_of(record) if isinstance(record, dict) else otlp
-                if not isinstance(reading, Layout):
-                    description.dialect, description.mapping = reading.NAME, dict(reading.READS)
-                    break
-                seen |= dict.fromkeys(fields_seen(record))
-                if reading.finds_content(record):
-                    description.dialect = "flat"
-                    description.mapping |= reading.sources
-    except BadContent:
-        pass  # Reading the object gives the reason.
-    description.fields = list(seen)
-    return description
+        if isinstance(error, BadContent | MemoryError | OSError):
+            raise
+        raise BadContent(f"{UNREADABLE} {unforeseen(error)}") from None

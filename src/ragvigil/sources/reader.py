@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import FieldSettings, SourceSettings
 from ragvigil.sources.containers.streams import Broken, Entry
 from ragvigil.sources.dialects import Dialect, otlp
@@ -23,7 +24,7 @@ from ragvigil.trace import Ignored, Rejected, Trace, digest
 Item = Trace | Span | Rejected | Ignored
 
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
-_READER_VERSION = 1
+_READER_VERSION = 2
 """Raise it when the readers learn to read something that they used to reject."""
 
 
@@ -48,8 +49,8 @@ class Reader:
             bad_in_a_row = bad_in_a_row + 1 if items and type(items[0]) is Rejected else 0
             if bad_in_a_row == MAX_BAD_IN_A_ROW:
                 raise BadContent(
-                    f"{MAX_BAD_IN_A_ROW:,} records on end were bad, so the rest was not read. "
-                    "Mend what their reasons name."
+                    f"{MAX_BAD_IN_A_ROW:,} records in a row were bad, so the rest was not read. "
+                    "Fix what their reasons name."
                 )
 
     def read(self, record: Any, position: int) -> Sequence[Item]:
@@ -59,21 +60,26 @@ class Reader:
         try:
             if not isinstance(record, dict):
                 return self._placed(list(otlp.protobuf_spans(record)), position)
-            reading = self._shapes.format_of(record)
-            if not isinstance(reading, Layout):
-                return self._placed(self._spans(reading, record), position)
+            shape = self._shapes.format_of(record)
+            if not isinstance(shape, Layout):
+                return self._placed(self._spans(shape, record), position)
             if len(record) == 1 and next(iter(record)) in _OTHER_SIGNALS:
                 return [Ignored(source=self._source, reason="it holds logs or metrics")]
-            return self._flat.traces(record, reading, position)
+            return self._flat.traces(record, shape, position)
         except BadContent as error:
-            raw = raw_text(record) if isinstance(record, dict) else None
-            return [Broken(str(error), raw).rejected(self._source, position)]
+            reason = str(error)
+        except MemoryError:
+            raise
+        except Exception as error:
+            reason = f"The record could not be read. {unforeseen(error)}"
+        raw = raw_text(record) if isinstance(record, dict) else None
+        return [Broken(reason, raw).rejected(self._source, position)]
 
     def _spans(self, dialect: Dialect, record: Record) -> list[Span]:
         try:
             spans = list(dialect.spans(record, self._source))
         except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
-            # Dialects trust the shapes that their tools write, which keeps them short and quick.
+            # Dialects do not check types one by one, so a malformed record ends up here.
             raise BadContent(
                 f"The record looks like {dialect.NAME}'s, but a field is missing or of the wrong "
                 "type. Export it again, unchanged."

@@ -29,6 +29,8 @@ class SourceObject:
     modified: datetime
     version: str
     """Changes whenever the content does."""
+    path: str | None = None
+    """Where the file is, if its name is not UTF-8. `uri` then spells such bytes like \\xe9."""
 
     @classmethod
     def listed(cls, uri: str, entry: Entry) -> "SourceObject":
@@ -36,7 +38,19 @@ class SourceObject:
         # The inode's time also moves when a tool rewrites a file and restores its date.
         stamp = str(tag).strip('"') if tag else f"{entry['mtime']}-{entry['created']}"
         size = entry["size"]
-        return cls(uri=uri, size=size, modified=modified_at(entry), version=f"{stamp}-{size}")
+        name = printable(uri)
+        return cls(
+            uri=name,
+            size=size,
+            modified=modified_at(entry),
+            version=f"{stamp}-{size}",
+            path=None if name == uri else uri,
+        )
+
+
+def printable(name: str) -> str:
+    """A file's name as valid Unicode, which tables and JSON need."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def modified_at(entry: Entry) -> datetime:

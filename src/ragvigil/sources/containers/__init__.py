@@ -1,5 +1,6 @@
-"""Bytes to records. The format is told from the bytes, since names often lie or are absent."""
+"""Bytes to records. The format is told from the bytes, since names are often wrong or absent."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -9,13 +10,13 @@ from ragvigil.sources.containers import binary_tables, json_text, otlp_frames, t
 from ragvigil.sources.containers.streams import (
     COMPRESSIONS,
     Entry,
+    from_utf16,
     head_of,
     seekable,
     unpacked,
 )
-from ragvigil.sources.limits import NOT_UTF8, BadContent
+from ragvigil.sources.limits import BadContent
 
-_BOM = b"\xef\xbb\xbf"
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _JSON_START = re.compile(rb'\s*(\{|"\{\\"|\[\s*[\[{\]"]|\[\s*$)')
 _JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.\w+)?$", re.IGNORECASE)
@@ -50,20 +51,25 @@ def _decode(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]
         return "Parquet", binary_tables.parquet_rows(seekable(stream))
     if head.startswith(b"PK\x03\x04"):
         return "workbook", binary_tables.workbook_rows(seekable(stream))
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return _decode_text(from_utf16(stream), name)
     if otlp_frames.is_framed(head):
         return "length-prefixed OTLP", otlp_frames.framed_messages(stream)
     if head.startswith(b"\n") and _CONTROL_BYTES.search(head[:256]) and b"\x12" in head:
         return "protobuf", otlp_frames.one_message(stream)
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise BadContent(NOT_UTF8)
-    if head.startswith(_BOM):
-        head = head.removeprefix(stream.read(len(_BOM)))
+    return _decode_text(stream, name)
+
+
+def _decode_text(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]:
+    head = head_of(stream)
+    if head.startswith(codecs.BOM_UTF8):
+        head = head.removeprefix(stream.read(len(codecs.BOM_UTF8)))
     if _JSON_START.match(head):
         return "JSON", json_text.values(stream)
     if len(_CONTROL_BYTES.findall(head)) > len(head) // 50:
         raise BadContent(
             "The format is not known. Use JSON, JSON Lines or CSV in UTF-8, Parquet, xlsx or "
-            "OTLP, plain or compressed with gzip or zstd."
+            "OTLP, plain or compressed with gzip, zstd, bzip2 or xz."
         )
     if _JSON_NAME.search(name) or b'\n{"' in head[:1024]:
         return "JSON", json_text.values(stream)

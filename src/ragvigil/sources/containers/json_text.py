@@ -75,7 +75,7 @@ def _chunks(stream: io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def _not_json(raw: str | bytes) -> Broken:
-    return Broken("The record is not valid JSON, or is cut short. Mend its writer.", raw_text(raw))
+    return Broken("The record is not valid JSON, or is cut short. Fix its writer.", raw_text(raw))
 
 
 class _Scanner:

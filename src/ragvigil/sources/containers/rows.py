@@ -17,6 +17,18 @@ _OPTIONAL = {"feedback", "context_ids"}
 Row = Sequence[Any]
 
 
+class UnescapedRow(list[str]):
+    """Cells without their backslash escapes, of a row that is also valid as standard CSV."""
+
+    def __init__(self, cells: list[str], as_written: list[str]) -> None:
+        super().__init__(cells)
+        self.as_written = as_written
+
+
+class UnescapedRecord(dict[str, Any]):
+    as_written: dict[str, Any]
+
+
 def header_score(row: Row) -> tuple[int, int]:
     """How many usual names a row has, if several, and how many of its cells could be names."""
     names = [cell for cell in row if isinstance(cell, str) and _NAME.fullmatch(cell)]
@@ -46,13 +58,19 @@ def records_of(rows: Iterator[Entry]) -> Iterator[Entry]:
         elif len(row) > len(names) and not is_blank(row[len(names) :]):
             reason = "The row has more cells than the header. Quote cells that hold the separator."
             yield position, Broken(reason, raw_text(list(row)))
-        elif row != header:
-            record = dict.fromkeys(names)
-            record.update(
-                (name, cell) for name, cell in zip(names, row, strict=False) if cell != ""
-            )
-            record.pop("", None)
+        elif isinstance(row, UnescapedRow):
+            record = UnescapedRecord(_record(names, row))
+            record.as_written = _record(names, row.as_written)
             yield position, record
+        elif row != header:
+            yield position, _record(names, row)
+
+
+def _record(names: list[str], row: Row) -> dict[str, Any]:
+    record = dict.fromkeys(names)
+    record.update((name, cell) for name, cell in zip(names, row, strict=False) if cell != "")
+    record.pop("", None)
+    return record
 
 
 def _header_in(rows: list[Row]) -> int | None:

@@ -1,7 +1,10 @@
 """Byte streams: watched for faults of storage, and unpacked within a limit."""
 
+import bz2
+import codecs
 import gzip
 import io
+import lzma
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -10,7 +13,14 @@ from typing import IO, Any
 from ragvigil.sources.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MIB, BadContent
 from ragvigil.trace import Rejected
 
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\xfd7zXZ\x00": "xz",
+    **{b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)},
+}
+"""By their first bytes."""
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
 _BUFFER_BYTES = MIB // 4
 
 
@@ -30,7 +40,7 @@ Entry = tuple[int, Any]
 
 
 class Watched(io.RawIOBase):
-    """Remembers a fault of the storage beneath, which a decoder may disguise as its own."""
+    """Remembers an error of the storage, since a decoder may report it as damaged data."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -63,8 +73,8 @@ class Watched(io.RawIOBase):
 
 class _Unpacking(io.RawIOBase):
     def __init__(self, packed: IO[bytes], compression: str, stored: IO[bytes]) -> None:
-        if compression == "gzip":
-            self._read = gzip.GzipFile(fileobj=packed).read1
+        if compression in _OPENERS:
+            self._read = _OPENERS[compression](packed).read1
         else:
             # Unlike the zstandard package's reader, Arrow's notices a stream that is cut short.
             import pyarrow as pa
@@ -91,6 +101,37 @@ class _Unpacking(io.RawIOBase):
             check_expansion(self._stored.tell(), self._size)
         buffer[: len(data)] = data
         return len(data)
+
+
+class _FromUtf16(io.RawIOBase):
+    """UTF-16 as UTF-8. A damaged character stays invalid, so that its record is rejected."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder("utf-16")("surrogatepass")
+        self._ready = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._ready.readinto(buffer)):
+            if not (chunk := self._stream.read(_BUFFER_BYTES)):
+                break
+            self._ready = io.BytesIO(self._decoder.decode(chunk).encode(errors="surrogatepass"))
+        return size
+
+
+def from_utf16(stream: IO[bytes]) -> io.BufferedReader:
+    return buffered(_FromUtf16(stream))
+
+
+def encoding_of(data: bytes) -> str | None:
+    """Left free to choose among all code pages, charset-normalizer often picks a wrong one."""
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data, cp_isolation=["utf_8", "cp1252"], enable_fallback=False).best()
+    return best.encoding if best else None
 
 
 def check_expansion(stored: int, unpacked: int) -> None:

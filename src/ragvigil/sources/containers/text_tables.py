@@ -2,33 +2,81 @@
 
 import csv
 import io
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from ragvigil.sources.containers.rows import ROWS_ABOVE_HEADER, header_score, is_blank, records_of
-from ragvigil.sources.containers.streams import Broken, Entry
-from ragvigil.sources.limits import MAX_RECORD_BYTES, NOT_UTF8, TOO_LARGE, BadContent
+from ragvigil.sources.containers.rows import (
+    ROWS_ABOVE_HEADER,
+    UnescapedRow,
+    header_score,
+    is_blank,
+    records_of,
+)
+from ragvigil.sources.containers.streams import Broken, Entry, encoding_of
+from ragvigil.sources.limits import MAX_RECORD_BYTES, MIB, NOT_UTF8, TOO_LARGE, BadContent
 from ragvigil.sources.values.plain import raw_text
 
 _SEPARATORS = ",;\t|"
 _MAX_BLANK_ROWS = 2_000_000  # More than a spreadsheet has.
+_BLOCK_CHARACTERS = MIB // 4
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_BACKSLASH_ESCAPE = re.compile(r'\\(["\\])')
+_BAD_QUOTE = "A quoted cell is not closed properly. Double each quote inside a cell."
 
 
 def csv_rows(stream: io.BufferedReader) -> Iterator[Entry]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    lines = _lines(stream)
+    blocks = map(_decoded, _blocks(stream))
+    first = next(blocks, [])
+    lines = chain(first, chain.from_iterable(blocks))
     top = list(islice(lines, ROWS_ABOVE_HEADER))
     separator = max(_SEPARATORS, key=lambda separator: _fit(top, separator))
     header = max(top, key=lambda line: _score(line, separator), default="")
-    yield from records_of(_rows(chain(top, lines), separator, is_spaced=f"{separator} " in header))
+
+    rows = _Rows(chain(top, lines), separator, header)
+    if any('\\"' in line for line in first):
+        # A row that has a backslash and no quote does not show how it is escaped. Later ones may.
+        sample = _Rows(first, separator, header)
+        rows.uses_backslashes = any(sample.uses_backslashes for _ in sample)
+    yield from records_of(iter(rows))
 
 
-def _lines(stream: io.BufferedReader) -> Iterator[str]:
+def _blocks(stream: io.BufferedReader) -> Iterator[list[str]]:
     text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape", newline="")
-    while line := text.readline(MAX_RECORD_BYTES):
-        if len(line) == MAX_RECORD_BYTES:
-            raise BadContent(TOO_LARGE)
-        yield line
+    block: list[str] = []
+    size = 0
+    try:
+        while line := text.readline(MAX_RECORD_BYTES):
+            if len(line) == MAX_RECORD_BYTES:
+                raise BadContent(TOO_LARGE)
+            block.append(line)
+            size += len(line)
+            if size >= _BLOCK_CHARACTERS:
+                yield block
+                block, size = [], 0
+    except BadContent:
+        yield block  # The lines before the damage are good.
+        raise
+    yield block
+
+
+def _decoded(lines: list[str]) -> list[str]:
+    """Lines that are valid UTF-8 stay so, or one damaged byte would garble all its neighbours."""
+    others = {
+        index: line.encode(errors="surrogateescape")
+        for index, line in enumerate(lines)
+        if not _is_decoded(line)
+    }
+    if others and (encoding := encoding_of(b"".join(others.values()))):
+        for index, line in others.items():
+            lines[index] = line.decode(encoding, "surrogateescape")
+    return lines
+
+
+def _is_decoded(text: str) -> bool:
+    return text.isascii() or not _UNDECODED.search(text)
 
 
 def _score(line: str, separator: str) -> tuple[int, int]:
@@ -43,34 +91,81 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     return known, 0 if first is None else scores[first][1] - 2 * first
 
 
-def _rows(lines: Iterable[str], separator: str, *, is_spaced: bool) -> Iterator[Entry]:
-    taken: list[str] = []
+class _Lines(Iterator[str]):
+    """Remembers the lines of the present row, so that they can be parsed again."""
 
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            taken.append(line)
-            yield line
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.taken: list[str] = []
+        self._lines = iter(lines)
+        self._returned: deque[str] = deque()
 
-    reader = csv.reader(remembered(), delimiter=separator, strict=True, skipinitialspace=is_spaced)
-    blanks = 0
-    while blanks < _MAX_BLANK_ROWS:
-        taken.clear()
-        position = reader.line_num + 1
-        try:
-            row = next(reader)
-            "".join(taken).encode()
-        except StopIteration:
-            return
-        except UnicodeEncodeError:
-            yield position, Broken(NOT_UTF8, raw_text("".join(taken)))
-        except csv.Error as error:
-            reason = "A quoted cell is not closed properly. Double each quote inside a cell."
-            yield (
-                position,
-                Broken(TOO_LARGE if "limit" in str(error) else reason, raw_text("".join(taken))),
+    def __next__(self) -> str:
+        line = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append(line)
+        return line
+
+    def rewind(self) -> None:
+        self._returned.extendleft(reversed(self.taken))
+        self.taken.clear()
+
+
+class _Rows:
+    """Standard CSV doubles a quote inside a cell. Spark puts a backslash before it instead."""
+
+    def __init__(self, lines: Iterable[str], separator: str, header: str) -> None:
+        self.uses_backslashes = False
+        self._lines = _Lines(lines)
+        self._width = header.count(separator) + 1
+        self._standard, self._escaped = (
+            csv.reader(
+                source, delimiter=separator, strict=True, skipinitialspace=f"{separator} " in header
             )
-        else:
-            blanks = blanks + 1 if is_blank(row) else 0
+            for source in (self._lines, map(_with_doubled_quotes, self._lines))
+        )
+
+    def __iter__(self) -> Iterator[Entry]:
+        position, blanks, taken = 1, 0, self._lines.taken
+        while blanks < _MAX_BLANK_ROWS:
+            row = self._next(self._standard)
+            if row is None:
+                return
+            if self.uses_backslashes or not self._fits(row):
+                row = self._unescaped(row)
+            blanks = blanks + 1 if isinstance(row, list) and is_blank(row) else 0
             if not blanks:
                 yield position, row
-    raise BadContent(f"The table has {_MAX_BLANK_ROWS:,} empty rows on end. Remove them.")
+            position += len(taken)
+            taken.clear()
+        raise BadContent(f"The table has {_MAX_BLANK_ROWS:,} empty rows in a row. Remove them.")
+
+    def _fits(self, row: object) -> bool:
+        return isinstance(row, list) and len(row) == self._width
+
+    def _unescaped(self, standard: list[str] | Broken) -> list[str] | Broken:
+        """The same row read with backslash escapes, if it then has the width of the header."""
+        sign = "\\" if self.uses_backslashes else '\\"'
+        if not any(sign in line for line in self._lines.taken):
+            return standard
+        self._lines.rewind()
+        row = self._next(self._escaped)
+        if isinstance(row, list) and self._fits(row):
+            self.uses_backslashes = True
+            return UnescapedRow(row, standard) if isinstance(standard, list) else row
+        self._lines.rewind()
+        self._next(self._standard)
+        return standard
+
+    def _next(self, reader: Iterator[list[str]]) -> list[str] | Broken | None:
+        try:
+            row = next(reader, None)
+            if all(map(_is_decoded, self._lines.taken)):
+                return row
+            reason = NOT_UTF8
+        except csv.Error as error:
+            reason = TOO_LARGE if "limit" in str(error) else _BAD_QUOTE
+        return Broken(reason, raw_text("".join(self._lines.taken)))
+
+
+def _with_doubled_quotes(line: str) -> str:
+    # The csv module's own `escapechar` would also drop the backslash of \n or of C:\temp.
+    return _BACKSLASH_ESCAPE.sub(lambda escape: '""' if escape[1] == '"' else "\\", line)

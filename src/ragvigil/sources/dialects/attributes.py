@@ -4,16 +4,21 @@ They are read together, because one application often has several of them.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
 from ragvigil.sources.spans.span import Kind, Span
 from ragvigil.sources.values.document_ids import id_of, with_ids
 from ragvigil.sources.values.documents import documents_in
+from ragvigil.sources.values.messages import message_in
 from ragvigil.sources.values.plain import count, decoded, label, object_in
+from ragvigil.sources.values.reprs import structure_in
 
 Attributes = dict[str, Any]
+Event = tuple[str, Attributes]
+"""A span event's name and attributes."""
+DATA_EVENTS = ("data.input", "data.output")
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "chat_model", "generation", "completion"), "model"),
@@ -192,6 +197,38 @@ def _add_details(span: Span, plan: _Plan, attributes: Attributes) -> None:
         span.metadata = (span.metadata or {}) | own
     if "metadata" in key_of:
         span.metadata = (span.metadata or {}) | object_in(attributes[key_of["metadata"]])
+
+
+def add_event_data(span: Span, attributes: Attributes, events: Iterable[Event]) -> Span:
+    """Monocle keeps a span's texts in events, and its kind in `span.type`."""
+    data = {name: fields for name, fields in events if name in DATA_EVENTS}
+    if not data or span.input is not None or span.output is not None:
+        return span
+    kind = str(attributes.get("span.type")).partition(".")[0]
+    span.kind = "model" if kind == "inference" else kind_of(kind)
+    given, returned = (data.get(name, {}) for name in DATA_EVENTS)
+    asked = given.get("input", given.get("question"))
+    items = [_as_message(item) for item in (asked if isinstance(asked, list) else [asked])]
+    span.input, span.output = items, _as_message(returned.get("response"))
+    if span.kind == "retriever" and isinstance(span.output, dict):
+        lists = [value for value in span.output.values() if isinstance(value, list)]
+        span.output = lists[0] if len(lists) == 1 else span.output
+    return span
+
+
+def _as_message(text: Any) -> Any:
+    """`{"user": "..."}` is a message. Any other value is only decoded."""
+    value = structure_in(text)
+    if isinstance(value, dict) and len(value) == 1:
+        [(role, content)] = value.items()
+        if message_in(message := {"role": role, "content": content}):
+            return message
+    return value
+
+
+def is_metadata(attribute: str) -> bool:
+    """False for content, and for URLs, headers and the like, which may hold secrets."""
+    return bool(_plan((attribute,)).metadata)
 
 
 def resource_metadata(attributes: Attributes) -> Attributes:

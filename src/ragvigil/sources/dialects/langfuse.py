@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from datetime import datetime
 from functools import lru_cache
 
-from ragvigil.sources.dialects.attributes import kind_of
+from ragvigil.sources.dialects.attributes import is_metadata, kind_of
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span, required
 from ragvigil.sources.values.feedback import feedback_among
@@ -117,7 +117,15 @@ def _with_content(span: Span, row: Record) -> Span:
         row.get("metadata")
     )
     if "attributes" in span.metadata:
-        # Langfuse keeps a copy of the whole OpenTelemetry span there.
-        attributes, *_ = (span.metadata.pop(key, None) for key in _COPIES)
-        span.name = label(object_in(attributes).get("ai.toolCall.name")) or span.name
+        span.name = (
+            label(object_in(span.metadata["attributes"]).get("ai.toolCall.name")) or span.name
+        )
+    span.metadata = {key: value for key, value in span.metadata.items() if _is_kept(key)}
     return span
+
+
+@lru_cache(maxsize=1024)
+def _is_kept(key: str) -> bool:
+    """Metadata has a copy of the OpenTelemetry span, which v2 flattens into `attributes.<name>`."""
+    holder, _, attribute = key.partition(".")
+    return holder not in _COPIES or (bool(attribute) and is_metadata(attribute))

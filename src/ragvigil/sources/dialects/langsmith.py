@@ -9,6 +9,7 @@ from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.plain import count, decoded, label, object_in
 from ragvigil.sources.values.reprs import structure_in
 from ragvigil.sources.values.times import seconds_in
+from ragvigil.trace import digest
 
 NAME = "LangSmith"
 READS = {
@@ -22,8 +23,13 @@ _UUID_LENGTH = 36
 
 
 def fits(keys: Set[str]) -> bool:
-    has_id = "id" in keys or "run_id" in keys
-    return has_id and ("run_type" in keys or "dotted_order" in keys)
+    if has_id(keys):
+        return "run_type" in keys or "dotted_order" in keys
+    return {"run_type", "trace_id", "parent_run_id"} <= keys
+
+
+def has_id(keys: Set[str]) -> bool:
+    return "id" in keys or "run_id" in keys
 
 
 def spans(record: Record, source: str) -> Iterator[Span]:
@@ -40,6 +46,8 @@ def spans(record: Record, source: str) -> Iterator[Span]:
 
 
 def _run(run: Record, parent: Span | None) -> Span:
+    if not has_id(run.keys()):
+        run = run | _made_up_ids(run)
     run_id = required(run.get("id") or run.get("run_id"))
     lineage = _lineage(run["dotted_order"]) if "dotted_order" in run else None
     if not lineage:
@@ -73,6 +81,15 @@ def _run(run: Record, parent: Span | None) -> Span:
         span.input_tokens = count(run.get("prompt_tokens") or usage.get("input_tokens"))
         span.output_tokens = count(run.get("completion_tokens") or usage.get("output_tokens"))
     return span
+
+
+def _made_up_ids(run: Record) -> Record:
+    """A root's id is its trace's. No other run can be found as a parent, so all go under it."""
+    trace_id = required(run.get("trace_id"))
+    if not label(run.get("parent_run_id")):
+        return {"id": trace_id}
+    traits = (run.get(key) for key in ("name", "run_type", "start_time", "parent_run_id", "inputs"))
+    return {"id": digest(*map(str, traits)), "parent_run_id": trace_id}
 
 
 def _lineage(dotted_order: object) -> list[str] | None:

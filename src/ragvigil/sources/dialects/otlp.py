@@ -3,7 +3,14 @@
 from collections.abc import Iterator, Set
 from typing import Any
 
-from ragvigil.sources.dialects.attributes import Attributes, describe, resource_metadata
+from ragvigil.sources.dialects.attributes import (
+    DATA_EVENTS,
+    Attributes,
+    Event,
+    add_event_data,
+    describe,
+    resource_metadata,
+)
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span, hex_id, required
 from ragvigil.sources.values.documents import documents_in
@@ -21,7 +28,7 @@ _ERROR = 2
 _ERRORS = (_ERROR, "STATUS_CODE_ERROR", "2")
 _LATEST_NANOSECOND = 2**63
 _QUERY_RESULTS = ("db.query.result", "db.search.result")
-_WITH_CONTENT = (*_QUERY_RESULTS, "gen_ai.client.inference.operation.details")
+_WITH_CONTENT = (*_QUERY_RESULTS, *DATA_EVENTS, "gen_ai.client.inference.operation.details")
 
 
 def fits(keys: Set[str]) -> bool:
@@ -80,7 +87,7 @@ def protobuf_spans(message: Any) -> Iterator[Span]:
                 yield _described(span, _protobuf_attributes(item.attributes), events)
 
 
-def _described(span: Span, attributes: Attributes, events: list[tuple[str, Attributes]]) -> Span:
+def _described(span: Span, attributes: Attributes, events: list[Event]) -> Span:
     """Some instrumentation keeps messages, or the results of a vector search, in events."""
     results = []
     for name, fields in events:
@@ -89,9 +96,11 @@ def _described(span: Span, attributes: Attributes, events: list[tuple[str, Attri
             metadata = fields.get(f"{name}.metadata") or fields.get(f"{name}.entity")
             result = {"text": document} if document else object_in(structure_in(metadata))
             results.append({"id": fields.get(f"{name}.id")} | result)
-        else:
+        elif name not in DATA_EVENTS:
             attributes = fields | attributes
     describe(span, attributes)
+    if events:
+        add_event_data(span, attributes, events)
     if results:
         span.kind, span.documents = "retriever", documents_in(results)
     return span

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Set
 from functools import lru_cache
 from typing import Any
 
-from ragvigil.sources.dialects.attributes import Attributes, describe, kind_of, resource_metadata
+from ragvigil.sources.dialects.attributes import (
+    Attributes,
+    add_event_data,
+    describe,
+    kind_of,
+    resource_metadata,
+)
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span, hex_id, required
 from ragvigil.sources.values.plain import label, object_in
@@ -45,7 +51,14 @@ def spans(record: Record, source: str) -> Iterator[Span]:
         status == "ERROR",
         metadata=resource_metadata(resource) if resource else None,
     )
-    yield span if span.kind == "other" else describe(span, _attributes(record))
+    if span.kind != "other":
+        attributes = _attributes(record)
+        describe(span, attributes)
+        if type(events := record.get("events")) is list and events:
+            named = (event for event in events if isinstance(event, dict))
+            pairs = ((str(e.get("name")), object_in(e.get("attributes"))) for e in named)
+            add_event_data(span, attributes, pairs)
+    yield span
 
 
 def _attributes(record: Record) -> Attributes:

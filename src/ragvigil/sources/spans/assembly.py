@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +12,7 @@ from ragvigil.sources.spans.parts import Parts, first
 from ragvigil.sources.spans.retrieval import retrievals_in
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
+from ragvigil.sources.values.context_lists import lacks_text
 from ragvigil.sources.values.document_ids import apart
 from ragvigil.sources.values.feedback import feedback_in_metadata, first_given
 from ragvigil.sources.values.payloads import Asked, answer_in, question_in
@@ -57,6 +58,14 @@ def assemble(tree: Tree, settings: SourceSettings, now: datetime) -> Assembly:
     parts = Parts(tree, retrievals)
     item = _outcome(tree, parts, now)
     if isinstance(item, Trace):
+        if lacks_text(item.retrieved_contexts):
+            item = replace(
+                item,
+                retrieved_contexts=None,
+                context_ids=None,
+                contexts_lack_text=True,
+                earlier=item,
+            )
         noted = feedback_in_metadata(item.metadata, settings.fields.feedback_field)
         item.feedback = first_given([*(span.feedback for span in (tree.top, *tree.spans)), noted])
         item.segments = segments_of(item, settings.segments, {"name": tree.top.name})

@@ -13,6 +13,7 @@ from operator import attrgetter
 import orjson
 import zstandard
 
+from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
 from ragvigil.sources.reader import reading_version
@@ -178,12 +179,18 @@ class SpanBuffer:
 
     def _assemble(self, waiting: _PendingSpans, now: datetime) -> Assembly:
         tree = waiting.tree()
-        if waiting.span_count <= MAX_SPANS:
-            return assemble(tree, self._settings, now)
         first = tree.spans[0]
-        if not any(span.kind == "retriever" for span in tree.spans):
+        if waiting.span_count <= MAX_SPANS:
+            try:
+                return assemble(tree, self._settings, now)
+            except MemoryError:
+                raise
+            except Exception as error:
+                reason = f"The spans could not be joined. {unforeseen(error)}"
+        elif not any(span.kind == "retriever" for span in tree.spans):
             return Assembly(Ignored(source=first.source, reason="it is a bulk job"), True)
-        reason = f"The trace has more than {MAX_SPANS:,} spans. Start a trace for each question."
+        else:
+            reason = f"The trace has more than {MAX_SPANS:,} spans. Start one for each question."
         return Assembly(Rejected(source=first.source, position=first.position, reason=reason), True)
 
     def _close(

@@ -1,0 +1,115 @@
+"""A process that reads and scores for a run, so that its death is not the run's.
+
+Unlike multiprocessing, this does not import the user's main script again, and ends with its parent.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any, TypeVar
+
+from ragvigil.errors import RagvigilError, guarded, is_debugging
+from ragvigil.pipeline.isolation import Died
+
+T = TypeVar("T")
+
+_MOST_CPU_SECONDS = 3600
+"""For one call, so that an endless loop is a death like any other."""
+_CGROUP = Path("/sys/fs/cgroup")
+_SHARE_OF_MEMORY = 0.9
+_SECONDS_BETWEEN_LOOKS = 0.02
+
+
+class Child:
+    """Started by the first call, and again by the call after its death."""
+
+    def __init__(self) -> None:
+        self._process: Any = None
+
+    def call(self, function: Callable[[], T]) -> T:
+        import cloudpickle  # Settings may hold a user's own metric objects.
+
+        request = cloudpickle.dumps(function)
+        self._process = process = self._process or _start()
+        try:
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            outcome: T = pickle.load(process.stdout)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            code = process.wait()
+            self.close()
+            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            raise Died(
+                f"The process died ({how}). Check its memory, and any metric of your own."
+            ) from None
+        if isinstance(outcome, RagvigilError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        # A library's last words may quote the trace.
+        stderr=None if is_debugging() else subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
+    )
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a metric prints must not pass for a reply.
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_receive, args=(sys.stdin.buffer, requests), daemon=True).start()
+    threading.Thread(target=_die_before_the_container, daemon=True).start()
+    try:
+        while True:
+            request = requests.get()
+            if sys.platform != "win32":
+                signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
+            pickle.dump(_outcome(request), replies)
+            replies.flush()
+    finally:
+        os._exit(1)  # Libraries' threads would keep it alive.
+
+
+def _outcome(request: bytes) -> object:
+    try:
+        return guarded(lambda: pickle.loads(request)())()
+    except RagvigilError as error:
+        return error
+
+
+def _receive(stream: IO[bytes], requests: "SimpleQueue[bytes]") -> None:
+    try:
+        while True:
+            requests.put(pickle.load(stream))
+    finally:
+        os._exit(0)  # The parent has gone.
+
+
+def _die_before_the_container() -> None:
+    """When a container runs out of memory, Kubernetes kills the parent together with the child."""
+    with suppress(OSError, ValueError):  # No cgroup, or no limit.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with suppress(OSError, ValueError):
+        limit = int((_CGROUP / "memory.max").read_text())
+        # The first line is "anon <bytes>", which leaves out the cache that can be given back.
+        while int((_CGROUP / "memory.stat").read_text().split()[1]) < _SHARE_OF_MEMORY * limit:
+            threading.Event().wait(_SECONDS_BETWEEN_LOOKS)
+        os.kill(os.getpid(), signal.SIGKILL)

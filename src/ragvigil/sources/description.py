@@ -1,0 +1,110 @@
+"""How an object would be read, for `ragvigil inspect`."""
+
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+
+from ragvigil.settings.sources import FieldSettings, SourceSettings
+from ragvigil.sources.containers.streams import Broken
+from ragvigil.sources.dialects import otlp
+from ragvigil.sources.envelopes import records_in
+from ragvigil.sources.layout import Layout, Shapes
+from ragvigil.sources.limits import BadContent
+from ragvigil.sources.objects import container_in, open_object, read_object
+from ragvigil.sources.paths import Record
+from ragvigil.sources.proposal import fields_seen, proposed_mapping
+from ragvigil.store.files import SourceObject
+from ragvigil.trace import Trace
+
+_RECORDS_LOOKED_AT = 20
+_CHARACTERS_SHOWN = 200
+_CONTEXTS_SHOWN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The beginnings of a trace's texts."""
+
+    question: str
+    answer: str
+    contexts: list[str] | None
+    context_count: int
+    reference: str | None
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Excerpt":
+        cut, contexts = slice(_CHARACTERS_SHOWN), trace.retrieved_contexts
+        return cls(
+            trace.user_input[cut],
+            trace.response[cut],
+            contexts and [text[cut] for text in contexts[:_CONTEXTS_SHOWN]],
+            len(contexts or ()),
+            trace.reference and trace.reference[cut],
+        )
+
+
+@dataclass(slots=True)
+class Description:
+    container: str = "unknown"
+    """Such as `JSON, gzip`."""
+    dialect: str = "unknown"
+    """`flat`, or the name of a tracing tool."""
+    mapping: dict[str, str] = field(default_factory=dict)
+    """For each field of a trace, where it comes from."""
+    fields: list[str] = field(default_factory=list)
+    """The paths seen in the first records."""
+    proposal: dict[str, str] = field(default_factory=dict)
+    """Settings of `[fields]` that would read the records, if they are not read now."""
+    first_trace: Excerpt | None = None
+    """As `proposal` reads it, or else as the `[fields]` that are set do."""
+
+
+def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
+    description = Description()
+    shapes = Shapes(settings.fields)
+    flat: list[Record] = []
+    seen: dict[str, None] = {}
+    # Reading the object gives the reason for bad content.
+    with suppress(BadContent), open_object(obj) as stream, container_in(stream, obj.uri) as opened:
+        description.container = opened.format
+        for _, record in islice(records_in(opened.entries, shapes), _RECORDS_LOOKED_AT):
+            if isinstance(record, Broken):
+                continue
+            shape = shapes.format_of(record) if isinstance(record, dict) else otlp
+            if not isinstance(shape, Layout):
+                description.dialect, description.mapping = shape.NAME, dict(shape.READS)
+                break
+            seen |= dict.fromkeys(fields_seen(record))
+            if shape.finds_content(record):
+                others = {name: path for name, (path, _) in shape.other_values(record).items()}
+                description.dialect = "flat"
+                description.mapping |= shape.sources | others
+            flat.append(record)
+    description.fields = list(seen)
+    if flat:
+        _add_first_trace(description, obj, settings, flat)
+    return description
+
+
+def _add_first_trace(
+    description: Description, obj: SourceObject, settings: SourceSettings, records: list[Record]
+) -> None:
+    if first := _first_trace(obj, settings):
+        description.first_trace = first if settings.fields != FieldSettings() else None
+        return
+    proposals = Counter(tuple(proposed_mapping(record).items()) for record in records)
+    # A record whose answer is a refusal does not show which field has the contexts.
+    proposal = dict(max(proposals, key=lambda pairs: (len(pairs), proposals[pairs])))
+    fields = settings.fields.model_copy(update=proposal)
+    if proposal and (first := _first_trace(obj, settings.model_copy(update={"fields": fields}))):
+        description.proposal, description.first_trace = proposal, first
+
+
+def _first_trace(obj: SourceObject, settings: SourceSettings) -> Excerpt | None:
+    with closing(read_object(obj, settings, now=datetime.now(UTC))) as items:
+        for item in islice(items, _RECORDS_LOOKED_AT):
+            if isinstance(item, Trace) and item.user_input.strip() and item.response.strip():
+                return Excerpt.of(item)
+    return None

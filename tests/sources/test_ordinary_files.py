@@ -1,0 +1,166 @@
+"""Files as other tools and applications write them."""
+
+import bz2
+import json
+import lzma
+
+import pytest
+
+from ragvigil.settings.sources import SourceSettings
+from ragvigil.sources import describe_object
+from ragvigil.trace import Trace
+from tests.sources import exports
+from tests.sources.reading import ROW, content, lines, listed, read, read_rows
+from tests.support import CASES
+
+SHAPES = CASES / "shapes"
+EXPECTED = json.loads((SHAPES / "expected.json").read_text(encoding="utf-8"))
+QUESTION, CONTEXTS, ANSWER = ROW.values()
+ASKED = {"question": QUESTION, "answer": ANSWER}
+ACCENTED = "Le café coûte 2 € \u2013 c\u2019est \u201cbon\u201d."
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_shape_reads_as_expected(name):
+    proposal = describe_object(listed(SHAPES / name), SourceSettings()).proposal
+    assert bool(proposal) == ("a right proposal is enough" in EXPECTED[name]["note"])
+    found = [
+        {"question": t.user_input, "answer": t.response, "contexts": t.retrieved_contexts}
+        | ({"reference": t.reference} if t.reference else {})
+        for t in read(SHAPES / name, fields=proposal)
+    ]
+    assert found == EXPECTED[name]["records"]
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, lambda data: bz2.compress(data, 1)])
+def test_further_compressions(pack, written):
+    assert list(map(content, read(written(pack(lines(ROW)) * 2)))) == [ROW, ROW]
+    assert "cut short" in read(written(pack(lines(ROW))[:-9]))[-1].reason
+
+
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "utf-8"])
+def test_a_table_in_the_encodings_of_windows(encoding, plain_rows, written):
+    text = "question,answer\r\n" + "When is it open?,At seven.\r\n" * plain_rows
+    text = ("\ufeff" if encoding == "utf-16-be" else "") + f"{text}Combien?,{ACCENTED}\r\n"
+    traces = read(written(text.encode(encoding)))
+    assert (len(traces), traces[-1].response) == (plain_rows + 1, ACCENTED)
+
+
+def test_json_as_powershell_redirects_it(written):
+    row = ROW | {"response": f"{ACCENTED} \N{DOG}"}
+    text = json.dumps([row] * 3000, indent=4, ensure_ascii=False)
+    assert list(map(content, read(written(text.encode("utf-16"))))) == [row] * 3000
+
+
+def test_one_damaged_byte_garbles_no_other_row(written):
+    good = f"Combien?,{ACCENTED}\n".encode()
+    first, _, last = read(written(b"question,answer\n" + good + b"Who?,Caf\xc3\n" + good))
+    assert first.response == last.response == ACCENTED
+
+
+def test_a_table_as_spark_escapes_it(written):
+    answers = ["C:\\temp, or so", 'It ends in a "quote"', "Plain.", 'A 5", a 6"\nand \\', '"']
+    cells = (text.replace("\\", "\\\\").replace('"', '\\"') for text in answers)
+    contexts = '"[\\"a \\\\\\"b\\\\\\"\\"]"'
+    table = "question,answer,contexts\n" + "".join(f'Who?,"{c}",{contexts}\n' for c in cells)
+    traces = read(written(table.encode()))
+    assert [trace.response for trace in traces] == answers
+    assert [trace.position for trace in traces] == [2, 3, 4, 5, 7]
+    assert all(trace.retrieved_contexts == ['a "b"'] for trace in traces)
+
+
+def test_backslashes_in_standard_csv_stay(written):
+    table = 'question,answer\nWhere?,"In \\\\share\\"\nWhat?,"Type \\""a\\"""\n'
+    assert [t.response for t in read(written(table.encode()))] == ["In \\\\share\\", 'Type \\"a\\"']
+
+
+@pytest.mark.parametrize(
+    ("cell", "contexts"),
+    [
+        (
+            '{"It opens, at seven.","A \\"gate\\"",NULL,free}',
+            ["It opens, at seven.", 'A "gate"', "free"],
+        ),
+        ('{"Only one."}', ["Only one."]),
+        ("{}", []),
+        ("{braces} open this passage", ["{braces} open this passage"]),
+        (["doc_04", "It opens at seven."], ["doc_04", "It opens at seven."]),
+        (["1969"], ["1969"]),
+        (["Paris", "well-known", "U.S."], ["Paris", "well-known", "U.S."]),
+        (["車庫は7時に開きます"], ["車庫は7時に開きます"]),
+        (
+            "Open the form in the file called handbook.pdf",
+            ["Open the form in the file called handbook.pdf"],
+        ),
+    ],
+)
+def test_a_cell_of_passages(cell, contexts):
+    [trace] = read_rows(ASKED | {"contexts": cell})
+    assert (trace.retrieved_contexts, trace.contexts_lack_text) == (contexts, False)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("System.Object[]", "[object Object],[object Object]", "doc_04, doc_11", "{d1,d2}"),
+        *(["doc-4", "KB-1234"], "['doc_04' 'doc_11']", '["12", "45"]', ["faq_returns"]),
+        *(["Staff Handbook.pdf#page=2", "docs/a.md"], ["https://depot.example/hours?a=1"]),
+        ["3f2b8c1e-9d4a-4b6f-8e2d-1a7c5e9b0d3f"],
+    ],
+    ids=str,
+)
+def test_ids_and_type_names_are_no_passages(cell):
+    [trace] = read_rows(ASKED | {"contexts": cell})
+    assert (trace.retrieved_contexts, trace.contexts_lack_text) == (None, True)
+
+
+def test_texts_beside_the_ids_are_the_contexts():
+    [trace] = read_rows(ASKED | {"retrieved_docs": ["d1", "d2"], "context": CONTEXTS})
+    assert (trace.retrieved_contexts, trace.context_ids) == (CONTEXTS, ["d1", "d2"])
+
+
+def test_a_retriever_span_that_returns_ids_gives_no_contexts():
+    root = exports.Step(1, None, "chain", 0, 9, QUESTION, ANSWER)
+    search = exports.Step(2, 1, "retriever", 1, 2, QUESTION, ["doc_04", "doc_11"])
+    [trace] = read_rows(exports.otlp(exports.Call([root, search])))
+    assert (trace.retrieved_contexts, trace.contexts_lack_text) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("record", "reference"),
+    [
+        (ASKED | {"goldAnswers": ["Seven."]}, "Seven."),
+        (ASKED | {"truth": "True"}, None),
+        (ASKED | {"reference": "Seven.", "truth": "Eight."}, "Seven."),
+        ({"inputs.query": QUESTION, "inputs.response": ANSWER}, None),
+        ({"inputs": {"question": QUESTION, "answer": "7"}, "outputs": {"answer": ANSWER}}, None),
+        ({"questions": [ASKED]}, None),
+    ],
+    ids=str,
+)
+def test_a_less_usual_name_counts_only_with_a_value_that_fits(record, reference, written):
+    [trace] = read(written(lines(record)))
+    assert (trace.user_input, trace.response, trace.reference) == (QUESTION, ANSWER, reference)
+
+
+def test_an_input_is_not_taken_for_the_answer_beside_an_output():
+    [item] = read_rows({"inputs.query": QUESTION, "inputs.answer": "7", "outputs.text": ANSWER})
+    assert item.response == ""
+
+
+def test_langfuse_keeps_no_more_of_flattened_attributes_than_otlp_does():
+    metadata = {
+        "attributes.http.url": "https://llm.example/v1?token=SECRET",
+        "attributes.http.request.header.authorization": "SECRET",
+        "attributes.input.value": "SECRET",
+        "resourceAttributes.process.command_args": "--key SECRET",
+        "resourceAttributes": {"process.command_args": "--key SECRET"},
+        "resourceAttributes.service.name": "depot",
+        "tenant": "north",
+    }
+    [trace] = read_rows(
+        *(row | {"metadata": metadata} for row in exports.langfuse(exports.rag_call()))
+    )
+    assert isinstance(trace, Trace)
+    assert trace.metadata == {"resourceAttributes.service.name": "depot", "tenant": "north"}

@@ -1,0 +1,88 @@
+"""A proposed mapping reads the right data, or there is none."""
+
+import pytest
+
+from ragvigil.settings.sources import SourceSettings
+from ragvigil.sources import describe_object
+from tests.sources.reading import lines, listed, read
+
+Q, A = "When does the depot open?", "The depot opens at seven on weekdays, by the north gate."
+TRUTH = "It opens at seven, Monday to Friday."
+TEXTS = ["The depot opens at seven on weekdays.", "Use the north gate, beside the river."]
+HITS = [{"title": "Guide to the site", "body_text": text, "score": 1} for text in TEXTS]
+PROMPT = f"Use only these passages.\n{' '.join(TEXTS)}\nQuestion: {Q}"
+CHAT = [{"role": "system", "content": "Be brief, please."}, {"role": "user", "content": Q}]
+
+READABLE = {
+    "the reference beside the answer": (
+        {"q": Q, "expected_reply": TRUTH, "reply": A, "found": TEXTS},
+        (TEXTS, TRUTH),
+    ),
+    "a setting named like contexts": (
+        {"ask": Q, "reply": A, "chunking": "fixed", "retrieval_mode": "hybrid search, top five"},
+        (None, None),
+    ),
+    "a filled-in prompt": ({"utterance": Q, "prompt": PROMPT, "completion": A}, (None, None)),
+    "titles beside texts": ({"ask": Q, "reply": A, "search": {"hits": HITS}}, (TEXTS, None)),
+    "sources that are only names": (
+        {"ask": Q, "reply": A, "sources": ["Depot guide 1.1", "depot_hours.pdf"]},
+        (None, None),
+    ),
+    "a judge's reason": (
+        {"ask": Q, "reply": A, "grade": {"result": "pass", "reason": f"It says: {A}"}},
+        (None, None),
+    ),
+    "an API call": (
+        {
+            "req": {"messages": CHAT},
+            "res": {"choices": [{"message": {"role": "assistant", "content": A}}]},
+            "chunks": TEXTS,
+        },
+        (TEXTS, None),
+    ),
+    "no spaces between words": (
+        {
+            "ask": "車庫は何時に開きますか\uff1f",
+            "reply": "七時に開きます。",
+            "hits": ["車庫は平日の七時に開きます。"],
+        },
+        (["車庫は平日の七時に開きます。"], None),
+    ),
+}
+DOUBTFUL = {
+    "two answers": {"ask": Q, "reply_a": A, "reply_b": TRUTH},
+    "only a reference": {"ask": Q, "gold_reply": TRUTH, "notes": "Asked on the phone, twice."},
+    "a log of something else": {"level": "info", "message": "Started the server", "result": "ok"},
+}
+
+
+def described(path):
+    return describe_object(listed(path), SourceSettings())
+
+
+@pytest.mark.parametrize("name", READABLE)
+def test_the_proposal_reads_the_right_values(name, written):
+    record, (contexts, reference) = READABLE[name]
+    path = written(lines(record))
+    found = described(path)
+    [trace] = read(path, fields=found.proposal)
+    assert trace.response == record.get("reply", A) == found.first_trace.answer
+    assert trace.user_input == record.get("ask", Q)
+    assert (trace.retrieved_contexts, trace.reference) == (contexts, reference)
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_nothing_is_proposed_in_doubt(name, written):
+    path = written(lines(DOUBTFUL[name]))
+    assert described(path).proposal == {}
+    assert "Try," not in read(path)[0].reason
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_list_of_rows_is_read_whole(count, written):
+    rows = [{"ask": f"{n}. {Q}", "reply": f"{n}. {A}", "hits": HITS} for n in range(count)]
+    path = written(lines({"run": "Monday", "report": {"rows": rows}}))
+    traces = read(path, fields=described(path).proposal)
+    assert [(t.response, t.retrieved_contexts) for t in traces] == [
+        (r["reply"], TEXTS) for r in rows
+    ]
