@@ -135,3 +135,11 @@ def test_inspect_shows_the_first_trace_as_its_proposal_reads_it():
     shown = cli("inspect").stdout
     assert "answer_field = 'reply'" in shown
     assert "At seven sharp." in shown
+
+
+def test_a_mapping_takes_every_row_of_a_file_that_was_one_bad_record(configure):
+    listed_rows = [{"ask": f"When does gate {n} open?", "reply": "At seven."} for n in range(3)]
+    write_records("traces/a.json", [{"rows": listed_rows}])
+    assert "question_field = 'ask'" in run(exit_code=3)["commonest_problem"]
+    configure('[fields]\nquestion_field = "ask"\nanswer_field = "reply"')
+    assert run()["scored"] == 3

@@ -20,7 +20,7 @@ from ragvigil.pipeline.workers import Workers, read_objects
 from ragvigil.settings import Settings
 from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
 from ragvigil.settings.places import output_of, source_of
-from ragvigil.sources import SpanBuffer, reading_version
+from ragvigil.sources import SpanBuffer, reading_version, settings_version
 from ragvigil.store import lookups
 from ragvigil.store.files import SourceObject
 from ragvigil.store.ledger import Ledger
@@ -149,6 +149,7 @@ class LedgerReader(Reader):
         version, sample = reading_version(self._settings), self._settings.sample
         outdated = [uri for uri, past in reads.items() if version not in (r.settings for r in past)]
         retries = lookups.quarantined_positions(self._ledger.tables, outdated)
+        retries |= {uri: {None} for uri in self._to_take_whole(retries, reads)}
         # The spans of a rejected trace may lie in any object.
         of_spans = [uri for uri in outdated if reads[uri][0].has_spans]
         if any(uri in retries for uri in of_spans):
@@ -157,6 +158,18 @@ class LedgerReader(Reader):
             sampled = [uri for uri, past in reads.items() if all(r.sample < sample for r in past)]
             retries |= {uri: {None} for uri in sampled}
         return retries
+
+    def _to_take_whole(
+        self, rejected: dict[str, set[int | None]], reads: dict[str, list[lookups.PastRead]]
+    ) -> set[str]:
+        """What was one bad record may now be many, at positions that quarantine does not list."""
+        unchanged = settings_version(self._settings)
+        # Under the same settings, what was published is known again by its key.
+        upgraded = {uri for uri in rejected if unchanged in (past.settings for past in reads[uri])}
+        from_the_start = {uri for uri, at in rejected.items() if at == set(range(1, len(at) + 1))}
+        return upgraded | (
+            from_the_start - lookups.with_scores(self._ledger.tables, from_the_start)
+        )
 
     def _read(self) -> Iterator[Batch]:
         state = self._ledger.state

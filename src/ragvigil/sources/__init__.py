@@ -13,7 +13,7 @@ from ragvigil.sources.objects import (
     read_object,
     read_records,
 )
-from ragvigil.sources.reader import reading_version
+from ragvigil.sources.reader import reading_version, settings_version
 from ragvigil.sources.spans.buffer import SpanBuffer
 from ragvigil.sources.spans.span import Span
 
@@ -29,5 +29,6 @@ __all__ = [
     "read_object",
     "read_records",
     "reading_version",
+    "settings_version",
     "why_not_data",
 ]

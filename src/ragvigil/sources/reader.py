@@ -110,10 +110,15 @@ def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:
         span.reference = reference_in(finder(fields.ground_truth_field)(record))
 
 
-def reading_version(settings: SourceSettings) -> str:
+def reading_version(settings: SourceSettings, readers: int = _READER_VERSION) -> str:
     """Changes whenever a record that was rejected might now be accepted."""
     never_reject = {"fields": {"context_ids_field", "feedback_field"}}
     used = settings.model_dump(
         mode="json", include={"fields", "expectations"}, exclude=never_reject
     )
-    return digest(_READER_VERSION, used)
+    return digest(readers, used)
+
+
+def settings_version(settings: SourceSettings) -> str:
+    """Changes with the settings alone. It is also the `reading_version` of version 0.1."""
+    return reading_version(settings, readers=1)

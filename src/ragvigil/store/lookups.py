@@ -36,6 +36,15 @@ def quarantined_positions(tables: Tables, uris: Collection[str]) -> dict[str, se
     return dict(positions)
 
 
+def with_scores(tables: Tables, uris: Collection[str]) -> set[str]:
+    """Those of the objects that have a row in `scores`."""
+    if not uris:
+        return set()
+    return set(
+        tables.read("scores", ["source"], is_in("source", uris))["source"].unique().to_pylist()
+    )
+
+
 class PastRead(NamedTuple):
     """How an object was once read."""
 

@@ -16,7 +16,7 @@ import zstandard
 from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
-from ragvigil.sources.reader import reading_version
+from ragvigil.sources.reader import settings_version
 from ragvigil.sources.spans.assembly import Assembly, assemble
 from ragvigil.sources.spans.span import Span
 from ragvigil.sources.spans.tree import Tree
@@ -81,7 +81,7 @@ class SpanBuffer:
     def __init__(self, state: bytes | None, settings: SourceSettings) -> None:
         self._settings = settings
         self._wait = settings.span_wait_minutes * 60
-        self._version = reading_version(settings)
+        self._version = settings_version(settings)
         self._waiting: dict[str, _PendingSpans] = {}
         # Ignored or rejected traces, kept for a while since a late span may complete them.
         self._set_aside: dict[str, _PendingSpans] = {}
