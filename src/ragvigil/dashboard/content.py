@@ -90,7 +90,7 @@ def _tracks(tally: pa.Table) -> list[Row]:
     for name in ("total", "squares"):
         tally = tallies.replaced(tally, name, pc.round(tally[name], 4))
     groups = tally.group_by(_TRACK, use_threads=False).aggregate([(s, "list") for s in _SUMS])
-    tracks = groups.rename_columns(_TRACK + _SUMS).to_pylist()
+    tracks: list[Row] = groups.rename_columns(_TRACK + _SUMS).to_pylist()
     for track in tracks:
         track["value"] = cut(track["value"])
         if track["metric"] != FLAGGED_METRIC:

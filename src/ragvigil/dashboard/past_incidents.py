@@ -8,8 +8,9 @@ import pyarrow as pa
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.incidents import group
 from ragvigil.analysis import incidents
-from ragvigil.analysis.diagnosis import Change, Diagnosis
+from ragvigil.analysis.diagnosis import Diagnosis
 from ragvigil.analysis.incidents import Row
+from ragvigil.analysis.releases import Change
 from ragvigil.analysis.rules import DEFAULT_FAMILY, rules_of
 from ragvigil.settings import Settings
 
@@ -38,9 +39,11 @@ def _alert(row: Row, families: dict[str, str]) -> Alert:
     return Alert(
         alert_id=row["alert_id"],
         family=families.get(row["rule"], family),
+        time=_seconds(row["time"]),
+        since=row["since"] and _seconds(row["since"]),
+        until=_seconds(row["until"]) if "until" in row else None,
         diagnosis=row["diagnosis"] and _diagnosis(row["diagnosis"]),
         **{name: row[name] for name in _AS_THEY_ARE},
-        **{name: _seconds(row[name]) for name in ("time", "since", "until") if row.get(name)},
     )
 
 
