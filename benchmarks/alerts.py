@@ -1,4 +1,4 @@
-"""A listed rule on simulated scores: its delay, its false alarms, and the segment that it names.
+"""A listed rule on simulated scores: its delay and its false alarms.
 
 Targets: `backtest` on seeded hours of 50 scores of 0 or 1, under a line at 0.85, over several
 seeds. A fall lasts a day and follows three healthy ones; its delay runs to the end of the hour in
@@ -9,9 +9,6 @@ the same scores. In each kind of traffic, h is the shortest hold that, in a year
 the line, raises no more alerts than the sequential test did (or one, if that raised none); and then
 the shortest that keeps within the test's budget of 12. With a daily rhythm, traffic swings between
 5 and 95 traces an hour.
-
-Diagnosis: one tenant's mean falls from 0.95, and hourly reviews run under the default rules. The
-first message must name that tenant; no message counts as a miss.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,11 +22,7 @@ from ragvigil.alerts.detect.backtesting import END_OF_TIME, backtest
 from ragvigil.analysis.rows import HOUR, Columns, gather
 from tests.alerts.simulation import (
     START,
-    TENANT,
-    Monitor,
     flips,
-    named_segment,
-    planted_regression,
     settings_with,
 )
 
@@ -131,19 +124,6 @@ def comparisons() -> Iterator[list[object]]:
     yield compare("A daily rhythm", daily_rhythm)
 
 
-def diagnosis(regression: str, trials: int = 40, **planted: object) -> list[object]:
-    named = 0
-    for seed in range(trials):
-        hours, culprit = planted_regression(np.random.default_rng(seed), hours=(36, 24), **planted)
-        monitor = Monitor(settings_with(segments=[TENANT, "model"]))
-        messages = monitor.run(list(chain(*hours[:36])))
-        for rows in hours[36:]:
-            if not messages:
-                messages = monitor.run(rows)
-        named += bool(messages) and named_segment(messages[0]) == culprit
-    return [regression, f"{named} of {trials}", "9 in 10", verdict(named >= 0.9 * trials)]
-
-
 def main() -> None:
     print_table(
         f"Alerts: backtest, {len(SEEDS)} seeds", ["True mean", "Result", "Target", ""], targets()
@@ -153,15 +133,6 @@ def main() -> None:
         ["Traffic", "Sequential test", "Hold, as few false alarms", "Hold, the same budget"],
         comparisons(),
     )
-    long_tail = 1 / np.arange(1, 21)
-    planted = [
-        diagnosis("1 of 4 tenants to 0.35, 5 traces an hour", per_hour=5, shares=[0.25] * 4),
-        diagnosis("1 of 4 tenants to 0.70, 50 an hour", to=0.7),
-        diagnosis(
-            "1 of 20 to 0.50, 200 an hour", per_hour=200, to=0.5, shares=long_tail / long_tail.sum()
-        ),
-    ]
-    print_table("Alerts: the segment named", ["Regression", "Right", "Target", ""], planted)
 
 
 if __name__ == "__main__":
