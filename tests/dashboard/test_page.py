@@ -41,6 +41,7 @@ def test_the_first_screen_says_what_since_when_and_where(visit, bot):
     expect(page.locator(".trend h3").first).to_have_text("Flagged answers")
     expect(page.locator(".trend h3").nth(1)).to_have_text("FaithfulnessFiring")
     expect(page.locator(".blamed")).to_have_text("model = small")
+    expect(page.locator(".segment tr:has(.range.bad) button")).to_have_text(["small"])
 
     page.locator("#health").get_by_role("button", name="Show").click()
     expect(page.locator(".trend")).to_contain_text(["model = small"] * 2)

@@ -50,7 +50,7 @@ function segmentCard(segment, rows, { series, view, overall, floors }) {
   const cells = ({ value, found }) => [
     valueButton(segment, value, view),
     ...found.map((each, at) =>
-      rangeCell(series[at], each, overall[at], floors[at], alertOn(series[at], segment, value)),
+      rangeCell(series[at], each, overall[at], floors[at], blame(series[at], segment, value)),
     ),
   ];
   const headers = [segment, ...series.map((each) => seriesLabel(each, series))];
@@ -59,6 +59,12 @@ function segmentCard(segment, rows, { series, view, overall, floors }) {
     table(`Scores by ${segment}`, headers, shown.map(cells)),
     more,
   );
+}
+
+/** A fall everywhere raises an alert on every value, so only what an incident names is red. */
+function blame(series, segment, value) {
+  const isNamed = data.incidents.some((incident) => isAt(incident, segment, value));
+  return isNamed ? alertOn(series, segment, value) : undefined;
 }
 
 function seriesLabel(series, among) {
