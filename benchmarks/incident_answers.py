@@ -35,7 +35,7 @@ class Answer:
 
 def answers_of(split: str) -> dict[str, list[Answer]]:
     """The answers by kind: `all`, `good`, `weak`, `cut`, `wrong` and `refused`."""
-    kinds = _rows_by_kind(split)
+    kinds = rows_by_kind(split)
     questions = sorted({row["group"] for row in kinds["all"]})
     return {
         kind: [
@@ -46,7 +46,7 @@ def answers_of(split: str) -> dict[str, list[Answer]]:
     }
 
 
-def _rows_by_kind(split: str) -> dict[str, list[dict]]:
+def rows_by_kind(split: str) -> dict[str, list[dict]]:
     with gzip.open(SHARED / "labelled" / "ragtruth_qa.jsonl.gz", "rt", encoding="utf-8") as lines:
         rows = [row for row in map(json.loads, lines) if row["split"] == split]
     refusals = sorted({row["response"] for row in rows if _is_a_bare_refusal(row["response"])})
@@ -97,7 +97,8 @@ def judged(rows: list[dict]) -> list[list[Judgement]]:
 
 
 def _fields(row: dict) -> dict:
-    return {name: row[name] for name in FIELDS}
+    history = {"history": row["history"]} if row.get("history") else {}
+    return {name: row[name] for name in FIELDS} | history
 
 
 def _key(row: dict) -> str:

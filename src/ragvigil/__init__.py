@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ragvigil.api import evaluate, load_scores, score, why
+    from ragvigil.api import compare, evaluate, load_scores, score, why
 
-__all__ = ["evaluate", "load_scores", "score", "why"]
+__all__ = ["compare", "evaluate", "load_scores", "score", "why"]
 __version__ = "0.1.0"
 
 # These libraries report usage unless told otherwise before they are imported.

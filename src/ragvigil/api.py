@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from datetime import datetime
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from ragvigil.catalogue import model_name
@@ -14,6 +14,8 @@ from ragvigil.settings.places import output_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ragvigil.comparison import Comparison
 
 
 def score(record: Mapping[str, Any], *, llm: Any = None, **settings: Any) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def evaluate(data: Iterable[Any], *, llm: Any = None, **settings: Any) -> Evalua
     if isinstance(data, str | PathLike | Mapping):
         raise UsageError("Give a list of dicts, a DataFrame or an EvaluationDataset.")
     frame: Any = data if hasattr(data, "iloc") else None
-    records = [_as_record(row) for row in (data if frame is None else frame.to_dict("records"))]
+    records = _as_records(data)
     with RecordScorer(_settings(settings, llm), llm) as scorer:
         traces = scorer.traces_of(records)
         judgements = scorer.judge(traces, show_progress=True)
@@ -69,6 +71,33 @@ def why(
     return asdict(find_why(scores, selection))
 
 
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    by: str | None = None,
+    segment: Mapping[str, str] | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    llm: Any = None,
+    **settings: Any,
+) -> "Comparison":
+    """Is `b` better than `a`? Each is a source, an output, or records as `evaluate` takes them.
+
+    With `by`, they are two values of that segment, under `output`.
+    """
+    from ragvigil.analysis.selection import Selection
+    from ragvigil.comparison import compare_places, compare_values
+
+    selection, loaded = Selection.of(since, until, segment or {}), _settings(settings, llm)
+    if by:
+        return compare_values(by, str(a), str(b), selection, loaded)
+    first, second = (
+        fspath(side) if isinstance(side, str | PathLike) else _as_records(side) for side in (a, b)
+    )
+    return compare_places(first, second, selection, loaded, llm)
+
+
 def _settings(given: dict[str, Any], llm: Any) -> Settings:
     if llm is not None:
         if not any(kind.__module__.startswith("ragas.llms") for kind in type(llm).__mro__):
@@ -78,6 +107,10 @@ def _settings(given: dict[str, Any], llm: Any) -> Settings:
             )
         given = given | {"judge": dict(given.get("judge") or {}, model=model_name(llm))}
     return load_settings(**given)
+
+
+def _as_records(data: Any) -> list[Mapping[str, Any]]:
+    return list(map(_as_record, data.to_dict("records") if hasattr(data, "iloc") else data))
 
 
 def _as_record(sample: Any) -> Mapping[str, Any]:

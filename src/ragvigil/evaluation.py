@@ -9,6 +9,8 @@ from ragvigil.judgement import Judgement, Pending
 from ragvigil.metrics import Scorer, plan
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
+from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
+from ragvigil.settings.places import output_of
 from ragvigil.sources import GoldenSet, read_records
 from ragvigil.statistics import Means
 from ragvigil.trace import SAMPLE_FIELDS, Ignored, Rejected, Trace
@@ -16,6 +18,8 @@ from ragvigil.validation import first_problem
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BATCH = 500
 
 
 class BadRecord(UsageError):
@@ -55,14 +59,7 @@ class RecordScorer:
         return traces[-1]
 
     def judge(self, traces: Sequence[Trace], show_progress: bool = False) -> list[list[Judgement]]:
-        with Progress() as progress:
-            if show_progress:
-                progress.expect(len(traces))
-            results = self._scorer.score(traces, progress.advance)
-        for result in results:
-            if isinstance(result, Pending) and result.cause != "fault":
-                raise RunError(result.reason)
-        return [result.judgements if isinstance(result, Pending) else result for result in results]
+        return judge_all(self._scorer, traces, show_progress)
 
     def _checked(self, item: object) -> Trace:
         if isinstance(item, Rejected):
@@ -85,6 +82,44 @@ class RecordScorer:
                     f"{skip.metric} cannot be scored: {(skip.reason or '').rstrip('.')}. "
                     "Supply that, or leave the metric out.",
                 )
+
+
+def place_for_replies(settings: Settings) -> str | None:
+    """Where the settings name a place, replies are shared with runs, and so is the day's cap."""
+    return output_of(settings) if settings.output or settings.source else None
+
+
+def require_cap_if_costly(
+    traces: Sequence[Trace], candidates: Sequence[ScoringSettings], output: str | None
+) -> None:
+    """Before the traces are scored under each of these settings."""
+    if candidates[0].judge.daily_tokens is not None:
+        return
+    requests = 0
+    for settings in candidates:
+        with Scorer(settings, output) as scorer:
+            requests += scorer.estimate(traces).requests
+    if requests > MOST_REQUESTS_WITHOUT_CAP:
+        raise UsageError(
+            f"This would make about {requests:,} requests to the judge, and has made none. "
+            "Set a cap in `judge.daily_tokens`, or use fewer rows."
+        )
+
+
+def judge_all(
+    scorer: Scorer, traces: Sequence[Trace], show_progress: bool = True
+) -> list[list[Judgement]]:
+    """An outage or a spent budget is an error. A trace's own fault leaves its metric failed."""
+    judgements = []
+    with Progress() as progress:
+        if show_progress:
+            progress.expect(len(traces))
+        for start in range(0, len(traces), _BATCH):
+            for result in scorer.score(traces[start : start + _BATCH], progress.advance):
+                if isinstance(result, Pending) and result.cause != "fault":
+                    raise RunError(result.reason)
+                judgements.append(result.judgements if isinstance(result, Pending) else result)
+    return judgements
 
 
 def ragas_scores(judgements: Sequence[Judgement], settings: Settings) -> dict[str, Any]:

@@ -116,7 +116,7 @@ def test_an_outage_and_an_uncapped_spree_stop_it(server, calibrate, monkeypatch)
     server.fail(503)
     assert calibrate(labelled((1, TRUE, True))).exit_code == 3
     server.requests.clear()
-    monkeypatch.setattr("ragvigil.calibration.study.MOST_REQUESTS_WITHOUT_CAP", 3)
+    monkeypatch.setattr("ragvigil.evaluation.MOST_REQUESTS_WITHOUT_CAP", 3)
     assert "judge.daily_tokens" in calibrate(labelled((5, TRUE, True))).stderr
     assert not server.requests
 

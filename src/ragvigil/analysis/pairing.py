@@ -47,7 +47,7 @@ class Pairing:
     """Arrays have an entry for each answer, A's first, or else for each distinct question."""
 
     def __init__(self, a: Side, b: Side, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         named = settings.selected_metrics if settings.metrics else a.metrics
         self.metrics = [metric for metric in named if metric in a.metrics and metric in b.metrics]
         if not self.metrics:
@@ -129,7 +129,7 @@ class Pairing:
     def _series(self, metric: str) -> Iterator[Measure]:
         variants, judges = self.answers[f"{metric}_variant"], self.answers[f"{metric}_judge"]
         series = _codes(pc.binary_join_element_wise(variants, judges, " "))
-        scale = self._settings.scale(metric)
+        scale = self.settings.scale(metric)
         quality = scale.quality(self.answers[metric].to_numpy())
         for code in np.unique(series[~np.isnan(quality)]):
             covers = series == code

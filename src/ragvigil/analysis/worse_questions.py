@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import orjson
 
+from ragvigil.analysis.findings import finding
 from ragvigil.analysis.pairing import UNSCORED, A, B, Measure, Pairing
 from ragvigil.analysis.sides import Side
+from ragvigil.settings import Settings
 from ragvigil.store.rows import Row
 
 LEAST_FALL = 0.25
@@ -22,6 +24,8 @@ class Answer:
     retrieved_contexts: list[str] | None
     refusal: bool
     scores: dict[str, float]
+    findings: dict[str, str]
+    """By metric, what the judge found, in a sentence."""
     evidence: dict[str, Any]
 
 
@@ -58,24 +62,24 @@ def worse_questions(
         rows[sign] = side.whole(pairing.answers.take([last[q] for q in chosen]).to_pylist())
     names = np.array([measure.name for measure in measures])
     return len(worse), [
-        _question(of_a, of_b, names[falls[:, question] >= LEAST_FALL].tolist())
+        _question(of_a, of_b, names[falls[:, question] >= LEAST_FALL].tolist(), pairing.settings)
         for question, of_a, of_b in zip(chosen, rows[A], rows[B], strict=True)
     ]
 
 
-def _question(a: Row, b: Row, worse_on: list[str]) -> WorseQuestion:
+def _question(a: Row, b: Row, worse_on: list[str], settings: Settings) -> WorseQuestion:
     with_text = b if b["user_input"] else a
     history = orjson.loads(with_text["history"] or "[]")
     return WorseQuestion(
         user_input=with_text["user_input"],
         earlier_questions=[turn["content"] for turn in history if turn["role"] == "user"],
         worse_on=worse_on,
-        a=_answer(a),
-        b=_answer(b),
+        a=_answer(a, settings),
+        b=_answer(b, settings),
     )
 
 
-def _answer(row: Row) -> Answer:
+def _answer(row: Row, settings: Settings) -> Answer:
     judgements = row["judgements"].values()
     return Answer(
         trace_id=row["trace_id"],
@@ -83,5 +87,6 @@ def _answer(row: Row) -> Answer:
         retrieved_contexts=row["retrieved_contexts"],
         refusal=bool(row["refusal"]),
         scores={one.metric: one.score for one in judgements if one.score is not None},
+        findings={one.metric: finding(one, settings) for one in judgements},
         evidence={one.metric: one.evidence for one in judgements if one.evidence},
     )

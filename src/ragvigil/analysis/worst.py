@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.analysis.scores import Scores
-from ragvigil.store.lookups import is_in
 
 Order = list[tuple[str, str]]
 
@@ -25,15 +24,9 @@ def worst_rows(
     return _first_rows(scores, metric, limit, where, _LOWEST_FIRST)
 
 
-def rows_to_label(
-    scores: Scores, metric: str | None, limit: int, where: pc.Expression
-) -> list[dict[str, Any]]:
-    """Half the lowest and half at random, mixed: the lowest alone would bias a threshold."""
-    has_text = where & pc.field("has_text")
-    lowest = worst_rows(scores, metric, (limit + 1) // 2, has_text)
-    others = has_text & ~is_in("trace_key", [row["trace_key"] for row in lowest])
-    at_random = _first_rows(scores, metric, limit - len(lowest), others, _AT_RANDOM)
-    return sorted(lowest + at_random, key=lambda row: row["trace_key"][::-1])
+def rows_at_random(scores: Scores, limit: int, where: pc.Expression) -> list[dict[str, Any]]:
+    """As `worst_rows`, among those that have any score."""
+    return _first_rows(scores, None, limit, where, _AT_RANDOM)
 
 
 def _first_rows(

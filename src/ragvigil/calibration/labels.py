@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ragvigil.calibration.sheet import LABEL, restored
+from ragvigil.calibration.sampling import Draw
+from ragvigil.calibration.sheet import DRAW, LABEL, restored
 from ragvigil.errors import UsageError
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import decode_records, read_records
@@ -26,6 +27,8 @@ class Labelled:
     faithful: bool
     group: str
     """Rows of one group, such as the answers to one question, are not independent."""
+    draw: Draw | None = None
+    """For a row of a sheet: how it came to be chosen."""
 
 
 @dataclass(slots=True)
@@ -47,7 +50,8 @@ def read_labels(uri: str, settings: SourceSettings, split: str | None = None) ->
         has_label_column |= LABEL in extras
         if split is not None and extras.get("split") != split:
             continue
-        faithful = _label(extras.get(LABEL), f"Record {number} of {uri}")
+        where = f"Record {number} of {uri}"
+        faithful = _label(extras.get(LABEL), where)
         trace = _trace(record, settings)
         if faithful is None:
             labels.left_out["It has no label."] += 1
@@ -55,7 +59,7 @@ def read_labels(uri: str, settings: SourceSettings, split: str | None = None) ->
             labels.left_out[trace] += 1
         else:
             group = str(extras.get("group") or trace.user_input)
-            labels.rows.append(Labelled(trace, faithful, group))
+            labels.rows.append(Labelled(trace, faithful, group, _draw(extras.get(DRAW), where)))
 
     if not has_label_column:
         raise UsageError(f"{uri} has no `{LABEL}` column. Add one, with yes or no for each row.")
@@ -89,6 +93,13 @@ def _label(value: object, where: str) -> bool | None:
     if word in _BLANK:
         return None
     raise UsageError(f"{where} has a `{LABEL}` that is neither yes nor no. Mend it, or clear it.")
+
+
+def _draw(cell: object, where: str) -> Draw | None:
+    try:
+        return Draw.from_cell(str(cell)) if cell else None
+    except ValueError:
+        raise UsageError(f"{where} has a changed `{DRAW}`. Restore it, or clear it.") from None
 
 
 def _trace(record: dict[str, Any], settings: SourceSettings) -> Trace | str:

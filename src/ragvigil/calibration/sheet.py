@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 LABEL = "faithful"
+DRAW = "ragvigil_draw"
 _COLUMNS = ("trace_id", LABEL, "user_input", "response", "retrieved_contexts", "history")
 
 # Excel holds 32,767 UTF-16 units in a cell, and one character may take two.
@@ -55,6 +56,8 @@ def _is_ours(name: str) -> bool:
 
 
 def _cells(row: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
+    if DRAW in row:
+        yield DRAW, row[DRAW]
     for column in _COLUMNS:
         value = None if column == LABEL else row.get(column)
         if not isinstance(value, str | None):

@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from rich.console import Console
-from rich.progress import Progress
-
+from ragvigil.analysis.true_rate import TrueRate
 from ragvigil.calibration.agreement import Agreement
-from ragvigil.calibration.labels import Labelled, read_labels
+from ragvigil.calibration.labels import read_labels
 from ragvigil.calibration.measuring import Calibration, Scored, calibration_of, difference
-from ragvigil.errors import RunError, UsageError
-from ragvigil.judgement import Pending
+from ragvigil.calibration.storing import estimate_and_store
+from ragvigil.errors import UsageError
+from ragvigil.evaluation import judge_all, place_for_replies, require_cap_if_costly
 from ragvigil.metrics import Scorer
-from ragvigil.settings.judge import LOCAL, MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
-from ragvigil.settings.places import output_of
+from ragvigil.settings.judge import LOCAL, ScoringSettings
 from ragvigil.settings.root import Settings
-
-_BATCH = 500
+from ragvigil.trace import Trace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +22,9 @@ class Study:
     compact_minus_ragas: Agreement | None
     """When both kinds of prompt were tried: the difference, on the rows that both judged."""
     left_out: dict[str, int]
+    true_rates: list[TrueRate]
+    """One for each random sample that the rows come from, if it has enough labels."""
+    notes: list[str]
 
 
 def study(file: str, settings: Settings, split: str | None, compare_prompts: bool) -> Study:
@@ -34,15 +33,18 @@ def study(file: str, settings: Settings, split: str | None, compare_prompts: boo
     labels = read_labels(file, settings, split)
     kinds = ["ragas", "compact"] if compare_prompts else [settings.judge.prompts]
     candidates = [_for_faithfulness(settings, prompts) for prompts in kinds]
-    # Where the settings name a place, replies are shared with runs, and so is the day's cap.
-    output = output_of(settings) if settings.output or settings.source else None
-    _require_cap_if_costly(labels.rows, candidates, output)
+    traces, output = [row.trace for row in labels.rows], place_for_replies(settings)
+    require_cap_if_costly(traces, candidates, output)
 
-    scored = [_score(labels.rows, candidate, output) for candidate in candidates]
+    scored = [_score(traces, candidate, output) for candidate in candidates]
+    judges = [calibration_of(labels.rows, each) for each in scored]
+    true_rates, notes = estimate_and_store(labels.rows, settings)
     return Study(
-        judges=[calibration_of(labels.rows, each) for each in scored],
+        judges=judges,
         compact_minus_ragas=difference(labels.rows, *scored) if compare_prompts else None,
         left_out=dict(labels.left_out),
+        true_rates=true_rates,
+        notes=notes,
     )
 
 
@@ -58,34 +60,6 @@ def _for_faithfulness(settings: ScoringSettings, prompts: str) -> ScoringSetting
     return settings.model_copy(update=changes)
 
 
-def _require_cap_if_costly(
-    rows: Sequence[Labelled], candidates: list[ScoringSettings], output: str | None
-) -> None:
-    if candidates[0].judge.daily_tokens is not None:
-        return
-    requests = 0
-    for settings in candidates:
-        with Scorer(settings, output) as scorer:
-            requests += scorer.estimate([row.trace for row in rows]).requests
-    if requests > MOST_REQUESTS_WITHOUT_CAP:
-        raise UsageError(
-            f"This would make about {requests:,} requests to the judge, and has made none. "
-            "Set a cap in `judge.daily_tokens`, or use fewer rows."
-        )
-
-
-def _score(rows: Sequence[Labelled], settings: ScoringSettings, output: str | None) -> Scored:
-    judgements = []
-    console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with progress, Scorer(settings, output) as scorer:
-        advance = partial(progress.advance, progress.add_task("Scoring", total=len(rows)))
-        for start in range(0, len(rows), _BATCH):
-            for result in scorer.score(
-                [row.trace for row in rows[start : start + _BATCH]], advance
-            ):
-                if isinstance(result, Pending) and result.cause != "fault":
-                    raise RunError(result.reason)
-                faithfulness, *_ = result.judgements if isinstance(result, Pending) else result
-                judgements.append(faithfulness)
-        return Scored(settings, judgements, scorer.usage)
+def _score(traces: Sequence[Trace], settings: ScoringSettings, output: str | None) -> Scored:
+    with Scorer(settings, output) as scorer:
+        return Scored(settings, [first for first, *_ in judge_all(scorer, traces)], scorer.usage)

@@ -17,6 +17,7 @@ COMMANDS = (
     "worst",
     "show",
     "why",
+    "compare",
     "score",
     "serve",
     "backfill",

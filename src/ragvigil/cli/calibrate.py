@@ -30,7 +30,8 @@ def calibrate(
 ) -> None:
     """Measure the judge against people's labels.
 
-    FILE holds traces with a `faithful` column of yes or no.
+    FILE holds traces with a `faithful` column of yes or no. A sheet from `worst` also gives the
+    true share of unfaithful answers, and its labels are stored under the output.
 
     \b
       ragvigil worst --limit 100 --sheet labels.csv

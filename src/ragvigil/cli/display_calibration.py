@@ -23,6 +23,11 @@ def print_study(study: Study, show: int) -> None:
     print_table(["Judge, with 95% intervals", "F1", "Balanced accuracy", "Kappa"], rows)
     for calibration in study.judges:
         _print_threshold(calibration)
+    say()
+    for rate in study.true_rates:
+        say(plain(rate.describe(), "bold"))
+    for note in study.notes:
+        say(note)
 
 
 def _print_counts(calibration: Calibration) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from ragvigil.analysis.scores import Scores
+from ragvigil.analysis.true_rate import latest_true_rate
 from ragvigil.analysis.worst import worst_rows
 from ragvigil.cli.display import describe_usage, plain, print_table, say, short_path
 from ragvigil.judgement import FLAGGED_METRIC
@@ -27,6 +28,8 @@ def print_run(summary: RunSummary, settings: Settings) -> None:
     by_judge = summary.means.flagged()
     for flagged in by_judge:
         say(plain(flagged.describe(), "bold"), *([f"by {flagged.judge}"] if by_judge[1:] else []))
+    if by_judge and summary.dashboard and (rate := latest_true_rate(Tables(summary.output))):
+        say(rate.describe())
     print_table(
         ["metric", "mean", "95% interval", "traces", "variant", "judge"],
         (_mean_cells(row, settings) for row in summary.means.scored()),

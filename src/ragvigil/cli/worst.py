@@ -2,11 +2,18 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ragvigil.cli import options
 from ragvigil.errors import UsageError
+
+if TYPE_CHECKING:
+    import pyarrow.compute as pc
+
+    from ragvigil.analysis.scores import Scores
+    from ragvigil.analysis.selection import Selection
 
 
 @click.command()
@@ -17,7 +24,13 @@ from ragvigil.errors import UsageError
     "--sheet",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Write a new CSV file to label for `ragvigil calibrate`: half the lowest, half random.",
+    help="Write a new CSV file to label for `ragvigil calibrate`: a random sample.",
+)
+@click.option(
+    "--regression-set",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write a new JSON Lines file of distinct failures, spread over topics and segments.",
 )
 @options.segment_option
 @options.since_option
@@ -29,6 +42,7 @@ def worst(
     limit: int,
     jsonl: bool,
     sheet: Path | None,
+    regression_set: Path | None,
     segments: dict[str, str],
     since: datetime | None,
     until: datetime | None,
@@ -44,23 +58,25 @@ def worst(
 
     from ragvigil.analysis.scores import Scores
     from ragvigil.analysis.selection import Selection
-    from ragvigil.analysis.worst import rows_to_label, worst_rows
+    from ragvigil.analysis.worst import worst_rows
     from ragvigil.cli.display import print_json, say
     from ragvigil.cli.display_results import print_worst
     from ragvigil.settings import load_settings
     from ragvigil.trace import SAMPLE_FIELDS
 
+    if regression_set and (jsonl or sheet):
+        raise UsageError("--regression-set goes with neither --jsonl nor --sheet. Drop one.")
     scores = Scores.stored(load_settings(config, output=output))
-    where = Selection.of(since, until, segments).where(scores)
+    selection = Selection.of(since, until, segments)
+    where = selection.where(scores)
     metrics = scores.metrics
     if metric not in (None, *metrics):
         raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
     if sheet:
-        from ragvigil.calibration import labelling_sheet
-
-        rows = rows_to_label(scores, metric, limit, where)
-        _write_new(sheet, labelling_sheet(rows))
-        click.echo(f"Wrote {len(rows)} rows to {sheet}. Label them; then calibrate.", err=True)
+        _write_sheet(sheet, scores, selection, limit)
+        return
+    if regression_set:
+        _write_regression_set(regression_set, scores, metric, limit, where)
         return
     rows = worst_rows(scores, metric, limit, where & pc.field("has_text") if jsonl else where)
     if jsonl:
@@ -76,10 +92,34 @@ def worst(
         click.echo(f"No row has such a score {'there' if is_filtered else 'yet'}.", err=True)
 
 
-def _write_new(path: Path, text: str) -> None:
-    """Never over an existing file, which may hold someone's labels."""
+def _write_sheet(path: Path, scores: "Scores", selection: "Selection", limit: int) -> None:
+    from ragvigil.calibration import labelling_sheet
+    from ragvigil.calibration.sampling import rows_to_label
+
+    rows = rows_to_label(scores, selection, limit)
+    _write_new(path, labelling_sheet(rows), "utf-8-sig")
+    click.echo(f"Wrote {len(rows)} rows to {path}. Label them; then calibrate.", err=True)
+
+
+def _write_regression_set(
+    path: Path, scores: "Scores", metric: str | None, limit: int, where: "pc.Expression"
+) -> None:
+    import orjson
+
+    from ragvigil.analysis.regression_set import regression_set
+
+    records = regression_set(scores, metric, limit, where)
+    if not records:
+        raise UsageError("No failure there has its text kept. Try a longer period, or no filter.")
+    _write_new(path, "".join(f"{orjson.dumps(record).decode()}\n" for record in records), "utf-8")
+    topics = len({record["regression"]["topic"] for record in records})
+    click.echo(f"Wrote {len(records):,} questions to {path}. Topics: {topics:,}.", err=True)
+
+
+def _write_new(path: Path, text: str, encoding: str) -> None:
+    """Never over an existing file, which may hold someone's labels or references."""
     try:
-        with path.open("x", encoding="utf-8-sig", newline="") as file:
+        with path.open("x", encoding=encoding, newline="") as file:
             file.write(text)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Name a new file.") from None

@@ -53,7 +53,8 @@ class GoldenSet:
                     f"Golden set {uri}, record {number}: an earlier record gives this question "
                     "another reference. Keep one of them."
                 )
-        if not known:
+        # A regression set's references are written over time, and it may have none yet.
+        if not known and not (has_references and "regression" in records[0]):
             seen = ", ".join(fields_seen(records[0])) if records else "none"
             raise UsageError(
                 f"The golden set {uri} has no question with a reference (fields seen: {seen}). "

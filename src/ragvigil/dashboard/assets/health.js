@@ -51,6 +51,7 @@ function drawHealth() {
         el("div", el("h2", verdict.title), el("p", verdict.detail || sinceAndWhere(verdict))),
       ),
       data.flagged.slice(0, 1).map(flaggedFigure),
+      data.true_rate && trueRate(data.true_rate),
     ),
     shown.length > 0 && el("ul.incidents", shown.map(openIncident)),
     more,
@@ -66,6 +67,18 @@ function flaggedFigure({ share, flagged, count, judge }) {
     el("p", el("strong", percent(share)), " of answers flagged"),
     el("p.muted.small", `${number(flagged)} of ${number(count)} in ${when}`),
     data.flagged.length > 1 && el("p.muted.small", `as judged by ${judge}`),
+  );
+}
+
+function trueRate({ share, interval, labels, since, until, judge, flagged_share }) {
+  const period = [...new Set([day(since), day(until)])].join(" to ");
+  const range = interval.map(percent).join(" to ");
+  return el(
+    "div",
+    { id: "true-rate" },
+    el("p", el("strong", percent(share)), " unfaithful, by people"),
+    el("p.muted.small", `95% interval ${range}, from ${counted(labels, "label")}`),
+    el("p.muted.small", `${period}, when ${judge} flagged ${percent(flagged_share)}`),
   );
 }
 
