@@ -1,9 +1,5 @@
-"""`ragvigil compare` on RAGTruth QA, whose six models answered the same questions.
+"""`ragvigil compare` on RAGTruth QA, whose six models answered the same questions."""
 
-`python -m benchmarks.comparison train` uses the split on which the method was chosen.
-"""
-
-import sys
 from dataclasses import replace
 from itertools import combinations, product
 from tempfile import TemporaryDirectory
@@ -28,8 +24,8 @@ POWER = 0.8
 SETTINGS = Settings()
 
 
-def main(split="test"):
-    rows = sorted(rows_by_kind(split)["all"], key=lambda row: (row["model"], row["group"]))
+def main():
+    rows = sorted(rows_by_kind("test")["all"], key=lambda row: (row["model"], row["group"]))
     traces = [trace_of(row, trace_id=row["id"], model=row["model"]) for row in rows]
     answers = list(zip(traces, judged(rows), strict=True))
     models = sorted({row["model"] for row in rows})
@@ -113,11 +109,13 @@ def print_questions_needed(sides):
 
 def by_means(a, b, metrics):
     """Welch's test, with Bonferroni's correction, and no regard for refusals."""
-    tests = (
-        stats.ttest_ind(*(s.answers[m].drop_null().to_numpy() for s in (b, a)), equal_var=False)
-        for m in metrics
-    )
+    tests = (stats.ttest_ind_from_stats(*moments(b, m), *moments(a, m), False) for m in metrics)
     return any(t.statistic > 0 and t.pvalue < WRONG_VERDICTS / len(metrics) for t in tests)
+
+
+def moments(side, metric):
+    scores = side.answers[metric].drop_null().to_numpy()
+    return scores.mean(), scores.std(ddof=1), len(scores)
 
 
 def verdict_on(a, b):
@@ -133,4 +131,4 @@ def is_gpt(model):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

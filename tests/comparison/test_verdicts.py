@@ -81,6 +81,11 @@ def test_refusing_is_worse_than_answering_but_not_than_inventing():
     assert compared(refusing, answers(HALF_BAD)).verdict == "unclear"
 
 
+def test_refusing_a_little_less_is_no_gain_if_as_many_answers_are_flagged():
+    found = compared(answers("r" * 14 + "gggf" * 34), answers("gggggf" + "g" * 8 + "gfgg" * 34))
+    assert (row(found, "refusals").verdict, found.verdict) == ("better", "unclear")
+
+
 def test_gains_and_losses_are_weighed():
     parrot, useful = answers("g" * 100, relevancy=0.1), answers("ggggf" * 20)
     assert compared(useful, parrot).verdict == "worse"

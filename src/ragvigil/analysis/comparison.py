@@ -127,13 +127,16 @@ def _winner(pairing: Pairing, tests: list[_Tested]) -> int:
         return 0
     flagged = [test for test in tests if test.measure.name == FLAGGED]
     # A side that invents where the other refuses loses only here, among all answers.
-    among_all = (pairing.difference(t.measure.with_gaps_as(1), t.found.confidence) for t in flagged)
-    differences = [*(test.found for test in tests), *filter(None, among_all)]
+    filled = (pairing.difference(t.measure.with_gaps_as(1), t.found.confidence) for t in flagged)
+    among_all = list(filter(None, filled))
     for side in (A, B):
-        gains = [test.found.bounds_for(side)[0] for test in tests if test.winner == side]
-        losses = [found.bounds_for(-side)[1] for found in differences if found.sign == -side]
-        if max(gains, default=0) > max(losses, default=0):
-            return side
+        losses = [found for found in (*(t.found for t in tests), *among_all) if found.sign == -side]
+        for test in (test for test in tests if test.winner == side):
+            # A refusal may be right, so answering instead must outweigh even a possible loss.
+            is_own = pairing.leads_apart_from_refusals(side, test.measure, test.found.confidence)
+            against = losses if is_own else losses + among_all
+            if all(test.found.bounds_for(side)[0] > loss.bounds_for(-side)[1] for loss in against):
+                return side
     return A if any(test.winner == A for test in flagged) else 0
 
 
@@ -175,13 +178,12 @@ def _doubt(tests: list[_Tested]) -> Doubt | None:
 
 
 def _summary(pairing: Pairing, side: Side, sign: int) -> SideSummary:
-    answers = pairing.answers.filter(pairing.side == sign)
-    is_scored = answers[pairing.metrics[0]].is_valid().to_numpy()
+    of_side = pairing.side == sign
     return SideSummary(
         name=side.name,
-        answers=len(answers),
+        answers=int(of_side.sum()),
         questions=int(pairing.asked[sign].sum()),
-        judged=int((is_scored | answers["refusal"].fill_null(False).to_numpy()).sum()),
+        judged=int((of_side & ~pairing.unscored).sum()),
     )
 
 
@@ -196,8 +198,8 @@ def _caveats(
             )
     if not winner and any(test.winner for test in tests):
         yield (
-            "Neither side's gains clearly outweigh its losses. Flagged answers to questions that "
-            "the other side refused count as a loss."
+            "Neither side's gains clearly outweigh its losses. Refusing less is a gain only beyond "
+            "the flagged answers that it may bring."
         )
     compared = {test.measure.name for test in tests} | {FLAGGED}
     if uncompared := {measure.name for measure in measures} - compared:

@@ -79,6 +79,15 @@ class Pairing:
         np.minimum.at(clusters, self.question[session >= 0], session[session >= 0])
         return clusters
 
+    @cached_property
+    def refused(self) -> Mask:
+        return np.asarray(self.answers["refusal"].fill_null(False), bool)
+
+    @cached_property
+    def unscored(self) -> Mask:
+        """The answers that are no refusal, and yet lack the first metric."""
+        return np.asarray(self.answers[self.metrics[0]].is_null(), bool) & ~self.refused
+
     def measures(self) -> list[Measure]:
         """The share of flagged answers comes first, where there is one."""
         of_metrics = [measure for metric in self.metrics for measure in self._series(metric)]
@@ -87,11 +96,9 @@ class Pairing:
             for measure in of_metrics
             if measure.name == FLAGGED_METRIC
         ]
-        refused = self.answers["refusal"].fill_null(False).to_numpy()
-        unscored = self.answers[self.metrics[0]].is_null().to_numpy() & ~refused
         shares = [
             Measure(name=name, scale=_SHARE, quality=1.0 - bad, covers=np.ones(len(bad), bool))
-            for name, bad in ((REFUSALS, refused), (UNSCORED, unscored))
+            for name, bad in ((REFUSALS, self.refused), (UNSCORED, self.unscored))
             if bad.any()
         ]
         return [*flagged, *of_metrics, *shares]
@@ -118,6 +125,11 @@ class Pairing:
         elif self._scored_share(measure, side) >= self._scored_share(measure, -side):
             return True
         found = difference(means[A], means[B], self.clusters, self.is_paired, confidence)
+        return found is not None and found.sign == side
+
+    def leads_apart_from_refusals(self, side: int, measure: Measure, confidence: float) -> bool:
+        answered = replace(measure, quality=np.where(self.refused, np.nan, measure.quality))
+        found = self.difference(answered, confidence)
         return found is not None and found.sign == side
 
     def _scored_share(self, measure: Measure, side: int) -> float:
