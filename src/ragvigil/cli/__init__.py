@@ -74,8 +74,8 @@ def main(context: click.Context) -> None:
       ragvigil inspect s3://acme-traces/support-bot/
       ragvigil run s3://acme-traces/support-bot/
 
-    Exit codes: 0 done; 1 a breach, with --fail-on-breach; 2 wrong usage, settings or input;
-    3 the run could not finish, and a rerun carries on.
+    Exit codes: 0 done; 1 a breach, with --fail-on-breach or --fail-if-worse; 2 wrong usage,
+    settings or input; 3 the run could not finish, and a rerun carries on.
     """
     # The libraries' imports leave millions of objects that never die, and by default the garbage
     # collector spends a fifth of a run on them. Only the command may tune it: it owns its process.
