@@ -47,6 +47,16 @@ def test_a_table_in_the_encodings_of_windows(encoding, plain_rows, written):
     assert (len(traces), traces[-1].response) == (plain_rows + 1, ACCENTED)
 
 
+@pytest.mark.parametrize("text", ["São João é ótimo", "12€", "Hyvää päivää"])
+def test_a_short_row_of_windows_1252(text, written):
+    assert read(written(f"question,answer\nQue?,{text}\n".encode("cp1252")))[0].response == text
+
+
+def test_another_script_is_not_taken_for_windows_1252(written):
+    table = "question,answer\nКогда открывается депо?,Депо открывается в семь.\n"  # noqa: RUF001
+    assert "UTF-8" in read(written(table.encode("cp1251")))[0].reason
+
+
 def test_json_as_powershell_redirects_it(written):
     row = ROW | {"response": f"{ACCENTED} \N{DOG}"}
     text = json.dumps([row] * 3000, indent=4, ensure_ascii=False)

@@ -23,6 +23,10 @@ READABLE = {
         (None, None),
     ),
     "a filled-in prompt": ({"utterance": Q, "prompt": PROMPT, "completion": A}, (None, None)),
+    "a snippet of the answer, beside the model's name": (
+        {"ask": Q, "answer_snippet_1": A, "output": {"model_used": "acme-large-v2"}},
+        (None, None),
+    ),
     "titles beside texts": ({"ask": Q, "reply": A, "search": {"hits": HITS}}, (TEXTS, None)),
     "sources that are only names": (
         {"ask": Q, "reply": A, "sources": ["Depot guide 1.1", "depot_hours.pdf"]},

@@ -37,7 +37,8 @@ class Child:
         import cloudpickle  # Settings may hold a user's own metric objects.
 
         request = cloudpickle.dumps(function)
-        self._process = process = self._process or _start()
+        self._process = self._process or _start()
+        process: Any = self._process
         try:
             pickle.dump(request, process.stdin)
             process.stdin.flush()

@@ -8,7 +8,7 @@ from ragvigil.sources.limits import MAX_MESSAGES, BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.values.document_ids import with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_in
-from ragvigil.sources.values.messages import Said, as_history
+from ragvigil.sources.values.messages import ChatMessage, as_history
 from ragvigil.sources.values.plain import object_in
 from ragvigil.trace import Message
 
@@ -26,7 +26,7 @@ class Turn:
     """What the answer's message says of itself, such as its time, under a trace's field names."""
 
 
-def answered_turns(messages: list[Said]) -> list[Turn]:
+def answered_turns(messages: list[ChatMessage]) -> list[Turn]:
     if len(messages) > MAX_MESSAGES:
         raise BadContent(f"The conversation has more than {MAX_MESSAGES:,} messages. Split it.")
     messages = [said for said in messages if said.role != "system"]
@@ -49,7 +49,7 @@ def answered_turns(messages: list[Said]) -> list[Turn]:
     return turns
 
 
-def _turn(exchange: list[Said], history: list[Message]) -> Turn | None:
+def _turn(exchange: list[ChatMessage], history: list[Message]) -> Turn | None:
     answers = [said for said in exchange if said.role == "assistant" and said.text.strip()]
     # Words that come with a tool call, such as "Let me look", are not yet the answer.
     if not answers or answers[-1].fields.get("tool_calls"):
@@ -68,7 +68,7 @@ def _turn(exchange: list[Said], history: list[Message]) -> Turn | None:
     )
 
 
-def _tool_results(exchange: list[Said]) -> list[str] | None:
+def _tool_results(exchange: list[ChatMessage]) -> list[str] | None:
     results = [said.text for said in exchange if said.role == "tool"]
     if not results:
         return None

@@ -72,7 +72,7 @@ def _opened_object(holder: Record, shapes: Shapes, depth: int) -> list[Any] | No
     inner = [
         _opened(item, shapes, depth + 1)
         for key, item in holder.items()
-        # One record beside other fields is not taken out, since it would lose its id and time.
+        # A lone nested record stays inside its holder, which has its id and time.
         if isinstance(item, list)
         or key == "message"
         or (isinstance(item, dict) and not shapes.is_record(item))

@@ -22,7 +22,7 @@ from ragvigil.sources.values.context_lists import lacks_text, postgres_array
 from ragvigil.sources.values.document_ids import apart, with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_beside
 from ragvigil.sources.values.feedback import feedback_in, feedback_in_metadata
-from ragvigil.sources.values.messages import Said, as_history, last_question, messages_in
+from ragvigil.sources.values.messages import ChatMessage, as_history, last_question, messages_in
 from ragvigil.sources.values.payloads import answer_in, question_in, reference_in
 from ragvigil.sources.values.plain import count, label, number, object_in, plain, scalar_text
 from ragvigil.sources.values.reprs import structure_in
@@ -34,7 +34,7 @@ _MAY_BE_MESSAGES = ("user_input", "messages")
 _LISTS = ("retrieved_contexts", "reference_contexts", "context_ids")
 
 
-def _messages(cell: Any) -> list[Said] | None:
+def _messages(cell: Any) -> list[ChatMessage] | None:
     return messages_in(structure_in(cell))
 
 
@@ -141,7 +141,7 @@ class FlatReader:
         messages = as_question or _messages(values.get("messages")) or []
         if values.get("response") is None and (turns := answered_turns(messages)):
             if as_question:
-                trace.reference = None  # A MultiTurnSample's is an outcome, not an answer.
+                trace.reference = None  # In a MultiTurnSample it is an outcome, not an answer.
             return self._conversation(trace, turns, recorded)
         if asked := last_question(messages):
             if as_question or not trace.user_input:
@@ -154,7 +154,7 @@ class FlatReader:
     ) -> list[Trace]:
         opening = digest(turns[0].question, turns[0].answer, recorded)
         whole.session_id = whole.session_id or whole.trace_id or opening
-        # What the record says of contexts, references, usage and feedback is of its last turn.
+        # The record's own contexts, references, usage and feedback belong to its last turn.
         earlier = replace(whole, retrieved_contexts=None, reference=None, reference_contexts=None)
         earlier.latency_ms = earlier.input_tokens = earlier.output_tokens = earlier.feedback = None
         whole.ends_conversation = True
@@ -223,7 +223,9 @@ def _corrections(values: dict[str, Any], record: Record, layout: Layout) -> dict
     """The values that the usual names miss, or that would be taken for what they are not."""
     if values.get("response") is None and any(_messages(values.get(f)) for f in _MAY_BE_MESSAGES):
         return {}
-    found = {field: value for field, (_, value) in layout.other_values(record).items()}
+    found = {}
+    if layout.has_other_names:
+        found = {field: value for field, (_, value) in layout.other_values(record).items()}
     if "retrieved_contexts" in found and documents_beside(values.get("response")) is not None:
         del found["retrieved_contexts"]
     contexts = found.get("retrieved_contexts", values.get("retrieved_contexts"))

@@ -31,7 +31,7 @@ class Layout:
 
     def __init__(self, keys: Sequence[str], fields: FieldSettings) -> None:
         paths = {field: getattr(fields, setting) for field, setting in SETTING_OF.items()}
-        # A key that the user gave to one field is not another's by its name.
+        # A key that [fields] maps is not also read by its usual name.
         usual = usual_fields(key for key in keys if key not in paths.values())
         # A source may hold records with the usual names beside those that need the mapping.
         mapped = {
@@ -43,7 +43,7 @@ class Layout:
         self.getters = {field: _first_present(names) for field, names in usual.items()}
         self.getters |= {field: finder(path) for field, path in mapped.items()}
         if "feedback" in usual and "feedback" not in mapped:
-            self.getters["feedback"] = feedback_among  # One name may hold a comment.
+            self.getters["feedback"] = feedback_among  # The first may hold only a comment.
         texts = _TEXT_OF_EACH.fullmatch(mapped.get("retrieved_contexts", ""))
         if texts and "context_ids" not in self.getters:
             self.getters["context_ids"] = _ids_of_each(texts[1])
@@ -55,6 +55,7 @@ class Layout:
             if field not in mapped and (found := keys_for(field, free))
         }
         self._only_by_other_names = [name for name in self._other_keys if name not in self.getters]
+        self.has_other_names = bool(self._only_by_other_names)
 
         self.metadata_columns = [key for key in keys if key.startswith("metadata.")]
         self.is_deepeval = folded(self.sources.get("retrieved_contexts", "")) == "retrievalcontext"
@@ -83,7 +84,7 @@ class Layout:
         return has("user_input", record) or has("response", record) or self.finds_pair(record)
 
     def finds_pair(self, record: Record) -> bool:
-        """True for a record with a question and what answers it, which few are by chance."""
+        """True for a record with a question and an answer or reference, or with messages."""
         others = self.other_values(record)
         question, *answers = (
             self._has(field, record) or field in others
@@ -149,7 +150,7 @@ def _is_flat(keys: tuple[str, ...]) -> bool:
 
 
 class Shapes:
-    """Records with the same keys are read in the same way, and most have those of the last."""
+    """Finds each record's format by its keys, which are usually those of the record before."""
 
     def __init__(self, fields: FieldSettings) -> None:
         self._fields = fields
@@ -164,14 +165,16 @@ class Shapes:
 
     def may_be_record(self, record: Record) -> bool:
         found = self.format_of(record)
-        return found.finds_content(record) if isinstance(found, Layout) else _is_own(record)
+        return (
+            found.finds_content(record) if isinstance(found, Layout) else _is_tools_record(record)
+        )
 
     def is_record(self, record: Record) -> bool:
         """Stricter than `may_be_record`, for a value that is nested in another."""
         found = self.format_of(record)
-        return found.finds_pair(record) if isinstance(found, Layout) else _is_own(record)
+        return found.finds_pair(record) if isinstance(found, Layout) else _is_tools_record(record)
 
 
-def _is_own(record: Record) -> bool:
-    """An envelope may have a tool's keys, but no tool keeps a list under `data`."""
+def _is_tools_record(record: Record) -> bool:
+    """An outer object with its records in a list under `data` may have MLflow's keys."""
     return type(record.get("data")) is not list

@@ -1,4 +1,4 @@
-"""How much one record or object may ask of us. docs/sources.md states the same figures."""
+"""Limits on the size of a record or an object. docs/sources.md states the same figures."""
 
 MIB = 1 << 20
 
@@ -11,13 +11,13 @@ MAX_MESSAGE_BYTES = 128 * MIB
 """One OTLP protobuf message, which holds a batch of spans."""
 MAX_WORKBOOK_BYTES = 256 * MIB
 MAX_SKIPPED_BYTES = 128 * MIB
-"""How far the next record is looked for."""
+"""How far past a broken record to search for the next."""
 MAX_COLUMNS = 20_000
 MAX_SHEET_CELLS = 20_000_000
 MAX_MESSAGES = 2_000
 MAX_SPANS = 20_000
 MAX_BUFFER_BYTES = 128 * MIB
-"""Of spans that wait, compressed."""
+"""The compressed size of all spans that wait for the rest of their trace."""
 MAX_BAD_IN_A_ROW = 100_000
 MAX_RAW_CHARACTERS = 100_000
 """How much of a rejected record quarantine keeps."""

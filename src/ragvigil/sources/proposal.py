@@ -75,6 +75,10 @@ class _Field:
     def is_reference(self) -> bool:
         return bool(self.words & _REFERENCE) or bool(re.search(r"(?i)reference(?!s)", self.path))
 
+    @property
+    def is_one_word(self) -> bool:
+        return self.length < 2 or (" " not in self.text and self.text.isascii())
+
     def share_in(self, others: Sequence["_Field"]) -> float:
         """The share of its words that the others have too."""
         shared = self.stems & set().union(*(other.stems for other in others))
@@ -118,7 +122,7 @@ def proposed_mapping(record: Record) -> dict[str, str]:
         return {}
 
     rest = [found for found in fields if found is not question]
-    sources = [f for f in rest if f.words & (_CONTEXTS | _MAYBE_CONTEXTS) or _holds(f, question)]
+    sources = [found for found in rest if _may_hold_passages(found, question)]
     answer = _best(rest, lambda found: _as_answer(found, question, sources))
     if answer is None:
         return {}
@@ -144,11 +148,11 @@ def _best(fields: list[_Field], score: Callable[[_Field], float]) -> _Field | No
 
 def _as_question(found: _Field, fields: list[_Field]) -> float:
     asks = found.text.endswith(("?", "\uff1f", "\u061f"))
-    is_one_word = found.length < 2 or (" " not in found.text and found.text.isascii())
-    if (is_one_word and not asks) or found.is_reference or found.words & {"system", *_CONTEXTS}:
+    is_other = found.is_reference or found.words & {"system", *_CONTEXTS}
+    if is_other or (found.is_one_word and not asks):
         return 0
-    others = (other for other in fields if other.words & (_QUESTION | _CONTEXTS))
-    if any(other.length > 2 and _holds(found, other) for other in others):
+    parts = (f for f in fields if f.words & _QUESTION or (f.words & _CONTEXTS and f.length > 3))
+    if any(_holds(found, part) for part in parts):
         return 0  # A prompt, with the question or the passages filled in.
     if found.own_words & (_ANSWER | _GENERATED):
         return 0
@@ -167,18 +171,26 @@ def _as_answer(found: _Field, question: _Field, sources: list[_Field]) -> float:
         return support if support >= 0.5 and found.length > 3 else 0
     is_named_so = bool(found.own_words & (_ANSWER | _GENERATED | {"text", "content", "message"}))
     is_sure = is_named_so and found.words & ((_ANSWER | _GENERATED) - {"output", "result"})
-    if found.length < 3 and not is_sure:
-        return 0  # Such as "ok".
+    if not is_sure and (found.length < 3 or found.is_one_word):
+        return 0  # Such as "ok", or a model's name.
     # Beside a generated answer, one that is only called `answer` is usually the reference.
     is_generated = bool(found.words & (_GENERATED | _BY_A_MODEL))
     is_generated = is_generated and "without" not in found.words and "pure" not in found.words
     return 2 + 3 * is_named_so + 3 * is_generated + 2 * support
 
 
+def _may_hold_passages(found: _Field, question: _Field) -> bool:
+    if found.words & (_CONTEXTS | _MAYBE_CONTEXTS):
+        return not ("snippet" in found.own_words and found.own_words & _ANSWER)
+    return _holds(found, question) and not found.words & (_ANSWER | _GENERATED)
+
+
 def _as_contexts(found: _Field, question: _Field, answer: _Field) -> float:
     if found.length < 4 or found.is_reference or lacks_text(found.values):
         return 0
-    by_name = 2 if found.words & _CONTEXTS else 1 if found.words & _MAYBE_CONTEXTS else 0
+    by_name: float = 2 if found.words & _CONTEXTS else 1 if found.words & _MAYBE_CONTEXTS else 0
+    if "citation" in found.words:
+        by_name = 0.5  # Only some of what was retrieved.
     is_other = found.own_words & (_ANSWER | _QUESTION | _GENERATED | {"prompt"})
     if not by_name and (is_other or "[]" not in found.path or _holds(found, question)):
         return 0

@@ -28,7 +28,7 @@ _READER_VERSION = 2
 """Raise it when the readers learn to read something that they used to reject."""
 
 
-class Reader:
+class RecordReader:
     """Reads the records of one object, which was written at `arrived`."""
 
     def __init__(

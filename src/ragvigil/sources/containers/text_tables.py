@@ -21,7 +21,6 @@ from ragvigil.sources.values.plain import raw_text
 _SEPARATORS = ",;\t|"
 _MAX_BLANK_ROWS = 2_000_000  # More than a spreadsheet has.
 _BLOCK_CHARACTERS = MIB // 4
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _BACKSLASH_ESCAPE = re.compile(r'\\(["\\])')
 _BAD_QUOTE = "A quoted cell is not closed properly. Double each quote inside a cell."
 
@@ -64,19 +63,24 @@ def _blocks(stream: io.BufferedReader) -> Iterator[list[str]]:
 
 def _decoded(lines: list[str]) -> list[str]:
     """Lines that are valid UTF-8 stay so, or one damaged byte would garble all its neighbours."""
+    if _is_decoded("".join(lines)):
+        return lines
     others = {
         index: line.encode(errors="surrogateescape")
         for index, line in enumerate(lines)
         if not _is_decoded(line)
     }
-    if others and (encoding := encoding_of(b"".join(others.values()))):
+    if encoding := encoding_of(b"".join(others.values())):
         for index, line in others.items():
             lines[index] = line.decode(encoding, "surrogateescape")
     return lines
 
 
 def _is_decoded(text: str) -> bool:
-    return text.isascii() or not _UNDECODED.search(text)
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
 
 
 def _score(line: str, separator: str) -> tuple[int, int]:

@@ -102,7 +102,7 @@ _NOT_METADATA = re.compile(
 )
 
 
-class _Plan:
+class _Places:
     """Which attribute goes where. Spans repeat their keys, so this is worked out once."""
 
     def __init__(self, keys: tuple[str, ...]) -> None:
@@ -145,46 +145,46 @@ class _Plan:
         return documents_in(attributes[self.key_of["documents"]])
 
 
-_plan = lru_cache(maxsize=512)(_Plan)
+_places_of = lru_cache(maxsize=512)(_Places)
 
 
 def kind_of(name: Any) -> Kind:
     return _KINDS.get(name.strip('"').lower(), "step") if type(name) is str else "step"
 
 
-def describe(span: Span, attributes: Attributes) -> Span:
+def fill_in(span: Span, attributes: Attributes) -> Span:
     """Fill a span in from its attributes."""
-    plan = _plan(tuple(attributes))
-    key_of = plan.key_of
+    places = _places_of(tuple(attributes))
+    key_of = places.key_of
     if span.name.startswith("vector_db_retrieve"):
         span.kind = "retriever"
     elif "kind" in key_of:
         span.kind = kind_of(attributes[key_of["kind"]])
     elif span.kind is None:
-        span.kind = "model" if plan.has_messages else "step"
+        span.kind = "model" if places.has_messages else "step"
     if span.kind != "other":
-        _add_content(span, plan, attributes)
-        _add_details(span, plan, attributes)
+        _add_content(span, places, attributes)
+        _add_details(span, places, attributes)
     return span
 
 
-def _add_content(span: Span, plan: _Plan, attributes: Attributes) -> None:
-    key_of = plan.key_of
+def _add_content(span: Span, places: _Places, attributes: Attributes) -> None:
+    key_of = places.key_of
     span.input = attributes.get(key_of.get("input", ""))
     span.output = attributes.get(key_of.get("output", ""))
-    if plan.has_messages:
-        span.input = plan.messages("prompt", attributes, "user") or span.input
-        span.output = plan.messages("completion", attributes, "assistant") or span.output
-    if "documents" in key_of or "documents" in plan.lists:
-        span.documents = plan.documents(attributes)
+    if places.has_messages:
+        span.input = places.messages("prompt", attributes, "user") or span.input
+        span.output = places.messages("completion", attributes, "assistant") or span.output
+    if "documents" in key_of or "documents" in places.lists:
+        span.documents = places.documents(attributes)
         if span.documents is not None:
             span.output = None
 
 
-def _add_details(span: Span, plan: _Plan, attributes: Attributes) -> None:
-    key_of = plan.key_of
-    for name, key in plan.details:
-        value = decoded(attributes[key]) if plan.is_mlflow else attributes[key]
+def _add_details(span: Span, places: _Places, attributes: Attributes) -> None:
+    key_of = places.key_of
+    for name, key in places.details:
+        value = decoded(attributes[key]) if places.is_mlflow else attributes[key]
         setattr(span, name, _DETAILS[name](value))
     if "name" in key_of and span.kind == "tool":
         span.name = label(attributes[key_of["name"]]) or span.name
@@ -192,8 +192,8 @@ def _add_details(span: Span, plan: _Plan, attributes: Attributes) -> None:
         usage = object_in(attributes[key_of["usage"]])
         span.input_tokens = count(usage.get("input_tokens"))
         span.output_tokens = count(usage.get("output_tokens"))
-    if plan.metadata:
-        own = {name: attributes[key] for name, key in plan.metadata.items()}
+    if places.metadata:
+        own = {name: attributes[key] for name, key in places.metadata.items()}
         span.metadata = (span.metadata or {}) | own
     if "metadata" in key_of:
         span.metadata = (span.metadata or {}) | object_in(attributes[key_of["metadata"]])
@@ -228,8 +228,8 @@ def _as_message(text: Any) -> Any:
 
 def is_metadata(attribute: str) -> bool:
     """False for content, and for URLs, headers and the like, which may hold secrets."""
-    return bool(_plan((attribute,)).metadata)
+    return bool(_places_of((attribute,)).metadata)
 
 
 def resource_metadata(attributes: Attributes) -> Attributes:
-    return {name: attributes[key] for name, key in _plan(tuple(attributes)).metadata.items()}
+    return {name: attributes[key] for name, key in _places_of(tuple(attributes)).metadata.items()}

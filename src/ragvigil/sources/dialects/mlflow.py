@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 
-from ragvigil.sources.dialects.attributes import describe
+from ragvigil.sources.dialects.attributes import fill_in
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record
 from ragvigil.sources.spans.span import Span, hex_id, required
@@ -53,7 +53,7 @@ def _span(item: Record) -> Span:
         seconds_in(item.get("end_time_unix_nano") or item.get("end_time")),
         (item.get("status_code") or object_in(item.get("status")).get("code")) in _ERRORS,
     )
-    return describe(span, object_in(item.get("attributes")))
+    return fill_in(span, object_in(item.get("attributes")))
 
 
 def _add_info(root: Span, info: Record) -> None:

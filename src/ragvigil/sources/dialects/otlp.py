@@ -8,7 +8,7 @@ from ragvigil.sources.dialects.attributes import (
     Attributes,
     Event,
     add_event_data,
-    describe,
+    fill_in,
     resource_metadata,
 )
 from ragvigil.sources.paths import Record
@@ -98,7 +98,7 @@ def _described(span: Span, attributes: Attributes, events: list[Event]) -> Span:
             results.append({"id": fields.get(f"{name}.id")} | result)
         elif name not in DATA_EVENTS:
             attributes = fields | attributes
-    describe(span, attributes)
+    fill_in(span, attributes)
     if events:
         add_event_data(span, attributes, events)
     if results:

@@ -7,7 +7,7 @@ from typing import Any
 from ragvigil.sources.dialects.attributes import (
     Attributes,
     add_event_data,
-    describe,
+    fill_in,
     kind_of,
     resource_metadata,
 )
@@ -53,7 +53,7 @@ def spans(record: Record, source: str) -> Iterator[Span]:
     )
     if span.kind != "other":
         attributes = _attributes(record)
-        describe(span, attributes)
+        fill_in(span, attributes)
         if type(events := record.get("events")) is list and events:
             named = (event for event in events if isinstance(event, dict))
             pairs = ((str(e.get("name")), object_in(e.get("attributes"))) for e in named)

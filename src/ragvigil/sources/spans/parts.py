@@ -19,7 +19,7 @@ def first(values: Iterable[T | None]) -> T | None:
 
 
 class Parts:
-    """The question and the answer are those of the outermost span round the retrieval."""
+    """The question and the answer are those of the outermost span around the retrieval."""
 
     def __init__(self, tree: Tree, retrievals: list[Span]) -> None:
         last = retrievals[-1] if retrievals else tree.spans[0]
@@ -36,7 +36,7 @@ class Parts:
 
         answering, self._answer = self._outermost_answer()
         self.is_enclosed = answering is not None
-        # An empty wrapper may hold the retrievals of other questions too.
+        # An outer span with no question may hold the retrievals of other questions too.
         if answering and answering.parent_id and len(retrievals) > 1:
             outer = self._around[: self._around.index(answering)]
             if not first(question_in(span.input) for span in outer):
@@ -47,7 +47,7 @@ class Parts:
     def _outermost_answer(self) -> tuple[Span | None, str | None]:
         generated = (self.generation and self.generation.start) or 0
         for span in self._around:
-            # A step that ended before the model began has only laid out the documents.
+            # A step that ended before the model began has only formatted the documents.
             is_too_early = span.parent_id and span.end and span.end <= generated
             if not is_too_early and (answer := answer_in(span.output)):
                 return span, answer

@@ -11,7 +11,7 @@ from ragvigil.sources.values.messages import messages_in
 from ragvigil.sources.values.payloads import answer_in
 from ragvigil.sources.values.plain import decoded
 
-# Many applications retrieve in a plain step or a tool, which only its name gives away.
+# Many applications retrieve in a plain step or a tool, which is known only by its name.
 _SEARCH = re.compile(r"retriev|(?<!re)search|rerank", re.IGNORECASE)
 _MAYBE_SEARCH = re.compile(
     r"vector|knowledge|similar|context|document|chunk|passage|(?<![a-z])(rag|kb|docs)(?![a-z])",

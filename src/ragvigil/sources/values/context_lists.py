@@ -22,7 +22,7 @@ _NO_PASSAGE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _BETWEEN_IDS = re.compile(r"[,;|\n]")
-_FIRST_ITEM = re.compile(rf"""(?:\[\s*['"]?)?([^,;|\n'"]{{1,{_LONGEST_ID}}})""")
+_PROSE = re.compile(r"""\[?\s*(?:\{|['"]?(?:[^\s,;|'"]++ ){4})""")
 
 
 def postgres_array(cell: Any) -> Any:
@@ -38,14 +38,13 @@ def postgres_array(cell: Any) -> Any:
 
 def lacks_text(contexts: Any) -> bool:
     """True for document ids, or the name of a type, in place of the passages."""
+    first = contexts[0] if type(contexts) is list and contexts else contexts
+    if type(first) is not str or _PROSE.match(first):
+        return False  # The usual case, told from the first words.
     if type(contexts) is str:
-        # Most cells are prose, which their first words show without parsing the rest.
-        first = _FIRST_ITEM.match(contexts)
-        if not first or first[1].count(" ") > 3 or first[1].startswith("{"):
-            return False
         parsed = structure_in(contexts)
         contexts = parsed if type(parsed) is list else [contexts]
-    if type(contexts) is not list or not contexts:
+    if not contexts:
         return False
     if all(map(_is_id_or_ids, contexts)):
         return True

@@ -1,4 +1,4 @@
-"""The ids of retrieved documents. An id travels on its text, through reranking and merging."""
+"""The ids of retrieved documents. Each is kept on its text, so that reranking keeps them paired."""
 
 import re
 from collections.abc import Sequence

@@ -20,14 +20,14 @@ _PARTS_WITH_TEXT = ("text", None, "input_text", "output_text", *_TOOL_PARTS)
 
 
 @dataclass(slots=True)
-class Said:
+class ChatMessage:
     role: Role
     text: str
     fields: dict[str, Any]
     """The whole message, which may carry contexts or a time."""
 
 
-def messages_in(value: Any) -> list[Said] | None:
+def messages_in(value: Any) -> list[ChatMessage] | None:
     """The messages of a list, or None if it is not a list of messages."""
     if not isinstance(value, list) or not value:
         return None
@@ -36,7 +36,7 @@ def messages_in(value: Any) -> list[Said] | None:
     return [said for item in value if (said := message_in(item))] or None
 
 
-def message_in(value: Any) -> Said | None:
+def message_in(value: Any) -> ChatMessage | None:
     if isinstance(value, list) and len(value) == 2 and isinstance(value[0], str):
         value = {"role": value[0], "content": value[1]}
     if not isinstance(value, dict):
@@ -48,8 +48,10 @@ def message_in(value: Any) -> Said | None:
         return None
     for key in ("content", "parts", "contents", "blocks", "text", "value", "message"):
         if content := fields.get(key):
-            return Said("tool" if _holds_tool_result(content) else role, text_in(content), fields)
-    return Said(role, "", fields)
+            return ChatMessage(
+                "tool" if _holds_tool_result(content) else role, text_in(content), fields
+            )
+    return ChatMessage(role, "", fields)
 
 
 @lru_cache(maxsize=64)
@@ -58,7 +60,7 @@ def _role(name: str) -> Role | None:
 
 
 def _opened(message: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a message, out of the envelope that its library puts round them."""
+    """The fields of a message, without the wrapper that its library adds."""
     if "role" in message:
         return message
     if isinstance(kwargs := message.get("kwargs"), dict) and isinstance(message.get("id"), list):
@@ -103,13 +105,13 @@ def _text_of_part(part: Any) -> str:
     return ""
 
 
-def as_history(messages: list[Said]) -> list[Message]:
+def as_history(messages: list[ChatMessage]) -> list[Message]:
     return [
         Message(said.role, said.text) for said in messages if said.role != "system" and said.text
     ]
 
 
-def last_question(messages: list[Said]) -> tuple[str, list[Message]] | None:
+def last_question(messages: list[ChatMessage]) -> tuple[str, list[Message]] | None:
     """What the user said last, and the turns before it."""
     for index in reversed(range(len(messages))):
         if messages[index].role == "user" and messages[index].text:
@@ -117,7 +119,7 @@ def last_question(messages: list[Said]) -> tuple[str, list[Message]] | None:
     return None
 
 
-def last_answer(messages: list[Said]) -> str | None:
+def last_answer(messages: list[ChatMessage]) -> str | None:
     """What the assistant said last, unless the user has spoken since."""
     for said in reversed(messages):
         if said.role == "user":
