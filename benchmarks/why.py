@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
+from statistics import fmean
 from unittest import mock
 
 import ragvigil
@@ -30,6 +31,7 @@ TRIALS = 12
 HEALTHY_TRIALS = 12
 MISSING_TOPICS = 3
 LARGE = 100_000
+HARM = 0.2
 
 
 def documents_of(traffic: Iterable, since=None) -> list[str]:
@@ -46,7 +48,7 @@ def spoilt_rows(corpus: Corpus, spoilt: dict) -> Iterator[list]:
         ("Spoilt in mid-week; no document ids", "all", ONSET, False),
         ("Spoilt before the week; each serves one question", "all", START, True),
     ):
-        found = 0
+        found = []
         for trial in range(TRIALS):
             rng = random.Random(trial)
             chosen = rng.sample(sorted(spoilt), 3)
@@ -55,14 +57,16 @@ def spoilt_rows(corpus: Corpus, spoilt: dict) -> Iterator[list]:
                 rng.choices(pool, k=TRACES), [spoilt[c] for c in chosen], onset, has_ids
             )
             wanted = chosen if has_ids else [hashed(c, spoilt[c]) for c in chosen]
-            found += len(set(wanted) & set(documents_of(traffic)[:10]))
+            top = documents_of(traffic)[:10]
+            pairs = zip(wanted, chosen, strict=True)
+            found += [(shown in top, harm(spoilt[c], pool) >= HARM) for shown, c in pairs]
         yield found_row(name, found)
     yield widely_used_row(corpus, spoilt)
 
 
 def widely_used_row(corpus: Corpus, spoilt: dict) -> list:
     """The spoilt passages are shared out among three ids, as parts of three long documents."""
-    found = 0
+    found = []
     for trial in range(TRIALS):
         rng = random.Random(trial)
         shuffled = rng.sample(sorted(spoilt), len(spoilt))
@@ -72,12 +76,21 @@ def widely_used_row(corpus: Corpus, spoilt: dict) -> list:
             (replace(trace, context_ids=[files.get(n, n) for n in trace.context_ids]), judgements)
             for trace, judgements in week
         )
-        found += len(set(files.values()) & set(documents_of(traffic)[:10]))
+        top = documents_of(traffic)[:10]
+        found += [(name in top, True) for name in set(files.values())]
     return found_row("Spoilt before the week; each serves six questions", found)
 
 
-def found_row(name: str, found: int) -> list:
-    return [name, f"{found} of {3 * TRIALS}", verdict(found >= 0.9 * 3 * TRIALS)]
+def harm(changed: dict, pool: list) -> float:
+    """How far a spoilt document lowers the faithfulness of its answers."""
+    pairs = [(a.faithfulness, changed[id(a)].faithfulness) for a in pool if id(a) in changed]
+    return fmean([was - now for was, now in pairs if None not in (was, now)] or [0])
+
+
+def found_row(name: str, found: list[tuple[bool, bool]]) -> list:
+    everything, harmful = [hit for hit, _ in found], [hit for hit, harms in found if harms]
+    counts = [f"{sum(hits)} of {len(hits)}" for hits in (everything, harmful)]
+    return [name, *counts, verdict(sum(harmful) >= 0.9 * len(harmful))]
 
 
 def answers_in(corpus: Corpus, kind: str) -> list:
@@ -167,7 +180,7 @@ def topic_row(articles: dict[str, list[dict]]) -> list:
 def large_row(corpus: Corpus, spoilt: dict, missing: list[dict]) -> list:
     """Through the command. A number makes each question distinct, which is the dearest case."""
     answers = with_missing_topic(corpus, corpus.uncovered(missing, refuses=True), LARGE, 0)
-    chosen = sorted(spoilt)[:3]
+    chosen = [name for name in spoilt if harm(spoilt[name], corpus.kinds["all"]) >= HARM][:3]
     traffic = (
         (replace(trace, user_input=f"{trace.user_input} ({number})"), found)
         for number, (trace, found) in enumerate(week_of(answers, [spoilt[c] for c in chosen]))
@@ -207,7 +220,11 @@ def main(split: str = "test", parts: str = "documents gaps topics large") -> Non
     missing = [rng.sample(articles[name], ASKED_OF_A_TOPIC) for name in names]
     if "documents" in parts:
         title = f"Three spoilt documents among {len(corpus.passages)}, in {TRACES:,} traces"
-        print_table(title, ["Traffic", "In the top ten", "90%"], spoilt_rows(corpus, spoilt))
+        print_table(
+            title,
+            ["Traffic", "In the top ten", "Of those that do harm", "90%"],
+            spoilt_rows(corpus, spoilt),
+        )
         print_table("Healthy weeks", ["Traffic", "With a culprit", ""], healthy_rows(corpus))
     if "gaps" in parts:
         with remembering_ratings():

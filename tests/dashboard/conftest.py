@@ -30,6 +30,10 @@ def browser():
         yield browser
 
 
+def is_own(asked, page):
+    return asked == page or asked.startswith(f"{page}api/")
+
+
 @pytest.fixture
 def visit(browser):
     """Opens a store's page. Any error, policy violation or further request fails the test."""
@@ -42,7 +46,7 @@ def visit(browser):
         page.clock.install(time=now)
         page.on("pageerror", troubles.append)
         page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda sent: sent.url == url or troubles.append(sent.url))
+        page.on("request", lambda sent: is_own(sent.url, url) or troubles.append(sent.url))
         page.goto(url + fragment)
         return page
 

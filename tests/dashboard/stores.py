@@ -171,6 +171,11 @@ def scrape(client, url):
     return values
 
 
+def example_cards(store):
+    page = content(store)
+    return [page["cards"][example["trace_key"]] for example in page["examples"]]
+
+
 @contextmanager
 def served(output, **dashboard):
     with serving(Settings(dashboard={"port": 0} | dashboard), str(output)) as url:

@@ -181,7 +181,7 @@ def test_unsupported_claims_are_marked_beside_their_passages(visit, store):
     sides = visit(store).locator(".sides > div")
     expect(sides.first.locator("p")).to_have_text(response)
     expect(sides.first.locator("mark")).to_have_text(["Parking is free.", "Dogs are welcome."])
-    expect(sides.last).to_contain_text("4 of 5 claims unsupported")
+    expect(sides.last).to_contain_text("4 of the answer's 5 claims are unsupported.")
     expect(sides.last.locator("li").first).to_contain_text("It costs money.")
 
 
@@ -201,7 +201,7 @@ def test_hostile_text_stays_text(visit, tmp_path):
     page = visit(store, viewport={"width": 360, "height": 740})
     page.locator(".segment button").click()
     expect(page.locator(".segment button")).to_have_attribute("aria-pressed", "true")
-    page.locator(".answer summary").click()
+    page.locator(".answer summary").first.click()
     expect(page.locator(".answer details li")).to_have_count(2)
 
     assert page.locator(".answer h3").text_content() == HOSTILE
@@ -224,7 +224,7 @@ def test_it_works_by_keyboard_and_follows_the_colour_scheme(visit, bot):
     page.keyboard.press("Enter")
     expect(page.locator("html")).to_have_css("color-scheme", "light")
 
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("button", name="24 hours", pressed=True)).to_be_focused()
 

@@ -13,7 +13,17 @@ from ragvigil.dashboard.cache import up_to_date
 from ragvigil.judges.evidence import Claim
 from ragvigil.store.retention import remove_text
 from ragvigil.store.rows import judgement_rows, score_row
-from tests.dashboard.stores import HOUR, NOW, Store, alert, claims, content, run, scored
+from tests.dashboard.stores import (
+    HOUR,
+    NOW,
+    Store,
+    alert,
+    claims,
+    content,
+    example_cards,
+    run,
+    scored,
+)
 
 DAY = timedelta(days=1)
 
@@ -32,7 +42,7 @@ def buckets(store):
 
 
 def example_ids(store):
-    return [example["trace_id"] for example in content(store)["examples"]]
+    return [card["trace_id"] for card in example_cards(store)]
 
 
 def test_an_empty_output_gets_a_page(store):
@@ -75,15 +85,15 @@ def test_run_by_run_equals_all_at_once_with_late_data(store, seed):
 
 
 def test_a_later_run_opens_no_old_file(store):
-    store.add([scored(0.1, response="An old answer.")]).publish()
+    store.add([scored(0.1, user_input="Old?")]).publish()
     for name in ("scores", "judgements"):
         for path in Path(store.output, name).glob("*.parquet"):
             path.write_bytes(b"unreadable")
 
-    store.add([scored(0.2, response="A new answer.")]).publish()
+    store.add([scored(0.2, user_input="New?")]).publish()
 
-    responses = [example["response"] for example in content(store)["examples"]]
-    assert responses == ["An old answer.", "A new answer."]
+    questions = [card["question"] for card in example_cards(store)]
+    assert questions == ["Old?", "New?"]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +195,7 @@ def test_evidence_that_lands_after_its_score_is_shown(store):
     table = pa.Table.from_pylist(rows, store.tables.schema("judgements"))
     write_deltalake(store.tables.open("judgements"), table, mode="append")
     store.publish()
-    assert content(store)["examples"][0]["claims"][0]["text"] == "Late."
+    assert example_cards(store)[0]["judgements"][0]["claims"][0]["text"] == "Late."
 
 
 def test_huge_traces_and_many_segments_keep_the_page_under_6_mb(tmp_path):

@@ -85,8 +85,9 @@ def test_the_page_and_worst_follow_a_rescoring(store, configured):
 
     page = content(store)
     assert {(track["judge"], *track["count"]) for track in page["tracks"]} == {(configured, 2)}
-    [example] = page["examples"]
-    assert (example["trace_id"], example["claims"][0]["text"]) == ("was good", "Soup is free.")
+    [card] = page["cards"].values()
+    [claim] = card["judgements"][0]["claims"]
+    assert (card["trace_id"], claim["text"]) == ("was good", "Soup is free.")
     worst = json.loads(cli("worst", "--output", store.output, "--jsonl", "-n", 1).stdout)
     assert (worst["trace_id"], worst["faithfulness"], worst["passed"]) == ("was good", 0, False)
     assert worst["evidence"]["faithfulness"]["claims"][0]["text"] == "Soup is free."

@@ -38,7 +38,7 @@ def accept(
         closed.append(replace(alert, state="resolved", time=time, summary=summary, diagnosis=None))
         del memory.active[alert.alert_id]
     firing = [alert for alert in memory.active.values() if alert.state == "firing"]
-    origin = Origin(memory.output, settings.alerts.dashboard_url)
+    origin = Origin(memory.output, settings)
     outbox = Outbox(memory, channels_of(settings.alerts), origin, seconds)
     outbox.post([Notice("resolved", closed[:1])], firing, closed, None)
     return dump(memory), closed

@@ -177,6 +177,6 @@ def _queue_messages(
     if entries := group(past, told_otherwise)[len(told_otherwise) :]:
         notices.insert(0, Notice.of("past", entries))
     quote = cache(partial(fetch_quotes, tables=tables)) if alerts.include_text else None
-    outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, alerts.dashboard_url), now)
+    outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, settings), now)
     gone = [alert for alert in ended if all(alert.alert_id != a.alert_id for a in firing)]
     outbox.post(notices, firing, [*begun, *gone], quote)

@@ -60,18 +60,19 @@ def culprits(outcomes: Sequence[Outcome], since: datetime | None) -> tuple[list[
     if not names:
         return [], 0
 
-    p_values = _against_other_documents([retrieving[name] for name in names])
+    p_values, least_possible = _against_other_documents([retrieving[name] for name in names])
     is_replaced = np.array([name in replaced for name in names])
     traffic = _Traffic(scored)
     for row in np.flatnonzero(is_replaced):
         own = _against_its_past(retrieving[names[row]], replaced[names[row]], traffic)
         p_values[row] = min(1, 2 * min(p_values[row], own))
+        least_possible[row] = 0
 
     # The few replaced documents are a family of their own, or the many others would drown them.
     listed = [
         _document(names[row], retrieving[names[row]], p_values[row], replaced, since)
         for family in (np.flatnonzero(is_replaced), np.flatnonzero(~is_replaced))
-        for row in family[_discoveries(p_values[family], FALSE_DISCOVERIES / 2)]
+        for row in family[_discoveries(p_values[family], least_possible[family])]
     ]
     listed = [document for document in listed if document.flagged >= LEAST_FLAGGED]
     listed.sort(key=lambda each: (each.text_changed is None, each.p_value, -each.flagged))
@@ -121,13 +122,13 @@ def _against_other_documents(retrieving: list[list[Outcome]]) -> Floats:
     distinct = list({(row, each.answer): (row, each) for row, each in traces}.values())
     often = _tail(traces, 0)
     badly = _tail(distinct, 1)
-    badly[np.bincount([row for row, _ in distinct]) < LEAST_FLAGGED] = 1
+    badly[:, np.bincount([row for row, _ in distinct]) < LEAST_FLAGGED] = 1
     p_values: Floats = np.minimum(2 * np.minimum(often, badly), 1)
     return p_values
 
 
 def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
-    """For each document, the chance of a mean this high among traces of the usual kind.
+    """For each document, the chance of a mean this high, and that of the highest possible.
 
     Traces with one question, or with one set of passages, fare alike. Such a cluster counts for
     less than its number, by as much as clusters are seen to differ (Kish's design effect).
@@ -138,7 +139,7 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
     terms = _terms([each for _, each in traces])[:, measure]
     # Shares vary less than yes-or-no outcomes do, so each tells more than one of those.
     weight = 1 / np.clip(dispersion(terms.sum(axis=0)), 0.25, 1)
-    p_values = np.zeros(documents[-1] + 1)
+    p_values = np.zeros((2, documents[-1] + 1))
     for keys in ([o.question for _, o in traces], [o.passages for _, o in traces]):
         numbers: dict[tuple[int, object], int] = {}
         pairs = zip(documents.tolist(), keys, strict=True)
@@ -150,7 +151,7 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
         count, total = np.bincount(owners, worth), np.bincount(owners, worth * totals / counts)
         tail = betainc(total.clip(1e-9), count - total + 1, level)
         tail[total / count < level + LEAST_RISE[measure]] = 1
-        p_values = np.maximum(p_values, tail)
+        p_values = np.maximum(p_values, [tail, level**count])
     return p_values
 
 
@@ -194,8 +195,15 @@ def _against_its_past(traces: list[Outcome], found: Replacement, traffic: _Traff
     return min(1.0, 2 * float(ndtr(-np.sqrt(2 * max(evidence.max(), 0)))))
 
 
-def _discoveries(p_values: Floats, rate: float) -> Ints:
-    """The positions that the Benjamini-Hochberg procedure keeps."""
-    order = np.argsort(p_values)
-    passes = p_values[order] <= rate * np.arange(1, len(order) + 1) / max(len(order), 1)
+def _discoveries(p_values: Floats, least_possible: Floats) -> Ints:
+    """The positions that Benjamini and Hochberg's procedure keeps.
+
+    A document with too few traces ever to pass is not counted as a test (Tarone's correction).
+    """
+    rate, ranks = FALSE_DISCOVERIES / 2, np.arange(1, len(p_values) + 1)
+    could_pass = np.searchsorted(np.sort(least_possible), rate / ranks, "right")
+    tests = ranks[could_pass <= ranks].min(initial=max(len(ranks), 1))
+    tested = np.flatnonzero(least_possible <= rate / tests)
+    order = tested[np.argsort(p_values[tested])]
+    passes = p_values[order] <= rate * ranks[: len(order)] / tests
     return order[: np.flatnonzero(passes).max(initial=-1) + 1]

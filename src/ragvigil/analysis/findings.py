@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import orjson
+
 from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
 
+_TOLD = ("claims", "contexts", "similarity", "refusal", "rating", "strength", "met", "reason")
 _RATINGS = {
     0: "The contexts are not about the question.",
     1: "The contexts are about the question, and do not fully answer it.",
@@ -40,6 +43,15 @@ def finding(judgement: Judgement, settings: Settings) -> str:
 def unsupported_claims(judgement: Judgement) -> list[dict[str, Any]]:
     claims = (judgement.evidence or {}).get("claims") or []
     return [claim for claim in claims if not claim["supported"]]
+
+
+def other_evidence(judgement: Judgement) -> dict[str, str]:
+    """As text, whatever the finding, the claims and the verdicts on contexts do not tell."""
+    return {
+        name: value if isinstance(value, str) else orjson.dumps(value).decode()
+        for name, value in (judgement.evidence or {}).items()
+        if value and name not in _TOLD
+    }
 
 
 def judged_field(metric: str) -> str:

@@ -27,11 +27,13 @@ class Found:
     """The `trace_key` and `timestamp` of the other traces with its id, newest first."""
 
 
-def look_up(scores: Scores, trace_id: str) -> Found:
+def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -> Found:
     """The newest trace with this id or key. The turns of a conversation share its id."""
     tables, light = scores.tables, ["trace_key", "timestamp", "batch"]
     is_turn = pc.starts_with(pc.field("trace_id"), f"{trace_id}#")
     is_it = (pc.field("trace_id") == trace_id) | (pc.field("trace_key") == trace_id)
+    if among is not None:
+        is_it, is_turn = among & is_it, among & is_turn
     matches = tables.read("scores", light, is_it) or tables.read("scores", light, is_turn)
     if not matches:
         raise UsageError(

@@ -14,7 +14,7 @@ from ragvigil.judges.local.words import FUNCTION_TERMS
 
 MOST_CLUSTERED = 4000
 """Clustering takes time and memory by the square. Further questions join the nearest topic."""
-LEAST_SIMILARITY = 0.16
+LEAST_SIMILARITY = 0.1
 """The mean cosine between the questions of two groups at which they are one topic."""
 
 _LONGEST_QUESTION = 400
@@ -22,7 +22,9 @@ _LONGEST_LABEL = 80
 _KEYWORDS = 3
 _FEW = 50
 _WORD = re.compile(r"[^\W\d_][\w-]{2,29}")
-_ASKING = "tell know need want get got many much make use used name type kind not all one way"
+_ASKING = (
+    "tell know need want get got many much make use used name type kind not all one way between"
+)
 _UNTELLING = FUNCTION_TERMS | set(_ASKING.split())
 
 Vectors = NDArray[np.float32]

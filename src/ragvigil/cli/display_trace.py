@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 from rich.padding import Padding
 
-from ragvigil.analysis.findings import finding
+from ragvigil.analysis.findings import finding, other_evidence
 from ragvigil.analysis.lookup import Found, document_ids
 from ragvigil.cli.display import console, plain, say
 from ragvigil.judgement import Judgement
@@ -14,7 +13,6 @@ from ragvigil.settings import Settings
 
 _OTHERS_NAMED = 5
 _FACTS = ("model", "session_id", "user_id", "latency_ms", "feedback_thumb", "feedback_rating")
-_IN_FINDING = ("similarity", "refusal", "rating", "strength", "met", "reason")
 
 
 def print_trace(found: Found, settings: Settings) -> None:
@@ -74,16 +72,13 @@ def _print_judgement(judgement: Judgement, settings: Settings) -> None:
     how = plain(f"{judgement.variant}, by {judgement.judge}", "dim")
     say(plain(judgement.metric, "bold"), plain(result, style), how)
     _print_indented(finding(judgement, settings), 2)
-    for name, value in (judgement.evidence or {}).items():
-        if name == "claims":
-            _print_claims(value)
-        elif name == "contexts":
-            for number, verdict in enumerate(value, 1):
-                if verdict.get("reason"):
-                    _print_indented(f"Context {number}: {verdict['reason']}", 2, "dim")
-        elif name not in _IN_FINDING and value:
-            text = value if isinstance(value, str) else orjson.dumps(value).decode()
-            _print_indented(f"{name}: {text}", 2, "dim")
+    evidence = judgement.evidence or {}
+    _print_claims(evidence.get("claims") or [])
+    for number, verdict in enumerate(evidence.get("contexts") or [], 1):
+        if verdict.get("reason"):
+            _print_indented(f"Context {number}: {verdict['reason']}", 2, "dim")
+    for name, text in other_evidence(judgement).items():
+        _print_indented(f"{name}: {text}", 2, "dim")
 
 
 def _print_claims(claims: list[dict[str, Any]]) -> None:

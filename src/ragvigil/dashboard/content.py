@@ -15,7 +15,9 @@ from ragvigil.analysis.segments import FOLLOWED, OTHER, is_listed
 from ragvigil.analysis.verdict import flagged_lately, verdicts
 from ragvigil.dashboard import shortlist
 from ragvigil.dashboard.cache import Cache
-from ragvigil.dashboard.examples import Row, cut, examples
+from ragvigil.dashboard.cards import Row, cut
+from ragvigil.dashboard.causes import causes_of, traces_of
+from ragvigil.dashboard.examples import answers, traces_named
 from ragvigil.dashboard.past_incidents import past_incidents
 from ragvigil.judgement import DECIMALS, FLAGGED_METRIC
 
@@ -25,9 +27,7 @@ _TRACK = [*trends.SERIES, "segment", "value"]
 _SUMS = ["hour", "count", "failing", "flagged", "total", "squares"]
 
 
-def page_content(
-    cache: Cache, scores: Scores, now: datetime, shown_before: list[Row]
-) -> dict[str, Any]:
+def page_content(cache: Cache, scores: Scores, now: datetime, last_page: Row) -> dict[str, Any]:
     rollup, settings = cache.rollup, scores.settings
     success = activity.last_success(rollup.runs)
     last_run = activity.last_run(rollup.runs) or {}
@@ -59,7 +59,7 @@ def page_content(
         "incidents": _shown(incidents.open_incidents(rollup.alerts, rollup.runs)),
         "past_incidents": _shown(past_incidents(rollup.alerts, settings)),
         "alerts": _shown(incidents.open_alerts(rollup.alerts)),
-        "examples": _examples(cache, scores, shown_before),
+        **_text(cache, scores, now, last_page),
         "trace_hours": _timeline(rollup.newest_hour),
         "tracks": _tracks(shown),
         "traces": rollup.traces.to_pylist(),
@@ -110,10 +110,14 @@ def _shown(alerts: list[Row]) -> list[Row]:
     ]
 
 
-def _examples(cache: Cache, scores: Scores, shown_before: list[Row]) -> list[Row]:
+def _text(cache: Cache, scores: Scores, now: datetime, last_page: Row) -> Row:
+    """All that quotes traces."""
     rollup = cache.rollup
     alerting = incidents.alerting_values(rollup.alerts)
     chosen = shortlist.chosen(cache.shortlist, rollup.segments, alerting, rollup.newest_hour)
     for row in chosen:
         row["score"] = round(scores.settings.scale(row["metric"]).score_at(row["score"]), DECIMALS)
-    return examples(scores, chosen, rollup.segments, shown_before)
+    still_open = incidents.open_incidents(rollup.alerts, rollup.runs)
+    causes = causes_of(scores, still_open, now, last_page.get("causes"))
+    naming = traces_named(still_open, incidents.open_alerts(rollup.alerts)) + traces_of(causes)
+    return answers(scores, chosen, naming, rollup.segments, last_page) | {"causes": causes}

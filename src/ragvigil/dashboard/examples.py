@@ -1,99 +1,114 @@
-"""The text and evidence of the worst answers, cut to what a reader takes in."""
+"""The answers that the page holds: those that open alerts name, and then the worst."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import orjson
+import pyarrow.compute as pc
 
+from ragvigil.analysis.diagnosis import REACH
 from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.analysis.trends import SERIES
+from ragvigil.dashboard.cards import USUAL, WHOLE, card_of, cut
+from ragvigil.store.lookups import is_in
 
 Row = dict[str, Any]
 
-_MOST_BYTES = 1_500_000
-_MOST_CLAIMS = 10
-_MOST_CONTEXTS = 8
-_LONG = 4000
-_SHORT = 600
-_TEXTS = ["trace_id", "user_input", "response", "reference", "retrieved_contexts"]
+_MOST_NAMED = 100
+_BYTES_FOR_NAMED = 2_500_000
+_BYTES_FOR_WORST = 1_500_000
+_READ_AT_ONCE = 50
 
 
-def examples(
-    scores: Scores, chosen: list[Row], segments: Sequence[str], shown_before: list[Row]
-) -> list[Row]:
-    """An example for each chosen row. The tables are read only for those not shown before."""
-    known = {_identity(example): example for example in shown_before if example["whole"]}
-    missing = [row for row in chosen if _identity(row) not in known]
-    known |= {_identity(example): example for example in _read(scores, missing, segments)}
-    return list(_within_size([known[_identity(row)] for row in chosen]))
+def answers(
+    scores: Scores, chosen: list[Row], naming: list[Row], segments: Sequence[str], last_page: Row
+) -> Row:
+    """The page's `cards` by trace key, its `examples`, and the traces `named` by each alert.
 
-
-def _identity(row: Row) -> tuple[str, str]:
-    return row["trace_key"], row["metric"]
-
-
-def _within_size(wanted: list[Row]) -> Iterator[Row]:
-    size = 0
-    for example in wanted:
-        as_json = orjson.dumps(example)
-        size += len(as_json) + 5 * as_json.count(b"<")  # The page escapes it in six bytes.
-        if size > _MOST_BYTES:
-            return
-        yield example
-
-
-def _read(scores: Scores, rows: list[Row], segments: Sequence[str]) -> Iterator[Row]:
-    if not rows:
-        return
-    whole = {trace["trace_key"]: trace for trace in scores.whole(rows)}
-    for row in rows:
-        trace = whole.get(row["trace_key"], dict.fromkeys(_TEXTS))
-        judgement = trace.get("judgements", {}).get(row["metric"])
-        yield {
-            **{name: row[name] for name in ("trace_key", "timestamp", "hour", "score", *SERIES)},
-            "segments": [cut(row[segment_column(name)]) for name in segments],
-            # An overlapping run may have added a batch to `scores`, and not yet to `judgements`.
-            "whole": judgement is not None,
-            **_text(row["metric"], trace, (judgement and judgement.evidence) or {}),
-        }
-
-
-def _text(metric: str, trace: Row, evidence: Row) -> Row:
-    judged_field = "reference" if metric == "context_recall" else "response"
-    claims = evidence.get("claims") or []
-    unsupported = [claim for claim in claims if not claim["supported"]]
-    contexts = trace["retrieved_contexts"]
-    return {
-        "trace_id": cut(trace["trace_id"]),
-        "question": cut(trace["user_input"]),
-        "response": cut(trace["response"], _LONG),
-        "reference": cut(trace["reference"], _LONG),
-        "contexts": [cut(context) for context in (contexts or [])[:_MOST_CONTEXTS]],
-        "context_count": None if contexts is None else len(contexts),
-        "useful": [verdict["useful"] for verdict in evidence.get("contexts") or []][
-            :_MOST_CONTEXTS
-        ],
-        "refusal": bool(evidence.get("refusal")),
-        "judged_field": judged_field,
-        "claim_count": len(claims),
-        "unsupported_count": len(unsupported),
-        "claims": [
-            _claim(claim, trace[judged_field] or "") for claim in unsupported[:_MOST_CLAIMS]
-        ],
+    `naming` has an `alert_id`, `metric`, `since` and `trace_ids` for each. The tables are read only
+    for what `last_page` lacks.
+    """
+    known = {key: card for key, card in last_page.get("cards", {}).items() if card["judgements"]}
+    named = _with_keys(scores, naming, last_page.get("named", {}))
+    in_alerts = [trace for traces in named.values() for trace in traces]
+    uncut = {
+        key: card for key, card in known.items() if not card.get("is_cut") or card["room"] == WHOLE
     }
+    cards = _cards(scores, in_alerts, uncut, WHOLE, _BYTES_FOR_NAMED)
+    others = [row for row in chosen if row["trace_key"] not in cards]
+    cards |= _cards(scores, others, known, USUAL, _BYTES_FOR_WORST)
+    examples = [
+        {name: row[name] for name in ("trace_key", "timestamp", "hour", "score", *SERIES)}
+        | {"segments": [cut(row[segment_column(name)]) for name in segments]}
+        for row in chosen
+        if row["trace_key"] in cards
+    ]
+    return {"cards": cards, "examples": examples, "named": named}
 
 
-def _claim(claim: Row, judged_text: str) -> Row:
-    span = claim.get("span")
-    if span is None and (start := judged_text.find(claim["text"])) >= 0:
-        span = (start, start + len(claim["text"]))
-    return {
-        "text": cut(claim["text"]),
-        "span": span,
-        "passage": cut(claim.get("passage")),
-        "reason": cut(claim.get("reason")),
-    }
+def traces_named(incidents: list[Row], open_alerts: list[Row]) -> list[Row]:
+    """For each incident: the traces that its first message named, and its worst now."""
+    as_fired = {alert["alert_id"]: alert for alert in open_alerts}
+    naming = []
+    for incident in incidents:
+        alerts = [as_fired.get(incident["alert_id"]), incident]
+        alerts += [as_fired.get(alert_id) for alert_id in incident["related_ids"][:2]]
+        diagnoses = [alert["diagnosis"] for alert in alerts if alert and alert["diagnosis"]]
+        ids = [each["trace_id"] for found in diagnoses for each in found.get("worst", [])]
+        naming.append(incident | {"trace_ids": list(dict.fromkeys(ids))})
+    return naming
 
 
-def cut(text: str | None, length: int = _SHORT) -> str | None:
-    return text if text is None or len(text) <= length else text[:length] + "…"
+def _with_keys(
+    scores: Scores, naming: list[Row], named_before: dict[str, list[Row]]
+) -> dict[str, list[Row]]:
+    named, room = {}, _MOST_NAMED
+    for alert in naming:
+        ids = alert["trace_ids"][:room]
+        found = {trace["trace_id"]: trace for trace in named_before.get(alert["alert_id"], [])}
+        if missing := [trace_id for trace_id in ids if trace_id not in found]:
+            found |= _find(scores, missing, alert)
+        named[alert["alert_id"]] = [found[trace_id] for trace_id in ids if trace_id in found]
+        room -= len(ids)
+    return named
+
+
+def _find(scores: Scores, ids: list[str], alert: Row) -> dict[str, Row]:
+    """Where traces share an id, as a nightly probe's do, the alert means the worst."""
+    where, metric = is_in("trace_id", ids), alert["metric"]
+    if alert["since"]:
+        where &= pc.field("timestamp") >= alert["since"] - timedelta(seconds=REACH)
+    wanted = ["trace_id", "trace_key", "batch"]
+    ranked_by = [metric] if metric in scores.metrics else []
+    rows = [row for piece in scores.scan([*wanted, *ranked_by], where) for row in piece.to_pylist()]
+    if ranked_by:
+        quality = scores.settings.scale(metric).quality
+        rows.sort(key=lambda row: -2 if row[metric] is None else -quality(row[metric]))
+    return {row["trace_id"]: {name: row[name] for name in wanted} for row in rows}
+
+
+def _cards(
+    scores: Scores, traces: Iterable[Row], known: dict[str, Row], room: int, most_bytes: int
+) -> dict[str, Row]:
+    cards = {}
+    for card in _read(scores, list({t["trace_key"]: t for t in traces}.values()), known, room):
+        as_json = orjson.dumps(card)
+        most_bytes -= len(as_json) + 5 * as_json.count(b"<")  # The page escapes it in six bytes.
+        if most_bytes < 0 and cards:
+            break
+        cards[card["trace_key"]] = card
+    return cards
+
+
+def _read(scores: Scores, traces: list[Row], known: dict[str, Row], room: int) -> Iterator[Row]:
+    for start in range(0, len(traces), _READ_AT_ONCE):
+        some = traces[start : start + _READ_AT_ONCE]
+        missing = [trace for trace in some if trace["trace_key"] not in known]
+        rows = {row["trace_key"]: row for row in (scores.whole(missing) if missing else [])}
+        for key in (trace["trace_key"] for trace in some):
+            if row := rows.get(key):
+                card = card_of(row, row["judgements"].values(), scores.settings, room)
+                yield card | {"room": room}
+            elif key in known:
+                yield known[key]

@@ -12,10 +12,11 @@ import orjson
 from ragvigil.errors import UsageError
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("theme", "layout", "controls", "health", "trends", "tables", "answers")
+_STYLES = ("theme", "layout", "controls", "health", "trends", "tables", "answers", "causes")
 _SCRIPTS = (
     *("dom", "format", "series", "selection", "charts"),
-    *("health", "incidents", "trends", "segments", "answers", "operations", "filters", "main"),
+    *("health", "incidents", "trends", "segments", "operations", "filters"),
+    *("cards", "lookup", "answers", "causes", "search", "main"),
 )
 _DATA_START = b'<script id="data" type="application/json">'
 
@@ -35,6 +36,11 @@ def render(content: dict[str, Any]) -> bytes:
         policy=policy, styles=styles, data=data, charts=charts, scripts=scripts
     )
     return html.encode()
+
+
+def as_served(html: bytes) -> bytes:
+    """The page with leave to call its server, which is also how it knows that it has one."""
+    return html.replace(b"default-src 'none';", b"default-src 'none'; connect-src 'self';", 1)
 
 
 def content_of(html: bytes) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ragvigil.dashboard.content import page_content
 from ragvigil.dashboard.gauges import gauges
 from ragvigil.settings.root import Settings
 from ragvigil.store.tables import Tables
+from ragvigil.trace import digest
 
 _TABLES_WITH_TEXT = ("scores", "judgements")
 
@@ -21,20 +22,21 @@ def publish(tables: Tables, settings: Settings, now: datetime) -> str:
     output, scores = tables.output, Scores(tables, settings)
     versions = {name: tables.version(name) for name in _TABLES_WITH_TEXT}
     cache = up_to_date(files.read(output, files.CACHE), scores, now)
+    basis = digest(cache.basis, settings.trace_url)
 
-    content = page_content(cache, scores, now, _examples_that_still_hold(tables, cache.basis))
-    content["source"] = {"basis": cache.basis, "versions": versions}
+    content = page_content(cache, scores, now, _last_page_if_it_holds(tables, basis))
+    content["source"] = {"basis": basis, "versions": versions}
     uri = files.write(output, files.PAGE, page.render(content))
     files.write(output, files.GAUGES, orjson.dumps(gauges(cache.rollup, settings, now)))
     files.write(output, files.CACHE, cache.to_bytes())
     return uri
 
 
-def _examples_that_still_hold(tables: Tables, basis: str) -> list[dict[str, Any]]:
-    """Those on the last page, which spares reading old files, unless any row has changed since."""
+def _last_page_if_it_holds(tables: Tables, basis: str) -> dict[str, Any]:
+    """Its text spares reading old files again, unless any row has changed since."""
     last = page.content_of(files.read(tables.output, files.PAGE))
     source = last.get("source", {})
     is_unchanged = source.get("basis") == basis and all(
         tables.has_only_grown(name, version) for name, version in source["versions"].items()
     )
-    return last["examples"] if is_unchanged else []
+    return last if is_unchanged else {}

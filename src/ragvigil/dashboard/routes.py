@@ -1,7 +1,7 @@
 """What the server answers, and to whom."""
 
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from hmac import compare_digest
 from ipaddress import ip_address
 
@@ -13,10 +13,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from ragvigil import errors
 from ragvigil.dashboard import files
 from ragvigil.dashboard.exposition import exposition
-from ragvigil.errors import RagvigilError
+from ragvigil.dashboard.page import as_served
+from ragvigil.dashboard.queries import Queries
 from ragvigil.settings.dashboard import DashboardSettings
+
+Answer = Callable[[Request], Response]
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -29,17 +33,19 @@ _HEADERS = {
 def application(
     settings: DashboardSettings,
     output: str,
+    queries: Queries,
     problem: Callable[[], str | None],
     *,
     on_loopback: bool,
 ) -> Starlette:
-    def page() -> Response:
+    def page(request: Request) -> Response:
         if html := files.read(output, files.PAGE):
-            return HTMLResponse(html)
+            queries.refresh_index()
+            return HTMLResponse(as_served(html))
         waiting = "The dashboard appears here when the first run has finished.\n"
         return PlainTextResponse(waiting, headers={"Refresh": "10"})
 
-    def metrics() -> Response:
+    def metrics(request: Request) -> Response:
         samples = orjson.loads(files.read(output, files.GAUGES) or b"[]")
         return Response(exposition(samples), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -47,9 +53,9 @@ def application(
         text = problem()
         return PlainTextResponse(f"{text or 'ok'}\n", 503 if text else 200)
 
-    def guarded(path: str, answer: Callable[[], Response]) -> Route:
+    def guarded(path: str, answer: Answer) -> Route:
         def endpoint(request: Request) -> Response:
-            response = _refusal(request, settings, on_loopback) or _or_unavailable(answer)
+            response = _refusal(request, settings, on_loopback) or _or_error(answer, request)
             response.headers.update(_HEADERS)
             return response
 
@@ -58,14 +64,29 @@ def application(
     routes = [Route("/healthz", health), guarded("/metrics", metrics)]
     if settings.page:
         routes += [guarded("/", page), guarded(f"/{files.PAGE}", page)]
+        routes += [
+            guarded(f"/api/{query.__name__}", _as_json(query))
+            for query in (queries.search, queries.trace, queries.why)
+        ]
     return Starlette(routes=routes)
 
 
-def _or_unavailable(answer: Callable[[], Response]) -> Response:
+def _as_json(query: Callable[[Mapping[str, str]], object]) -> Answer:
+    def answer(request: Request) -> Response:
+        # Another site's page could not read the reply, but it could time it, and so probe the text.
+        if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+            return PlainTextResponse("Only the dashboard may ask this.\n", 403)
+        return Response(orjson.dumps(query(request.query_params)), media_type="application/json")
+
+    return answer
+
+
+def _or_error(answer: Answer, request: Request) -> Response:
     try:
-        return answer()
-    except RagvigilError as error:
-        return PlainTextResponse(f"{error}\n", 503)
+        return errors.guarded(answer)(request)
+    except errors.RagvigilError as error:
+        is_users = isinstance(error, errors.UsageError) and "/api/" in request.url.path
+        return PlainTextResponse(f"{error}\n", 400 if is_users else 503)
 
 
 def _refusal(request: Request, settings: DashboardSettings, on_loopback: bool) -> Response | None:

@@ -4,7 +4,7 @@ import errno
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from ipaddress import ip_address
 
 from ragvigil.errors import UsageError
@@ -24,13 +24,14 @@ def serving(
     """
     import uvicorn
 
+    from ragvigil.dashboard.queries import Queries
     from ragvigil.dashboard.routes import application
 
-    with _bound(settings.dashboard) as listener:
+    with _bound(settings.dashboard) as listener, closing(Queries(settings, output)) as queries:
         address, port = listener.getsockname()[:2]
         on_loopback = ip_address(address).is_loopback
         config = uvicorn.Config(
-            application(settings.dashboard, output, problem, on_loopback=on_loopback),
+            application(settings.dashboard, output, queries, problem, on_loopback=on_loopback),
             log_config=None,
             log_level="warning",
             access_log=False,

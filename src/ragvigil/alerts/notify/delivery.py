@@ -87,7 +87,7 @@ def send_all(
 
 
 def _renewals(memory: Memory, settings: Settings, now: datetime) -> list[Message]:
-    origin = Origin(memory.output, settings.alerts.dashboard_url)
+    origin = Origin(memory.output, settings)
     firing = [alert for alert in memory.active.values() if alert.state == "firing"]
     alerts = [alertmanager_alert(alert, origin, int(now.timestamp())) for alert in firing]
     return [{"alerts": alerts}] if alerts else []

@@ -8,11 +8,14 @@ from ragvigil.alerts.alert import Alert, iso
 from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
 from ragvigil.analysis.rows import DAY, between
+from ragvigil.settings import Settings
 from ragvigil.store.lookups import is_in
 from ragvigil.store.tables import Tables
 
 LISTED = 20
 DESCRIBED = 5
+LINKED = 3
+LONGEST_LINK = 500
 QUOTED = 3
 QUOTE_LENGTH = 300
 
@@ -23,11 +26,11 @@ class Origin(NamedTuple):
     """The monitor that a message comes from."""
 
     output: str
-    dashboard_url: str | None
+    settings: Settings
 
     def link(self, alert: Alert) -> str | None:
         """The dashboard, opened on the alert's fall where it is served."""
-        if not self.dashboard_url:
+        if not (page := self.settings.alerts.dashboard_url):
             return f"{self.output}/dashboard.html" if self.output else None
         where = alert.diagnosis if alert.diagnosis and alert.diagnosis.segment else alert
         view = {"metric": alert.metric, "segment": where.segment, "value": where.segment_value}
@@ -37,14 +40,19 @@ class Origin(NamedTuple):
             view["since"] = iso(incident.since - DAY)[:10]
             view["until"] = iso(incident.until + 2 * DAY)[:10] if incident.until else None
         fragment = urlencode({key: value for key, value in view.items() if value})
-        return f"{self.dashboard_url}#{fragment}" if fragment else self.dashboard_url
+        return f"{page}#{fragment}" if fragment else page
+
+    def link_to_trace(self, trace_id: str) -> str:
+        """In the user's tracing tool. Empty without `trace_url`."""
+        url = self.settings.url_of_trace(trace_id) or ""
+        return url if len(url) <= LONGEST_LINK else ""
 
 
 def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> dict[str, Any]:
     first = notice.alerts[0]
     dashboard = origin.link(first)
-    paragraphs = [_describe(alert) for alert in notice.alerts[:DESCRIBED]]
-    paragraphs += [_describe(alert) for alert in notice.related if alert.worse_since][:1]
+    paragraphs = [_describe(alert, origin) for alert in notice.alerts[:DESCRIBED]]
+    paragraphs += [_describe(alert, origin) for alert in notice.related if alert.worse_since][:1]
     paragraphs += _list("And", notice.alerts[DESCRIBED:])
     is_ending = notice.status in ("resolved", "retired")
     if is_ending:
@@ -54,7 +62,10 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
         also = [alert for alert in notice.related if alert.segment == first.segment]
         paragraphs += _list("In the same incident", also)
     if notice.status in ("firing", "reminder") and first.value is not None:
-        paragraphs.append(f"To take this level as normal: ragvigil accept {first.alert_id}")
+        paragraphs.append(
+            f"To find what the bad answers share: ragvigil why --alert {first.alert_id}\n"
+            f"To take this level as normal: ragvigil accept {first.alert_id}"
+        )
     paragraphs += [f"Trace {q['trace_id']}\nQ: {q['question']}\nA: {q['answer']}" for q in quotes]
     if dashboard:
         paragraphs.append(f"Dashboard: {dashboard}")
@@ -66,9 +77,9 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
         "text": "\n\n".join(paragraphs),
         "output": origin.output,
         "dashboard": dashboard,
-        "alerts": [_inert_json(alert) for alert in notice.alerts[:LISTED]],
+        "alerts": [_inert_json(alert, origin) for alert in notice.alerts[:LISTED]],
         "incident_ids": [alert.incident_id or alert.alert_id for alert in notice.alerts],
-        "related": [_inert_json(alert) for alert in notice.related[:LISTED]],
+        "related": [_inert_json(alert, origin) for alert in notice.related[:LISTED]],
         **({"quotes": list(quotes)} if quotes else {}),
     }
 
@@ -88,7 +99,7 @@ def alertmanager_alert(alert: Alert, origin: Origin, now: int) -> dict[str, Any]
     }
     notes = {
         "summary": alert.summary,
-        "description": _describe(alert),
+        "description": _describe(alert, origin),
         "dashboard": origin.link(alert),
     }
     body = {
@@ -129,11 +140,12 @@ def _title(notice: Notice) -> str:
     return f"{title} (and {more} more)" if more else title
 
 
-def _describe(alert: Alert) -> str:
+def _describe(alert: Alert, origin: Origin) -> str:
     lines = [alert.summary]
     if alert.diagnosis and alert.state == "firing":
         worst = (f"{inert(e.trace_id)} ({e.score:.2f})" for e in alert.diagnosis.worst)
         lines += [alert.diagnosis.text, f"Worst traces: {', '.join(worst)}"]
+        lines += [origin.link_to_trace(each.trace_id) for each in alert.diagnosis.worst[:LINKED]]
     return "\n".join(filter(None, lines))
 
 
@@ -145,10 +157,13 @@ def _list(heading: str, alerts: Sequence[Alert]) -> list[str]:
     return [f"{heading}: {names}{more}."]
 
 
-def _inert_json(alert: Alert) -> dict[str, Any]:
+def _inert_json(alert: Alert, origin: Origin) -> dict[str, Any]:
     """Receivers paste these fields into chat messages, so users' values are inert here too."""
     fields = alert.as_json()
     diagnosis = fields["diagnosis"] or {}
+    for example in diagnosis.get("worst", []):
+        if url := origin.link_to_trace(example["trace_id"]):
+            example["url"] = url
     for holder in (fields, diagnosis, *diagnosis.get("worst", []), *diagnosis.get("changes", [])):
         for key in ("segment_value", "trace_id", "previous"):
             if holder.get(key):

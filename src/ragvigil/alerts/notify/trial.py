@@ -28,7 +28,7 @@ def send_test_message(settings: Settings, now: datetime) -> tuple[list[str], lis
 
 def _message(channel: Channel, settings: Settings, now: datetime) -> Message:
     seconds = int(now.timestamp())
-    origin = Origin(settings.output or "", settings.alerts.dashboard_url)
+    origin = Origin(settings.output or "", settings)
     alert = Alert(
         alert_id="test",
         rule="ragvigil test",

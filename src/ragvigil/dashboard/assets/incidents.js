@@ -19,6 +19,7 @@ function openIncident(incident, index) {
       "div",
       el("p", sentence(incident.summary || incident.rule)),
       incident.diagnosis?.text && el("p.muted", incident.diagnosis.text),
+      tracesOfIncident(incident),
       el(
         "p.muted.small",
         `As of ${moment(incident.time)}.`,
@@ -30,7 +31,7 @@ function openIncident(incident, index) {
       relatedIds.length > 0 &&
         disclosure(`related-${index}`, counted(relatedIds.length, "related alert"), () => others),
     ),
-    showButton(`incident-${index}`, incident),
+    el("span.actions", whyButton(`why-${index}`, incident), showButton(`incident-${index}`, incident)),
   );
 }
 
@@ -55,7 +56,7 @@ function pastIncident(incident, index) {
       el("p", sentence(incident.summary || incident.rule)),
       el("p.muted", incident.diagnosis?.text, " ", sentence(incident.ending ?? "")),
     ),
-    showButton(`past-${index}`, incident),
+    el("span.actions", whyButton(`why-past-${index}`, incident), showButton(`past-${index}`, incident)),
   );
 }
 

@@ -17,8 +17,11 @@ function draw() {
   drawTrends(view);
   drawPastIncidents();
   drawSegments(view);
+  drawCauses(view);
   drawAnswers(view);
+  drawSearch(view);
   drawOperations(view);
+  drawTrace();
   if (focused && !focused.isConnected) document.getElementById(focused.id)?.focus();
 }
 
@@ -50,5 +53,6 @@ addEventListener("hashchange", draw);
 for (const use of ["pointermove", "keydown", "scroll"])
   addEventListener(use, () => (lastUse = Date.now()));
 makeFilters();
+makeSearch();
 draw();
 watchTheClock();

@@ -1,0 +1,217 @@
+"""Finding traces by text, id, segment, period and score.
+
+An index in memory says which words, times and scores each block of batches has, so a search reads
+only the blocks that can match. What it returns is always read from the tables.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ragvigil.analysis.scores import Scores, segment_column
+from ragvigil.analysis.segments import segments_in
+from ragvigil.analysis.selection import Selection
+from ragvigil.errors import UsageError
+from ragvigil.judgement import FLAGGED_METRIC
+
+PAGE = 20
+SECONDS = 0.7
+"""A search then returns what it has, with a cursor to go on from."""
+
+_BLOCK_TRACES = 5000
+_UNINDEXED_STEP = 10
+_TEXTS = ["trace_id", "user_input", "response", "context_ids"]
+_NEWEST_FIRST = [("batch", "descending"), ("timestamp", "descending"), ("trace_key", "ascending")]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Query:
+    text: str = ""
+    """Each of its words is in the id, the question, the answer or a document's id, in any case."""
+    selection: Selection = field(default_factory=Selection)
+    metric: str = FLAGGED_METRIC
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return list(pc.utf8_lower(pa.array(self.text.split(), pa.string())).to_pylist())
+
+    @property
+    def limits_score(self) -> bool:
+        return self.least is not None or self.most is not None
+
+
+class Cursor(NamedTuple):
+    """Go on from this batch downwards, leaving out the first few matches."""
+
+    batch: int
+    skip: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Block:
+    batches: range
+    traces: int
+    words: bytes
+    """Every distinct word in lower case, between spaces."""
+    times: tuple[datetime, datetime]
+    scores: dict[str, tuple[float | None, float | None]]
+    values: dict[str, frozenset[str | None]]
+
+    def may_match(self, query: Query, words: Sequence[bytes], has_present_scores: bool) -> bool:
+        chosen = query.selection
+        if (chosen.since and self.times[1] < chosen.since) or (
+            chosen.until and self.times[0] >= chosen.until
+        ):
+            return False
+        if any(
+            value not in self.values.get(name, [value]) for name, value in chosen.segments.items()
+        ):
+            return False
+        if query.limits_score and has_present_scores:
+            low, high = self.scores.get(query.metric, (None, None))
+            if low is None or high is None or not _is_within(query, low, high):
+                return False
+        return all(word in self.words for word in words)
+
+
+class Index:
+    """One thread refreshes it, while others search with whatever it has so far."""
+
+    def __init__(self) -> None:
+        self._blocks: tuple[Block, ...] = ()
+        self.is_closed = False
+        self._version = 0
+        self._basis: object = None
+
+    def refresh(self, scores: Scores) -> None:
+        """Index the new batches. After a rescore or a removal of text, start again."""
+        tables = scores.tables
+        version = tables.version("scores")
+        if scores.basis != self._basis or not tables.has_only_grown("scores", self._version):
+            self._blocks = ()
+        self._version, self._basis = version, scores.basis
+        if (tables.greatest("scores", "batch") or 0) < self._end:
+            return
+        if self._blocks and self._blocks[-1].traces < _BLOCK_TRACES:
+            self._blocks = self._blocks[:-1]
+        sizes: Counter[int] = Counter()
+        for piece in tables.scan("scores", ["batch"], pc.field("batch") >= self._end):
+            counts = piece["batch"].value_counts().to_pylist()
+            sizes.update({count["values"]: count["counts"] for count in counts})
+        segments, traces, last = segments_in(tables, scores.settings), 0, max(sizes, default=0)
+        for batch in sorted(sizes):
+            if self.is_closed:
+                return
+            traces += sizes[batch]
+            if traces >= _BLOCK_TRACES or batch == last:
+                self._blocks += (_block(scores, range(self._end, batch + 1), segments),)
+                traces = 0
+
+    def search(
+        self, scores: Scores, query: Query, cursor: Cursor | None = None
+    ) -> tuple[list[dict[str, Any]], Cursor | None]:
+        """A page of matches, the latest published first, and where to go on if there may be more."""
+        deadline = time.monotonic() + SECONDS
+        if query.limits_score and query.metric not in scores.metrics:
+            raise UsageError(f"Give one of these metrics: {', '.join(scores.metrics)}.")
+        top, skip = cursor or Cursor(scores.tables.greatest("scores", "batch") or 0)
+        where = query.selection.where(scores)
+        found: list[dict[str, Any]] = []
+        for number, batches in enumerate(self._candidates(scores, query, top)):
+            if len(found) == PAGE or (number and time.monotonic() > deadline):
+                return found, Cursor(batches[-1], skip)
+            matches = _matches(scores, query, where & _in(batches))
+            taken = matches.slice(skip, PAGE - len(found)).to_pylist()
+            found += taken
+            if skip + len(taken) < len(matches):
+                return found, Cursor(batches[-1], skip + len(taken))
+            skip = max(skip - len(matches), 0)
+        return found, None
+
+    def may_hold(self, trace_id: str) -> pc.Expression:
+        """The rows of `scores` among which a trace with this id would be."""
+        blocks, words = self._blocks, [word.encode() for word in Query(text=trace_id).words]
+        holding = [b.batches for b in blocks if all(word in b.words for word in words)]
+        where = pc.field("batch") >= (blocks[-1].batches.stop if blocks else 0)
+        return where | _in(range(holding[0].start, holding[-1].stop)) if holding else where
+
+    @property
+    def _end(self) -> int:
+        return self._blocks[-1].batches.stop if self._blocks else 0
+
+    def _candidates(self, scores: Scores, query: Query, top: int) -> Iterator[range]:
+        blocks, has_present_scores = self._blocks, scores.basis == self._basis
+        end = blocks[-1].batches.stop if blocks else 0
+        for stop in range(top + 1, end, -_UNINDEXED_STEP):
+            yield range(max(stop - _UNINDEXED_STEP, end), stop)
+        words = [word.encode() for word in query.words]
+        for block in reversed(blocks):
+            if block.batches.start <= top and block.may_match(query, words, has_present_scores):
+                yield range(block.batches.start, min(block.batches.stop, top + 1))
+
+
+def _in(batches: range) -> pc.Expression:
+    return (pc.field("batch") >= batches.start) & (pc.field("batch") < batches.stop)
+
+
+def _is_within(query: Query, low: float, high: float) -> bool:
+    return (query.least is None or high >= query.least) and (
+        query.most is None or low <= query.most
+    )
+
+
+def _read(scores: Scores, columns: Sequence[str], where: pc.Expression) -> pa.Table:
+    pieces = list(scores.scan(list(dict.fromkeys(columns)), where))
+    return pa.Table.from_batches(pieces) if pieces else pa.table({})
+
+
+def _searched_text(rows: pa.Table) -> pa.ChunkedArray:
+    lists = rows["context_ids"].combine_chunks()
+    # A null among the ids would make all of them null.
+    ids = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
+    parts = [*(rows[name] for name in _TEXTS[:-1]), pc.binary_join(ids, " ")]
+    return pc.utf8_lower(pc.binary_join_element_wise(*parts, " ", null_handling="replace"))
+
+
+def _block(scores: Scores, batches: range, segments: Sequence[str]) -> Block:
+    columns = [*_TEXTS, "timestamp", *scores.metrics, *map(segment_column, segments)]
+    rows = _read(scores, columns, _in(batches))
+    words = pc.list_flatten(pc.ascii_split_whitespace(_searched_text(rows))).unique()
+
+    def extremes(name: str) -> tuple[Any, Any]:
+        found = pc.min_max(rows[name]).as_py()
+        return found["min"], found["max"]
+
+    return Block(
+        batches=batches,
+        traces=len(rows),
+        words=" ".join(words.to_pylist()).encode(),
+        times=extremes("timestamp"),
+        scores={metric: extremes(metric) for metric in scores.metrics},
+        values={s: frozenset(rows[segment_column(s)].unique().to_pylist()) for s in segments},
+    )
+
+
+def _matches(scores: Scores, query: Query, where: pc.Expression) -> pa.Table:
+    shown = ["trace_id", "trace_key", "batch", "timestamp", "user_input", *scores.metrics]
+    rows = _read(scores, [*shown, *(_TEXTS if query.words else ())], where)
+    if not rows:
+        return rows
+    keep = pc.scalar(True)
+    if query.words:
+        rows = rows.append_column("searched text", _searched_text(rows))
+    for word in query.words:
+        keep &= pc.match_substring(pc.field("searched text"), word)
+    if query.least is not None:
+        keep &= pc.field(query.metric) >= query.least
+    if query.most is not None:
+        keep &= pc.field(query.metric) <= query.most
+    return rows.filter(keep).select(shown).sort_by(_NEWEST_FIRST)
