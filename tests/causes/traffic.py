@@ -1,4 +1,4 @@
-"""A help desk's two days. Half way, a page is spoilt, and users begin to ask what no page covers."""
+"""A help desk's two days. Half way, a page is spoilt, and users ask what no page covers."""
 
 import random
 from datetime import timedelta

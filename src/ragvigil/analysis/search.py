@@ -118,7 +118,7 @@ class Index:
     def search(
         self, scores: Scores, query: Query, cursor: Cursor | None = None
     ) -> tuple[list[dict[str, Any]], Cursor | None]:
-        """A page of matches, the latest published first, and where to go on if there may be more."""
+        """A page of matches, the latest published first, and a cursor if there may be more."""
         deadline = time.monotonic() + SECONDS
         if query.limits_score and query.metric not in scores.metrics:
             raise UsageError(f"Give one of these metrics: {', '.join(scores.metrics)}.")
@@ -129,7 +129,7 @@ class Index:
             if len(found) == PAGE or (number and time.monotonic() > deadline):
                 return found, Cursor(batches[-1], skip)
             matches = _matches(scores, query, where & _in(batches))
-            taken = matches.slice(skip, PAGE - len(found)).to_pylist()
+            taken = matches.slice(skip, PAGE - len(found)).to_pylist() if matches else []
             found += taken
             if skip + len(taken) < len(matches):
                 return found, Cursor(batches[-1], skip + len(taken))

@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 USUAL = 60_000
 WHOLE = 200_000
-"""The characters that a card gives to its answer, and again to its contexts and to earlier turns."""
+"""The characters that a card gives to its answer, and again to its contexts and earlier turns."""
 _SHORT = 600
 
 
@@ -23,12 +23,14 @@ def card_of(row: Row, judgements: Iterable[Judgement], settings: Settings, room:
     """From a row of `scores`."""
     judged = sorted(judgements, key=lambda each: (each.metric != FLAGGED_METRIC, each.metric))
     cutter = _Cutter(room)
+    segments = {name: row.get(name) for name in ("model", *settings.segments)}
+    segments |= row["segments"] or {}  # Rows of format 1 have only the columns.
     card = {
         "trace_key": row["trace_key"],
         "trace_id": cut(row["trace_id"]),
         "url": settings.url_of_trace(row["trace_id"]),
         "timestamp": row["timestamp"],
-        "segments": {name: cut(value) for name, value in (row["segments"] or {}).items()},
+        "segments": {name: cut(str(value)) for name, value in segments.items() if value is not None},
         "has_text": row["response"] is not None,
         "judgements": [_judgement(each, settings, cutter) for each in judged],
     }

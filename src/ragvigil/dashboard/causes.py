@@ -25,7 +25,7 @@ def causes_of(scores: Scores, incidents: list[Row], now: datetime, last: Row | N
         return None
     began = incident["since"] or incident["time"]
     subject = {"alert_id": incident["alert_id"], "began": began.isoformat()}
-    count = incident["count"] or 0
+    count = incident.get("count") or 0
     if (
         last
         and subject.items() <= last.items()

@@ -71,7 +71,7 @@ function causeLists({ documents, gaps, topics }) {
 function causeList(title, entries, ifNone, describe) {
   const [shown, more] = folded(`causes-${title}`, entries, 4);
   const links = (entry) =>
-    entry.trace_ids.slice(0, isServed ? 3 : 1).map((id) => [traceLink({ trace_id: id }), " "]);
+    entry.trace_ids.slice(0, isServed ? 3 : 1).map((id) => [traceLink(title, { trace_id: id }), " "]);
   const item = (entry) => el("li", describe(entry), el("p.traces.small", links(entry)));
   return el("div.card", el("h3", title), shown.length ? el("ol", shown.map(item)) : emptyNote(ifNone), more);
 }

@@ -31,17 +31,20 @@ function filtersInWords(view) {
   return `${place(segment, value)}, ${spanInWords(view)}`;
 }
 
-function traceLink({ trace_id: id, trace_key: key = null }, label = el("code", opening(id, 40))) {
-  return el("a", { href: fragmentWith({ trace: id, key }), id: key && `trace-${key}` }, label);
+function traceLink(where, { trace_id: id, trace_key: key = null }, label = el("code", opening(id, 40))) {
+  const name = `${where}-${key ?? id}`;
+  const href = fragmentWith({ trace: id, key });
+  return el("a", { href, id: name, onclick: () => (openedBy = name) }, label);
 }
 
 function tracesOfIncident(incident) {
   const traces = data.named[incident.alert_id] ?? [];
-  const links = traces.map((trace) => [" ", traceLink(trace)]);
+  const links = traces.map((trace) => [" ", traceLink(incident.alert_id, trace)]);
   return traces.length > 0 && el("p.traces.small", el("span.muted", "Worst traces:"), links);
 }
 
 let traceInView = null;
+let openedBy = null;
 
 async function drawTrace() {
   const asked = new URLSearchParams(location.hash.slice(1));
@@ -50,7 +53,10 @@ async function drawTrace() {
   const wanted = id && JSON.stringify([id, key]);
   if (wanted === traceInView) return;
   traceInView = wanted;
-  if (!id) return dialog.close();
+  if (!id) {
+    dialog.close();
+    return document.getElementById(openedBy)?.focus();
+  }
 
   const show = (content) => {
     fill("trace", el("button.close", { autofocus: "", onclick: () => dialog.close() }, "Close"), content);

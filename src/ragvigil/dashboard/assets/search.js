@@ -57,7 +57,7 @@ function drawSearch(view) {
   const match = (trace) =>
     el(
       "li",
-      traceLink(trace, usersText("span", trace.question ?? "Its text is not kept.")),
+      traceLink("match", trace, usersText("span", trace.question ?? "Its text is not kept.")),
       el(
         "p.muted.small",
         Object.entries(trace.scores).map(([metric, value]) => scoreBadge({ metric, score: value })),
