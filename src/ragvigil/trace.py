@@ -1,9 +1,10 @@
 """The records that move from step to step."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
@@ -11,6 +12,9 @@ SAMPLE_FIELDS = ("user_input", "retrieved_contexts", "response", "reference", "r
 """The fields that a trace shares with a Ragas sample."""
 SEGMENT_FIELDS = ("model", "session_id", "user_id", "error")
 """The fields of a trace that can serve as segments."""
+_ID_IN_METADATA = re.compile(
+    r"(?:(?P<user>user|(?:user_?)?email)|session|thread|conversation)(?:[_.]?id)?", re.IGNORECASE
+)
 
 
 def digest(*parts: object) -> str:
@@ -22,6 +26,25 @@ def digest(*parts: object) -> str:
 class Message:
     role: Literal["user", "assistant", "tool"]
     content: str
+
+
+class Ids(NamedTuple):
+    """Every id by which `forget` knows a trace."""
+
+    traces: list[str]
+    sessions: list[str]
+    users: list[str]
+
+    @classmethod
+    def of(
+        cls, traces: list[str], session: str | None, user: str | None, metadata: dict[str, Any]
+    ) -> "Ids":
+        ids = cls([*traces, *map(id_at_source, traces)], [session] if session else [], [])
+        ids.users.extend([user] if user else [])
+        for key, value in metadata.items():
+            if type(value) in (str, int) and (named := _ID_IN_METADATA.fullmatch(key)):
+                (ids.users if named["user"] else ids.sessions).append(str(value))
+        return ids
 
 
 @dataclass(slots=True, kw_only=True)
@@ -75,10 +98,16 @@ class Trace:
     source: str = ""
     position: int = 0
     """The line or record number in `source`, from 1."""
+    span_sources: tuple[str, ...] = ()
+    """The objects that held its spans, if it was made of spans."""
     raw: Any = field(default=None, repr=False, compare=False)
     """The record as it was read, for quarantine."""
     earlier: Any = field(default=None, repr=False, compare=False)
     """The Trace that version 0.1 made of the same record, if that differs from this one."""
+
+    @property
+    def ids(self) -> Ids:
+        return Ids.of([self.trace_id], self.session_id, self.user_id, self.metadata)
 
     @property
     def content_key(self) -> str:
@@ -122,6 +151,8 @@ class Rejected:
     reason: str
     """The cause and how to fix it. It may name fields, and never quotes their values."""
     raw: str | None = None
+    ids: Ids | None = None
+    """Whose it is, if it was read far enough to tell."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,7 +6,7 @@ import pytest
 
 from ragvigil.judges.evidence import Claim
 from ragvigil.settings import load_settings
-from ragvigil.store import retention
+from ragvigil.store import erasing
 from ragvigil.trace import Message
 from tests.dashboard.stores import HOUR, NOW, Store, claims, judgement, scored
 from tests.support.commands import cli
@@ -70,7 +70,7 @@ def test_traces_that_share_an_id_can_each_be_reached(store):
 
 def test_a_trace_without_its_text_keeps_its_scores_and_documents(tmp_path):
     store = Store(tmp_path).add([scored(0.5, trace_id="old", context_ids=["hours.md", None])])
-    retention.remove_text(store.tables, NOW + HOUR)
+    erasing.remove_text(store.tables, NOW + HOUR)
     text = cli("show", "old", "--output", tmp_path).stdout
     assert all(part in text for part in ("Not kept.", "hours.md", "faithfulness 0.50"))
 

@@ -13,7 +13,7 @@ from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
 from ragvigil.analysis.topics import topics_of
 from ragvigil.analysis.why import Limits, find_why
-from ragvigil.store import retention
+from ragvigil.store import erasing
 from ragvigil.store.rows import score_row
 from tests.causes.traffic import ONSET, PAGES, PETS, help_desk
 from tests.dashboard.stores import HOUR, NOW, Store, scored
@@ -67,7 +67,7 @@ def test_a_sample_is_declared_and_scaled(desk):
 
 def test_labels_go_with_the_text_and_ids_stay(tmp_path):
     store = help_desk(tmp_path)
-    retention.remove_text(store.tables, NOW + HOUR)
+    erasing.remove_text(store.tables, NOW + HOUR)
     found = ragvigil.why(tmp_path, since=ONSET)
     assert (found["topics"], found["gaps"]) == ([], [])
     assert [document["id"] for document in found["documents"]] == ["refunds.md"]

@@ -11,7 +11,7 @@ from deltalake import write_deltalake
 from ragvigil.analysis.scores import Scores
 from ragvigil.dashboard.cache import up_to_date
 from ragvigil.judges.evidence import Claim
-from ragvigil.store.retention import remove_text
+from ragvigil.store.erasing import remove_text
 from ragvigil.store.rows import judgement_rows, score_row
 from tests.dashboard.stores import (
     HOUR,

@@ -70,7 +70,7 @@ def test_it_needs_no_source_and_says_what_retention_has_removed(configure, tmp_p
     configure(f"{FAITHFULNESS}retention_days = 1")
     run()
     (tmp_path / "ragvigil.toml").unlink()
-    assert "3 traces no longer have their text" in rescore("--output", "out")["notes"][0]
+    assert "3 traces cannot be scored: their text" in rescore("--output", "out")["notes"][0]
 
     mistyped = cli("rescore", "--output", "other", "--no-prefect")
     assert (mistyped.exit_code, "holds no tables" in mistyped.stderr) == (2, True)

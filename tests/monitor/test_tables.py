@@ -120,7 +120,7 @@ def test_retention_removes_old_text_from_every_file_and_keeps_the_scores(configu
     assert "Aardvarks" not in all_text_under("out")
     assert "Zebras" in all_text_under("out")
     assert {row["trace_id"]: row["faithfulness"] for row in rows("out", "scores")} == before
-    assert "Removed by retention" in cli("worst").stdout
+    assert "removed by `retention_days`" in cli("worst").stdout
     write_records("traces/again.jsonl", [expired])
     assert run()["duplicates"] == 1
 

@@ -12,8 +12,8 @@ from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
 from ragvigil.judges.evidence import Claim
 from ragvigil.metrics import Scorer
 from ragvigil.store import rescoring
+from ragvigil.store.erasing import remove_text
 from ragvigil.store.ledger import LostRace
-from ragvigil.store.retention import remove_text
 from ragvigil.trace import Message
 from tests.dashboard.stores import HOUR, NOW, Store, claims, content, judgement, scored
 from tests.support.commands import cli, rows

@@ -1,6 +1,7 @@
 """Alerts: detect/ finds incidents in the published scores, and notify/ tells people of them."""
 
 from ragvigil.alerts.detect.conditions import RunFacts
+from ragvigil.alerts.erasing import without_removed_quotes
 from ragvigil.alerts.notify.delivery import Delivery, deliver
 from ragvigil.alerts.notify.outbox import mark_delivered
 from ragvigil.alerts.reviewing import Review, review, segments_in_force, with_segments
@@ -18,4 +19,5 @@ __all__ = [
     "review",
     "segments_in_force",
     "with_segments",
+    "without_removed_quotes",
 ]

@@ -137,7 +137,9 @@ def basis_of(scores: Scores, segments: list[str]) -> str:
     marks = {m: (settings.scale(m), settings.threshold(m)) for m in (*scores.metrics, FEEDBACK)}
     formats = _FORMAT, __version__, CURRENT_MARKER
     of_scores = scores.basis, scores.rating_scale, marks, main_metrics(settings)
-    return digest(formats, table_id, segments, of_scores)
+    # `forget` may have taken segment values out of the rows.
+    forgotten = tables.greatest("forgotten", "batch")
+    return digest(formats, table_id, segments, of_scores, forgotten)
 
 
 def _with_true_times(rows: pa.Table) -> pa.Table:

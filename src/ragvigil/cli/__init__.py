@@ -22,6 +22,7 @@ COMMANDS = (
     "serve",
     "backfill",
     "rescore",
+    "forget",
     "calibrate",
     "accept",
     "backtest",

@@ -13,6 +13,7 @@ from ragvigil.cli.display import describe_usage, plain, print_table, say, short_
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.settings import Settings
+from ragvigil.store.schemas import WHY_NO_TEXT
 from ragvigil.store.tables import Tables
 
 _WORST_IN_A_SUMMARY = 3
@@ -106,7 +107,7 @@ def _print_worst_of_run(summary: RunSummary, settings: Settings) -> None:
 
 def _text_of(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if not row["has_text"]:
-        yield "text", "Removed by retention."
+        yield "text", f"It was {WHY_NO_TEXT}."
         return
     yield "question", row["user_input"]
     yield "answer", row["response"]

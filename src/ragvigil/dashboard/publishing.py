@@ -1,6 +1,7 @@
 """The last step of a run: the page, and the figures for `/metrics`."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import orjson
@@ -11,7 +12,7 @@ from ragvigil.dashboard.cache import up_to_date
 from ragvigil.dashboard.content import page_content
 from ragvigil.dashboard.gauges import gauges
 from ragvigil.settings.root import Settings
-from ragvigil.store.tables import Tables
+from ragvigil.store.tables import Tables, again_if_replaced
 from ragvigil.trace import digest
 
 _TABLES_WITH_TEXT = ("scores", "judgements")
@@ -19,8 +20,16 @@ _TABLES_WITH_TEXT = ("scores", "judgements")
 
 def publish(tables: Tables, settings: Settings, now: datetime) -> str:
     """Write the dashboard under the output, and return its URI."""
+    while True:
+        versions = {name: tables.version(name) for name in _TABLES_WITH_TEXT}
+        uri = again_if_replaced(partial(_write, tables, settings, now, versions))
+        # Otherwise `forget` ran meanwhile, and this page may have replaced its own.
+        if all(tables.has_only_grown(name, version) for name, version in versions.items()):
+            return uri
+
+
+def _write(tables: Tables, settings: Settings, now: datetime, versions: dict[str, int]) -> str:
     output, scores = tables.output, Scores(tables, settings)
-    versions = {name: tables.version(name) for name in _TABLES_WITH_TEXT}
     cache = up_to_date(files.read(output, files.CACHE), scores, now)
     basis = digest(cache.basis, settings.trace_url)
 

@@ -12,6 +12,7 @@ from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric, model_name
 from ragvigil.judgement import LACKS_FIELD, Judgement
 from ragvigil.judges import local
 from ragvigil.judges.llm import REVISION
+from ragvigil.privacy import redacted
 from ragvigil.settings.judge import LOCAL, ScoringSettings
 from ragvigil.trace import Trace, digest
 
@@ -67,6 +68,8 @@ class Plan:
 
 
 def plan(trace: Trace, settings: ScoringSettings) -> Plan:
+    """Every judge is reached through a plan, so this is where a trace is redacted."""
+    trace = redacted(trace, settings.privacy)
     tidy = _without_blanks(trace)
     return Plan(trace, tuple(_step(tidy, entry, settings) for entry in settings.entries.values()))
 

@@ -65,7 +65,7 @@ class Scorer:
             from ragvigil.metrics.running import Runner
 
             uncapped = self._settings.judge.model_copy(update={"daily_tokens": None})
-            dry_run = DryRun(uncapped, self._output, usage)
+            dry_run = DryRun(uncapped, self._output, usage, self._settings.privacy.keep_text)
             Runner(self._settings, dry_run, self._llm).run(batch, lambda count: None)
         return self._priced(usage)
 
@@ -155,7 +155,8 @@ class Scorer:
         from ragvigil.judges.llm.judge import LlmJudge
         from ragvigil.metrics.running import Runner
 
-        judge = LlmJudge(self._settings.judge, self._output, self._spent)
+        keeps_replies = self._settings.privacy.keep_text
+        judge = LlmJudge(self._settings.judge, self._output, self._spent, keeps_replies)
         return Runner(self._settings, judge, self._llm)
 
     def _priced(self, usage: Usage) -> Usage:

@@ -12,6 +12,7 @@ from ragvigil import alerts
 from ragvigil.analysis.gate import NoEvidence
 from ragvigil.errors import RagvigilError, UsageError, guarded
 from ragvigil.metrics import judges_of
+from ragvigil.pipeline import waiting
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import BadInput, Coverage, RunSummary
 from ragvigil.settings import Settings
@@ -19,7 +20,7 @@ from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.rows import as_json
 from ragvigil.store.schemas import FORMAT_VERSION
 from ragvigil.store.staging import State
-from ragvigil.store.tables import Tables
+from ragvigil.store.tables import Tables, again_if_replaced
 from ragvigil.upgrading import upgrade_notes
 
 T = TypeVar("T")
@@ -63,7 +64,7 @@ def _until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
     while True:
         ledger.catch_up()
         try:
-            return commit()
+            return again_if_replaced(commit)
         except LostRace:
             continue
 
@@ -83,6 +84,8 @@ def _record(summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledg
     else:
         summary = summary.with_notes(*_notes_on_changes(ledger.state, state, settings))
         summary = evolve(summary, counts=summary.counts.with_pending(state.waiting))
+    state = waiting.without_text_before(state, summary.text_removed_before)
+    state = state.but(alerts=alerts.without_removed_quotes(state.alerts, ledger.tables))
     row, changes = _run_row(summary, coverage, spec), []
     if spec.notifies:
         state = state.but(bad_input=_bad_input(summary, state))

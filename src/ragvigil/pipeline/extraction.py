@@ -10,6 +10,7 @@ from attrs import evolve
 
 from ragvigil.errors import UsageError
 from ragvigil.metrics import Scorer
+from ragvigil.pipeline import waiting
 from ragvigil.pipeline.batch import Batch, PlannedBatch
 from ragvigil.pipeline.batching import Backfill, Batcher
 from ragvigil.pipeline.listing import Listing, list_source
@@ -172,12 +173,11 @@ class LedgerReader(Reader):
         )
 
     def _read(self) -> Iterator[Batch]:
-        state = self._ledger.state
+        state, now = self._ledger.state, self._spec.clock()
         if state.pending:
-            tries = {entry.trace.key: entry.tries for entry in state.pending}
-            yield Batch(traces=[entry.trace for entry in state.pending], tries=tries)
+            yield waiting.pending_batch(state.pending, self._settings, now)
         if self._unread or state.waiting_for_spans:
-            for batch in self._cut(SpanBuffer(state.spans, self._settings)):
+            for batch in self._cut(waiting.span_buffer(state.spans, self._settings, now)):
                 newest = next((obj.modified for obj in self._unread.values()), None)
                 yield evolve(self._without_accepted(batch), newest_arrival=newest)
 

@@ -5,10 +5,13 @@ from attrs import evolve
 from ragvigil import alerts
 from ragvigil.errors import RagvigilError
 from ragvigil.judgement import Judgement, Pending
+from ragvigil.pipeline import waiting
 from ragvigil.pipeline.batch import Batch, ScoredBatch
 from ragvigil.pipeline.notes import notes_on_failures
+from ragvigil.pipeline.selection import discard_forgotten_replies
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import NewRecords, RunSummary
+from ragvigil.privacy import redacted_row
 from ragvigil.settings import Settings
 from ragvigil.sources import reading_version
 from ragvigil.store import lookups, rows
@@ -29,6 +32,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
 
     alert_state, traces = alerts.with_segments(ledger.state.alerts, traces, settings)
     state = _next_state(ledger.state, batch, pending, new_records).but(alerts=alert_state)
+    state = waiting.as_stored(state, settings.privacy, ledger.forgotten)
     counts = summary.counts.with_pending(ledger.state.waiting) + batch.counts
     counted = evolve(
         summary.with_scores((one for of_trace in judgements for one in of_trace), settings),
@@ -54,6 +58,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
             once_committed=lambda: committed.append(True),
         )
     except LostRace:
+        discard_forgotten_replies(batch.traces, ledger)
         return evolve(summary, lost_race=True)
     except RagvigilError as error:
         if not committed:
@@ -111,4 +116,10 @@ def _new_quarantine_rows(batch: Batch, spec: RunSpec, ledger: Ledger) -> list[ro
         row = rows.quarantine_row(rejected, source.modified if source else spec.started_at)
         new[row["key"]] = row
     known = lookups.quarantined_keys(ledger.tables, list(new))
-    return [row for key, row in new.items() if key not in known]
+    return [_as_stored(row, spec, ledger) for key, row in new.items() if key not in known]
+
+
+def _as_stored(row: rows.Row, spec: RunSpec, ledger: Ledger) -> rows.Row:
+    if ledger.forgotten.is_named_in(row["raw"], row["owners"]):
+        row = rows.without_text("quarantine", row)
+    return redacted_row(row, spec.settings.privacy)

@@ -12,11 +12,12 @@ from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
 from ragvigil.pipeline.extraction import Reader, refuse_uncapped_spending
 from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.selection import Planner, keep_sampled
+from ragvigil.pipeline.selection import Planner, discard_forgotten_replies, keep_sampled
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import Coverage, RunSummary
 from ragvigil.store import rescoring
 from ragvigil.store.ledger import Ledger
+from ragvigil.store.schemas import WHY_NO_TEXT
 from ragvigil.store.tables import Tables
 
 
@@ -27,9 +28,10 @@ class RescorePlanner(Planner):
         plans = []
         for trace in self.with_references([replace(trace) for trace in batch.traces]):
             stored = batch.stored[trace.key]
+            whole = metrics.plan(trace, self.settings)
             steps = tuple(
                 step
-                for step in metrics.plan(trace, self.settings).steps
+                for step in whole.steps
                 if (
                     stored.gains(step)
                     if isinstance(step, Judgement)
@@ -37,7 +39,7 @@ class RescorePlanner(Planner):
                 )
             )
             if steps:
-                plans.append(metrics.Plan(trace, steps))
+                plans.append(metrics.Plan(whole.trace, steps))
         batch = batch.keeping([plan.trace for plan in plans], others_are="duplicates")
         return PlannedBatch(batch, plans)
 
@@ -53,19 +55,22 @@ class StoredReader(Reader):
         super().__init__(self._check_and_read(ledger, scorer))
 
     def coverage(self) -> Coverage:
-        note = f"{self._without_text:,} traces no longer have their text, so cannot be scored."
+        note = f"{self._without_text:,} traces cannot be scored: their text was {WHY_NO_TEXT}."
         return Coverage(0, None, (note,) if self._without_text else ())
 
     def _check_and_read(self, ledger: Ledger, scorer: metrics.Scorer) -> Iterator[Batch]:
         Tables.existing(ledger.tables.output)
         ledger.catch_up()
         self._without_text = rescoring.count_without_text(ledger.tables, *self._period)
-        planned = map(RescorePlanner(self._settings).plan, self._read(ledger.tables))
+        planned = map(RescorePlanner(self._settings).plan, self._read(ledger))
         refuse_uncapped_spending(planned, scorer, self._settings)
-        yield from self._read(ledger.tables)
+        yield from self._read(ledger)
 
-    def _read(self, tables: Tables) -> Iterator[Batch]:
-        for stored in rescoring.stored_batches(tables, *self._period, self._settings.batch_size):
+    def _read(self, ledger: Ledger) -> Iterator[Batch]:
+        size = self._settings.batch_size
+        for stored in rescoring.stored_batches(ledger.tables, *self._period, size):
+            # `forget` may be at work, or have crashed.
+            stored = [each for each in stored if not ledger.forgotten.touches(each.trace)]
             yield Batch(
                 traces=[each.trace for each in stored],
                 counts=Counts(read=len(stored)),
@@ -77,6 +82,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
     """Nothing is kept of a pending trace: the next rescore finds that it still lacks a score."""
     judged = scored.finished()
     gained = rescoring.commit_judgements(ledger, judged, spec.clock())
+    discard_forgotten_replies(scored.batch.traces, ledger)
     pending = len(scored.results) - len(judged)
     counts = scored.batch.counts.plus(
         scored=gained, duplicates=len(judged) - gained, pending=pending

@@ -1,5 +1,6 @@
 """Which of a batch's traces get scored: the valid ones that are sampled, and not seen before."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from attrs import evolve
@@ -7,8 +8,10 @@ from attrs import evolve
 from ragvigil import metrics, validation
 from ragvigil.pipeline.batch import Batch, PlannedBatch
 from ragvigil.pipeline.duplicates import Duplicates
+from ragvigil.privacy import redacted
 from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet
+from ragvigil.store.forgotten import Forgotten
 from ragvigil.store.ledger import Ledger
 from ragvigil.trace import Trace, digest
 
@@ -33,6 +36,12 @@ def keep_sampled(batch: Batch, share: float) -> Batch:
     return batch.keeping(sampled, others_are="sampled_out")
 
 
+def discard_forgotten_replies(traces: Sequence[Trace], ledger: Ledger) -> None:
+    """A run that was at work during `forget` may have stored replies after it."""
+    if keys := [trace.key for trace in traces if ledger.forgotten.touches(trace)]:
+        metrics.forget_replies_of(ledger.tables.output, keys)
+
+
 class Planner:
     """Chooses a batch's traces, and the metrics of each.
 
@@ -47,17 +56,31 @@ class Planner:
         is_scheduled: bool = False,
         dry: bool = False,
     ) -> None:
-        self.settings = settings
+        self.settings, self._ledger, self._is_dry = settings, ledger, dry
         self._duplicates = Duplicates(settings, ledger, is_scheduled, dry or ledger is None)
 
     def plan(self, batch: Batch) -> PlannedBatch:
         batch = self.select(keep_sampled(batch, self.settings.sample))
-        return PlannedBatch(batch, [metrics.plan(trace, self.settings) for trace in batch.traces])
+        plans = [metrics.plan(trace, self.settings) for trace in batch.traces]
+        return PlannedBatch(evolve(batch, traces=[plan.trace for plan in plans]), plans)
 
     def select(self, batch: Batch, keep_known: bool = False) -> Batch:
-        """The batch without its duplicates, and with the golden set's references."""
+        """The batch without duplicates or forgotten traces, and with the golden references."""
         traces = self._duplicates.remove_from(batch, keep_known)
-        return batch.keeping(self.with_references(traces), others_are="duplicates")
+        batch = batch.keeping(self.with_references(traces), others_are="duplicates")
+        if not (self._ledger and (forgotten := self._ledger.forgotten)):
+            return batch
+        if not self._is_dry:
+            discard_forgotten_replies(batch.traces, self._ledger)
+        traces = [self._trimmed(t, forgotten) for t in batch.traces if not forgotten.covers(t)]
+        return batch.keeping(traces, others_are="sampled_out")
+
+    def _trimmed(self, trace: Trace, forgotten: Forgotten) -> Trace:
+        """A forgotten turn is known as it was stored: redacted, or not."""
+        if not forgotten.has_turns_of(trace.session_id):
+            return trace
+        trace = redacted(forgotten.without_turns(trace), self.settings.privacy)
+        return forgotten.without_turns(trace)
 
     def with_references(self, traces: list[Trace]) -> list[Trace]:
         return list(map(self._golden.apply, traces)) if self._golden else traces

@@ -70,4 +70,4 @@ class RunSpec:
 
     def open_ledger(self) -> Ledger:
         schema = scores_schema(self.settings.selected_metrics, self.settings.segments)
-        return Ledger(Tables(self.output), self.run_id, schema)
+        return Ledger(Tables(self.output), self.run_id, schema, self.settings.privacy.keep_text)

@@ -24,7 +24,7 @@ from ragvigil.pipeline.summary import Coverage, RunSummary
 from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
 from ragvigil.settings.places import remember_default_output
-from ragvigil.store import retention
+from ragvigil.store import erasing
 from ragvigil.store.files import storage_errors
 from ragvigil.store.ledger import Ledger
 from ragvigil.trace import Trace
@@ -103,9 +103,9 @@ def expire(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
         return summary
     cutoff = spec.clock() - timedelta(days=spec.settings.retention_days)
     cutoff = cutoff.replace(hour=0, minute=0, second=0, microsecond=0)
-    removed = retention.remove_text(ledger.tables, cutoff)
+    removed = erasing.remove_text(ledger.tables, cutoff)
     if removed or cutoff != ledger.state.text_removed_before:
-        retention.delete_old_files(ledger.tables)
+        erasing.delete_old_files(ledger.tables)
         with storage_errors(spec.output):
             forget_replies(spec.output, cutoff)
     return evolve(summary, text_removed_before=cutoff)

@@ -32,6 +32,7 @@ from ragvigil.catalogue import (
     model_name,
 )
 from ragvigil.judgement import DEFAULT_METRICS, Judgement
+from ragvigil.settings.privacy import PrivacySettings
 from ragvigil.settings.section import Section
 from ragvigil.trace import Trace
 
@@ -138,6 +139,7 @@ class ScoringSettings(Section):
     thresholds: dict[str, float] = Field(default_factory=dict)
     """The worst score that passes, for single metrics, on each one's own scale."""
     judge: JudgeSettings = JudgeSettings()
+    privacy: PrivacySettings = PrivacySettings()
 
     @property
     def entries(self) -> dict[str, Entry]:

@@ -3,10 +3,11 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 from urllib.parse import quote
 
 from cronsim import CronSim, CronSimError
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ragvigil.settings.alerts import AlertSettings
 from ragvigil.settings.dashboard import DashboardSettings
@@ -30,7 +31,7 @@ class Settings(SourceSettings, ScoringSettings):
     lookback_days: float = Field(default=7, gt=0, le=36_500)
     """How far back a scheduled run looks for objects that it has not read."""
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
-    """Remove the text of traces older than this. Scores stay."""
+    """Remove the text and user id of traces older than this. Scores stay."""
     batch_size: int = Field(default=500, ge=1, le=10_000)
     """How many traces are scored between two commits."""
     dask_scheduler: str | None = None
@@ -74,6 +75,14 @@ class Settings(SourceSettings, ScoringSettings):
         except CronSimError:
             raise ValueError('give a cron expression, such as "*/15 * * * *"') from None
         return schedule
+
+    @model_validator(mode="after")
+    def _keeps_no_personal_segment(self) -> Self:
+        if not self.privacy.keep_text and {"user_id", "session_id"} & set(self.segments):
+            raise ValueError(
+                "keep_text = false stores no user or session id. Take them out of `segments`"
+            )
+        return self
 
     def url_of_trace(self, trace_id: str) -> str | None:
         if not self.trace_url:

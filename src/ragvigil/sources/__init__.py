@@ -14,10 +14,12 @@ from ragvigil.sources.objects import (
     read_records,
 )
 from ragvigil.sources.reader import reading_version, settings_version
-from ragvigil.sources.spans.buffer import SpanBuffer
+from ragvigil.sources.spans.assembly import LEFT_THE_SOURCE, ids_of
+from ragvigil.sources.spans.buffer import SpanBuffer, rewrite_buffer
 from ragvigil.sources.spans.span import Span
 
 __all__ = [
+    "LEFT_THE_SOURCE",
     "UNREADABLE",
     "Description",
     "Excerpt",
@@ -26,9 +28,11 @@ __all__ = [
     "SpanBuffer",
     "decode_records",
     "describe_object",
+    "ids_of",
     "read_object",
     "read_records",
     "reading_version",
+    "rewrite_buffer",
     "settings_version",
     "why_not_data",
 ]

@@ -3,8 +3,8 @@
 import errno
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +16,7 @@ from ragvigil.errors import RagvigilError, RunError, UsageError
 from ragvigil.store.clouds import CLOUDS, Cloud, Entry
 
 _PROBE = "_conditional-write"
+_PARTIAL = re.compile(r"/\.[^/]+\.[0-9a-f]{32}$")
 _CLIENTS = {"botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "azure", "_internal"}
 _NO_CREDENTIALS = {"NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"}
 
@@ -92,6 +93,22 @@ def write_bytes(uri: str, data: bytes) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partial_files(output: str) -> list[str]:
+    """What `write_bytes` is writing directly under `output`, or was when it was killed."""
+    fs, folder = locate(output)
+    with storage_errors(output):
+        return [path for path in fs.ls(folder, detail=False) if _PARTIAL.search(path)]
+
+
+def delete_files(uri: str, paths: Iterable[str]) -> None:
+    """`paths` are as the file system of `uri` lists them. Some may have gone already."""
+    fs, _ = locate(uri)
+    with storage_errors(uri):
+        for path in paths:
+            with suppress(FileNotFoundError):
+                fs.rm_file(path)
 
 
 def check_conditional_writes(output: str) -> None:

@@ -24,7 +24,9 @@ from deltalake.exceptions import CommitFailedError
 from ragvigil.errors import RunError
 from ragvigil.store import staging, upkeep
 from ragvigil.store.files import check_conditional_writes, storage_errors
+from ragvigil.store.forgotten import Forgotten
 from ragvigil.store.migration import migrate
+from ragvigil.store.rows import without_text
 from ragvigil.store.schemas import SCHEMAS, check_fits
 from ragvigil.store.staging import Staged, State
 from ragvigil.store.tables import Tables
@@ -40,14 +42,25 @@ class LostRace(Exception):
 
 
 class Ledger:
-    def __init__(self, tables: Tables, run_id: str, scores_schema: pa.Schema) -> None:
+    def __init__(
+        self, tables: Tables, run_id: str, scores_schema: pa.Schema, keeps_text: bool = True
+    ) -> None:
         self.tables = tables
         self.number = 0
         self.state = State()
         self._run_id = run_id
         self._schemas = SCHEMAS | {"scores": scores_schema}
+        self._keeps_text = keeps_text
+        self._forgotten = 0, Forgotten()
         self._is_checked = False
         self._last_batches: dict[str, tuple[int, int]] = {}
+
+    @property
+    def forgotten(self) -> Forgotten:
+        """Whose text must not be stored, as of `state`."""
+        if self._forgotten[0] != self.state.forgotten_in:
+            self._forgotten = self.state.forgotten_in, Forgotten.in_(self.tables, self.state.salt)
+        return self._forgotten[1]
 
     def catch_up(self) -> None:
         """Take the last committed batch's state, and give its rows to tables that lack them."""
@@ -155,4 +168,6 @@ class Ledger:
         return str(self.tables.read("ledger", ["staging"], entry)["staging"][0])
 
     def _table(self, name: str, rows: Rows, stamp: dict[str, Any]) -> pa.Table:
+        if not self._keeps_text:
+            rows = [without_text(name, row) for row in rows]
         return pa.Table.from_pylist([row | stamp for row in rows], self._schemas[name])

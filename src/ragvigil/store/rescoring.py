@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.judgement import LACKS_FIELD, Judgement
+from ragvigil.store.erasing import HAS_TEXT
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.lookups import rows_of
 from ragvigil.store.rows import TRACE_COLUMNS, Row, judgement_rows, stored_trace
@@ -17,7 +18,6 @@ from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace
 
 _OUTCOME = ["trace_key", "metric", "variant", "judge", "status", "applies", "reason"]
-_HAS_TEXT = pc.field("has_text") == True  # noqa: E712
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def stored_batches(
 
     Each group of batches is a read of its own, since files may be merged during a long rescoring.
     """
-    wanted = _period(since, until) & _HAS_TEXT
+    wanted = _period(since, until) & HAS_TEXT
     counts: Counter[int] = Counter()
     for piece in tables.scan("scores", ["batch"], wanted):
         counts.update(piece["batch"].to_pylist())
@@ -71,7 +71,7 @@ def stored_batches(
 
 def count_without_text(tables: Tables, since: datetime | None, until: datetime | None) -> int:
     """How many of the period's traces cannot be rescored."""
-    pieces = tables.scan("scores", ["batch"], _period(since, until) & ~_HAS_TEXT)
+    pieces = tables.scan("scores", ["batch"], _period(since, until) & ~HAS_TEXT)
     return sum(piece.num_rows for piece in pieces)
 
 
@@ -87,6 +87,7 @@ def commit_judgements(
             judgement_rows(each.trace, new)
             for each, (_, judgements) in zip(stored, judged, strict=True)
             if (new := list(filter(each.gains, judgements)))
+            if not ledger.forgotten.touches(each.trace)
         ]
         if not gained:
             break
@@ -130,9 +131,8 @@ def _with_judgements(tables: Tables, traces: list[Trace]) -> list[StoredTrace]:
     times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
     where = rows_of(traces) & (time >= min(times)) & (time <= max(times))
     found = defaultdict(list)
-    for piece in tables.scan("judgements", _OUTCOME, where):
-        for row in piece.to_pylist():
-            found[row["trace_key"]].append(row)
+    for row in tables.read("judgements", _OUTCOME, where).to_pylist():
+        found[row["trace_key"]].append(row)
     return [StoredTrace(trace, found[trace.key]) for trace in traces]
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement
+from ragvigil.store.forgotten import pseudonym
 from ragvigil.store.questions import question_key
+from ragvigil.store.schemas import TEXT_COLUMNS
 from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest
 
 Row = dict[str, Any]
@@ -114,4 +116,18 @@ def quarantine_row(rejected: Rejected, arrived: datetime) -> Row:
         "timestamp": arrived,
         "key": digest(rejected.source, rejected.position, rejected.reason, rejected.raw),
         "has_text": True,
+        "owners": sorted({pseudonym(id_) for ids in rejected.ids or () for id_ in ids}),
     }
+
+
+def without_text(table: str, row: Row) -> Row:
+    """The row as `keep_text = false` stores it. Statistics need to know which share a session."""
+    if table not in TEXT_COLUMNS:
+        return row
+    row = row | dict.fromkeys(TEXT_COLUMNS[table]) | {"has_text": False}
+    if table == "scores":
+        row |= {
+            "context_ids": None,
+            "session_id": row["session_id"] and pseudonym(row["session_id"]),
+        }
+    return row

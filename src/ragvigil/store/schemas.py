@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from ragvigil.errors import UsageError
-from ragvigil.trace import SEGMENT_FIELDS
+from ragvigil.trace import SAMPLE_FIELDS, SEGMENT_FIELDS
 
 FORMAT_VERSION = 2
 """Raised once in each release that changes what is stored."""
@@ -50,7 +50,7 @@ _SCORES = {
     "empty_retrieval": BOOL,
     "judge": TEXT,
     "passed": BOOL,
-    "has_text": BOOL,  # false once retention has removed it
+    "has_text": BOOL,  # false where the `TEXT_COLUMNS` were removed, or never stored
     "segments": pa.map_(TEXT, TEXT),
     "context_ids": TEXTS,
     "feedback_thumb": BOOL,
@@ -103,6 +103,13 @@ _QUARANTINE = {
     "timestamp": TIME,  # its object's
     "key": TEXT,
     "has_text": BOOL,
+    "owners": TEXTS,  # pseudonyms of its ids, which `raw` may not show
+}
+
+_FORGOTTEN = {
+    "kind": TEXT,
+    "mark": TEXT,  # a salted hash; null in the row that records a finished request
+    "traces": INT,  # in that row
 }
 
 _RUNS = {
@@ -172,11 +179,23 @@ SCHEMAS = {
         "rescores": _RESCORES,
         "labels": _LABELS,
         "quarantine": _QUARANTINE,
+        "forgotten": _FORGOTTEN,
         "runs": _RUNS,
         "alerts": _ALERTS,
         "ledger": _LEDGER,
     }.items()
 }
+
+TEXT_COLUMNS = {
+    "scores": (*SAMPLE_FIELDS, "history", "metadata", "user_id"),
+    "judgements": ("evidence",),
+    "quarantine": ("raw", "owners"),
+}
+"""What retention and `forget` remove, and `keep_text = false` leaves out.
+
+Trace text may be stored nowhere else. Each of these tables has `timestamp` and `has_text`.
+"""
+WHY_NO_TEXT = "removed by `retention_days` or `forget`, or not kept under `keep_text = false`"
 
 CURRENT_MARKER = {
     "format_version": FORMAT_VERSION,
@@ -227,3 +246,9 @@ def metrics_in(schema: pa.Schema) -> list[str]:
     """The metrics that a `scores` table has columns for."""
     names = schema.names
     return [name for name in names if f"{name}_variant" in names and f"{name}_status" in names]
+
+
+def segment_columns(schema: pa.Schema) -> list[str]:
+    """The columns that a `scores` table has for configured segments."""
+    others = scores_schema(metrics_in(schema), ()).names
+    return [name for name in schema.names if name not in others]

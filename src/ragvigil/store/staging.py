@@ -21,6 +21,8 @@ _STATE = "state.json"
 class PendingTrace(BaseModel):
     trace: Trace
     tries: int = 0
+    has_text: bool = True
+    """Without it, the trace says only where it is in the source."""
 
 
 class State(BaseModel):
@@ -48,6 +50,10 @@ class State(BaseModel):
     bad_input: str | None = None
     """Set when most of what a run read was bad, until one reads mostly good records."""
     text_removed_before: datetime | None = None
+    salt: str = ""
+    """Of the marks in the `forgotten` table."""
+    forgotten_in: int = 0
+    """The last batch that added such marks."""
 
     @property
     def waiting(self) -> int:

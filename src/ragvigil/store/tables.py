@@ -1,7 +1,8 @@
 """Opening and reading the Delta tables under one output."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import orjson
 import pyarrow as pa
@@ -10,12 +11,25 @@ import pyarrow.dataset as ds
 from deltalake import DeltaTable
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
-from ragvigil.errors import UsageError
+from ragvigil.errors import RunError, UsageError
 from ragvigil.store.files import cloud_of, locate, storage_errors, storage_options
 from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
 
+T = TypeVar("T")
+
 _CHUNK_BYTES = 16 * 2**20
 _TABLES_OF_FORMAT_1 = ("scores", "judgements", "quarantine", "runs", "alerts", "ledger")
+
+
+class FilesReplaced(RunError):
+    """`forget`, or another run's retention, deleted a file that a read had yet to open."""
+
+
+def again_if_replaced(reading: Callable[[], T]) -> T:
+    # Each failure takes another commit that removed text, so this ends.
+    while True:
+        with suppress(FilesReplaced):
+            return reading()
 
 
 class Tables:
@@ -70,20 +84,27 @@ class Tables:
             stored = pa.schema(self.open(name).schema().to_arrow())
         return pa.schema([*stored, *missing_columns(name, stored)])
 
+    def stored_columns(self, name: str) -> list[str]:
+        """Fewer than `schema` has, until an older output is migrated."""
+        with storage_errors(self.output):
+            return [column.name for column in self.open(name).schema().fields]
+
     def read(
         self, name: str, columns: Sequence[str] | None = None, where: pc.Expression | None = None
     ) -> pa.Table:
         """Files whose statistics rule out `where` are not opened. Rows come in no set order."""
-        with storage_errors(self.output):
-            rows = self._dataset(name)
-            return rows.to_table(columns=_pick(rows, columns), filter=where)
+
+        def attempt() -> pa.Table:
+            with self._reading(name) as rows:
+                return rows.to_table(columns=_pick(rows, columns), filter=where)
+
+        return again_if_replaced(attempt)
 
     def scan(
         self, name: str, columns: Sequence[str] | None = None, where: pc.Expression | None = None
     ) -> Iterator[pa.RecordBatch]:
-        """As `read`, a bounded piece at a time."""
-        with storage_errors(self.output):
-            rows = self._dataset(name)
+        """As `read`, a bounded piece at a time. It may raise `FilesReplaced`."""
+        with self._reading(name) as rows:
             # File by file: Arrow's own scanner reads ahead without bound when its caller is slow.
             for file in rows.get_fragments(filter=where):
                 found = file.to_table(rows.schema, columns=_pick(rows, columns), filter=where)
@@ -111,6 +132,20 @@ class Tables:
         return [entry["version"] for entry in history if _keeps_rows(entry)] == list(
             range(since + commits, since, -1)
         )
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[ds.Dataset]:
+        with storage_errors(self.output):
+            rows = self._dataset(name)
+            version, _ = self._listed.get(name, (0, None))
+            try:
+                yield rows
+            except OSError:
+                if self.has_only_grown(name, version):
+                    raise
+                raise FilesReplaced(
+                    f"Text was removed from {self.output} while it was being read. Run again."
+                ) from None
 
     def _files(self, name: str) -> pa.Table:
         if not self.has(name):

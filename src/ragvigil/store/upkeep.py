@@ -1,9 +1,7 @@
 """Keeping the tables quick to open after years of small commits."""
 
-from contextlib import suppress
-
 from deltalake import WriterProperties
-from deltalake.exceptions import CommitFailedError
+from deltalake.exceptions import CommitFailedError, DeltaError
 
 from ragvigil.store.schemas import SCHEMAS
 from ragvigil.store.tables import Tables
@@ -36,12 +34,17 @@ def table_properties(name: str) -> dict[str, str]:
 def tidy(tables: Tables) -> None:
     """Merge small files, and delete replaced ones, those of crashed writes and old log entries."""
     for name in SCHEMAS:
-        # A conflict means that an overlapping run is doing the same.
-        with suppress(CommitFailedError):
-            table = tables.open(name)
+        table = tables.open(name)
+        version = table.version()
+        try:
             table.optimize.compact(
                 target_size=_FILE_BYTES, max_concurrent_tasks=1, writer_properties=COMPRESSED
             )
             table.vacuum(dry_run=False, full=True)
             table.create_checkpoint()
             table.cleanup_metadata()
+        except CommitFailedError:
+            pass  # An overlapping run is doing the same.
+        except (DeltaError, OSError):
+            if tables.has_only_grown(name, version):  # Or else `forget` has deleted a file.
+                raise

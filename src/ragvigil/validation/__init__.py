@@ -60,6 +60,7 @@ def _split(traces: Sequence[Trace], reasons: dict[int, str]) -> tuple[list[Trace
 def _rejected(trace: Trace, reason: str) -> Rejected:
     # A trace that was put together from spans has no one record.
     record = asdict(trace) if trace.raw is None else trace.raw
+    raw = raw_text(record)
     return Rejected(
-        source=trace.source, position=trace.position, reason=reason, raw=raw_text(record)
+        source=trace.source, position=trace.position, reason=reason, raw=raw, ids=trace.ids
     )

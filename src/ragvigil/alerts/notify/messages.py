@@ -1,6 +1,6 @@
 """Notices and alerts as the JSON that channels receive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -9,6 +9,7 @@ from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
 from ragvigil.analysis.rows import DAY, between
 from ragvigil.settings import Settings
+from ragvigil.store.erasing import HAS_TEXT
 from ragvigil.store.lookups import is_in
 from ragvigil.store.tables import Tables
 
@@ -66,7 +67,7 @@ def compose(notice: Notice, origin: Origin, now: int, quotes: Quotes = ()) -> di
             f"To find what the bad answers share: ragvigil why --alert {first.alert_id}\n"
             f"To take this level as normal: ragvigil accept {first.alert_id}"
         )
-    paragraphs += [f"Trace {q['trace_id']}\nQ: {q['question']}\nA: {q['answer']}" for q in quotes]
+    paragraphs += map(as_paragraph, quotes)
     if dashboard:
         paragraphs.append(f"Dashboard: {dashboard}")
     return {
@@ -115,8 +116,12 @@ def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
     alert = next((alert for alert in notice.alerts if alert.diagnosis), None)
     if notice.status != "firing" or not alert or not alert.diagnosis:
         return []
-    where = is_in("trace_id", [example.trace_id for example in alert.diagnosis.worst[:QUOTED]])
-    where &= between(alert.since or 0)
+    worst = [example.trace_id for example in alert.diagnosis.worst[:QUOTED]]
+    return stored_quotes(tables, worst, alert.since or 0)[:QUOTED]
+
+
+def stored_quotes(tables: Tables, trace_ids: Collection[str], since: int = 0) -> Quotes:
+    where = is_in("trace_id", trace_ids) & between(since) & HAS_TEXT
     rows = tables.read("scores", ["trace_id", "user_input", "response"], where)
     return [
         {
@@ -124,8 +129,12 @@ def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
             "question": inert(row["user_input"] or "", QUOTE_LENGTH),
             "answer": inert(row["response"] or "", QUOTE_LENGTH),
         }
-        for row in rows.slice(0, QUOTED).to_pylist()
+        for row in rows.to_pylist()
     ]
+
+
+def as_paragraph(quote: Mapping[str, str]) -> str:
+    return f"Trace {quote['trace_id']}\nQ: {quote['question']}\nA: {quote['answer']}"
 
 
 def _title(notice: Notice) -> str:

@@ -38,11 +38,13 @@ _LOCAL_EMBEDDER = ThreadPoolExecutor(1)
 class LlmJudge:
     """Its coroutines all run on one event loop. With no `output`, nothing is stored."""
 
-    def __init__(self, settings: JudgeSettings, output: str | None, usage: Usage) -> None:
+    def __init__(
+        self, settings: JudgeSettings, output: str | None, usage: Usage, keeps_replies: bool = True
+    ) -> None:
         self.budget = Budget(settings.daily_tokens, output)
         self._settings = settings
         self._usage = usage
-        self._store = ReplyStore(output) if output else None
+        self._store = ReplyStore(output) if output and keeps_replies else None
         self._client = Client(settings, Transport(settings, self.budget, usage))
         self._spare_tokens: dict[str, int] = {}
         self._asked: dict[object, asyncio.Task[Any]] | None = None

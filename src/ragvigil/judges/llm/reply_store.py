@@ -5,7 +5,7 @@ Traces with the same text share a reply. So each trace that asks leaves a link, 
 by both keys, through which its replies can be found and deleted.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -35,6 +35,34 @@ class ReplyStore:
         """Call it before `write`, so that a crash leaves no reply that cannot be found."""
         with storage_errors(self._output):
             write_bytes(f"{self._output}/judge/links/{trace_key[:2]}/{trace_key}.{key}", b"")
+
+
+class StoredReplies:
+    """Every reply and link that an output holds now. The methods return paths."""
+
+    def __init__(self, output: str) -> None:
+        fs, folder = locate(f"{output}/judge")
+        with storage_errors(output):
+            # In this order, since a run writes the link before the reply.
+            replies, links = fs.find(f"{folder}/replies"), fs.find(f"{folder}/links")
+        self._replies = {path: _keys_in(path)[0] for path in replies}
+        self._links = {path: _keys_in(path)[:2] for path in links}
+        self.trace_keys = {keys[0] for keys in self._links.values()}
+
+    def asked_by(self, trace_keys: Container[str]) -> set[str]:
+        asked = {keys[-1] for keys in self._links.values() if keys[0] in trace_keys}
+        return {path for path, key in self._replies.items() if key in asked}
+
+    def not_asked_by(self, trace_keys: Container[str]) -> set[str]:
+        return self._replies.keys() - self.asked_by(trace_keys)
+
+    def links_of(self, trace_keys: Container[str]) -> list[str]:
+        return [path for path, keys in self._links.items() if keys[0] in trace_keys]
+
+
+def _keys_in(path: str) -> list[str]:
+    """A file that is being written, or whose writer was killed, has a dot before its name."""
+    return path.rsplit("/", 1)[-1].lstrip(".").split(".")
 
 
 def forget_replies_of(output: str, trace_keys: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ from ragvigil.sources.values.feedback import feedback_in_metadata, first_given
 from ragvigil.sources.values.payloads import Asked, answer_in, question_in
 from ragvigil.sources.values.plain import decoded, label, raw_text
 from ragvigil.sources.values.times import is_future
-from ragvigil.trace import Ignored, Rejected, Trace
+from ragvigil.trace import Ids, Ignored, Rejected, Trace
 
 # A trace with no model call may have more to come if it ended within so many seconds.
 _NEAR_WINDOW_END = 300
@@ -27,6 +27,10 @@ _MAX_METADATA_LENGTH = 500
 _BULK_JOB = re.compile("index|ingest|embed", re.IGNORECASE)
 _SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
 
+LEFT_THE_SOURCE = (
+    "The trace had to wait with its text unstored, and the source no longer holds it. "
+    "Keep objects in the source until their traces are scored."
+)
 _NO_ROOT = (
     "The trace's root span never arrived, so its contexts may be incomplete. "
     "Export whole traces, or raise span_wait_minutes."
@@ -47,6 +51,8 @@ class Assembly:
 
 
 def assemble(tree: Tree, settings: SourceSettings, now: datetime) -> Assembly:
+    if not all(span.has_text for span in tree.spans):
+        return Assembly(_rejected(tree, LEFT_THE_SOURCE), True)
     retrievals = retrievals_in(tree)
     window_end = max([span.window_end or 0 for span in tree.spans])
     is_summary_alone = len(tree.spans) == 1 and tree.summary is not None
@@ -132,6 +138,7 @@ def _trace(tree: Tree, parts: Parts, asked: Asked, answer: str, now: datetime) -
         metadata=metadata,
         source=top.source,
         position=top.position,
+        span_sources=tuple(sorted({span.source for span in spans})),
     )
     if top.start:
         started, ended = datetime.fromtimestamp(top.start, UTC), top.end or tree.ended
@@ -173,4 +180,12 @@ def _rejected(tree: Tree, reason: str) -> Rejected:
         for span in tree.spans[:50]
     ]
     raw = raw_text({"trace_id": tree.top.trace_id, "spans": spans})
-    return Rejected(source=tree.top.source, position=tree.top.position, reason=reason, raw=raw)
+    top, ids = tree.top, ids_of(tree.spans)
+    return Rejected(source=top.source, position=top.position, reason=reason, raw=raw, ids=ids)
+
+
+def ids_of(spans: list[Span]) -> Ids:
+    """Those of one trace, however few of its spans have come."""
+    traces = {id_ for span in spans for id_ in (span.trace_id, span.shown_id) if id_}
+    session, user = first([s.session_id for s in spans]), first([s.user_id for s in spans])
+    return Ids.of(sorted(traces), session, user, _metadata(spans))

@@ -3,7 +3,7 @@
 import base64
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -47,12 +47,15 @@ class _PendingSpans:
     """The trace was incomplete when last assembled, and no span has been added since."""
 
     def tree(self) -> Tree:
+        return Tree(self.spans())
+
+    def spans(self) -> list[Span]:
         chunks = map(orjson.loads, map(zstandard.decompress, self.packed))
         spans = [Span(*row) for rows in chunks for row in rows]
         for span in spans:
             if span.documents and span.document_ids:
                 span.documents = with_ids(span.documents, span.document_ids)
-        return Tree(spans + self.fresh)
+        return spans + self.fresh
 
     def pack(self) -> None:
         if self.fresh:
@@ -234,6 +237,19 @@ class SpanBuffer:
                 key: _PendingSpans.from_data(*data) for key, data in state["set_aside"].items()
             }
             self._released = dict.fromkeys(array("Q", hashes))
+
+
+def rewrite_buffer(dumped: bytes, change: Callable[[list[Span]], list[Span]]) -> bytes:
+    """A dump in which the spans of each trace have passed through `change`."""
+    line, _, hashes = dumped.partition(b"\n")
+    state = orjson.loads(line)
+    for traces in (state["waiting"], state["set_aside"]):
+        for key, data in traces.items():
+            waiting = _PendingSpans.from_data(*data)
+            if (changed := change(spans := waiting.spans())) is not spans:
+                waiting.fresh, waiting.packed = changed, []
+                traces[key] = waiting.as_data()
+    return orjson.dumps(state) + b"\n" + hashes
 
 
 def _hash(trace_id: str) -> int:

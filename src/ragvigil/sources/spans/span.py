@@ -56,6 +56,8 @@ class Span:
     feedback: bool | float | None = None
     document_ids: list[str | None] | None = None
     """Those of `documents`, while the span is stored."""
+    has_text: bool = True
+    """False in what is stored of a span whose text may not be: its ids and its place."""
 
 
 def required(value: Any) -> str:
