@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import ragvigil
-from ragvigil.store.retention import remove_text
+from ragvigil.store.erasing import remove_text
 from tests.comparison.answers import INVENTED, answer, answers
 from tests.dashboard.stores import NOW, Store
 from tests.support import ROOT
