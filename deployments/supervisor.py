@@ -64,7 +64,7 @@ class Supervisor:
                     if runner.poll() is not None and not missed:
                         self._report(_RUNNER_STOPPED)
                         raise RunError(_RUNNER_STOPPED)
-                runner.kill()  # To stop politely it would need the server. Its runs go on.
+                runner.kill()  # A clean stop would need the server. Its runs go on.
             finally:
                 stop(runner)
 
@@ -87,6 +87,6 @@ class Supervisor:
     def _report(self, problem: str | None) -> None:
         self.problem, now = problem, datetime.now(UTC)
         log.warning(problem or "The Prefect server answers again.")
-        # Whether traces arrive is for the runs to say.
+        # `newest_arrival` keeps the rule on missing traces quiet: the runs check that.
         facts = RunFacts(error=problem, newest_arrival=now)
         self._alert_state = alert_without_tables(self._alert_state, facts, self._settings, now)

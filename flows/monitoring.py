@@ -22,15 +22,15 @@ from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings, load_settings
 from ragvigil.tasks.dask import DaskWorkers
 
-Place = Annotated[str, BeforeValidator(str)]
+PathOrUri = Annotated[str, BeforeValidator(str)]
 """Text in the form. A caller in Python may give a Path."""
 
 
 @flow(name="ragvigil-monitor", persist_result=False)
 def monitor(
-    source: Place | None = None,
-    output: Place | None = None,
-    config: Place | None = None,
+    source: PathOrUri | None = None,
+    output: PathOrUri | None = None,
+    config: PathOrUri | None = None,
     metrics: list[str] | None = None,
     score_threshold: float | None = None,
     sample: float | None = None,
@@ -77,9 +77,9 @@ def monitor(
 def backfill(
     since: datetime,
     until: datetime,
-    source: Place | None = None,
-    output: Place | None = None,
-    config: Place | None = None,
+    source: PathOrUri | None = None,
+    output: PathOrUri | None = None,
+    config: PathOrUri | None = None,
     sample: float | None = None,
     metrics: list[str] | None = None,
     segments: list[str] | None = None,
@@ -107,8 +107,8 @@ def backfill(
 def rescore(
     since: datetime | None = None,
     until: datetime | None = None,
-    output: Place | None = None,
-    config: Place | None = None,
+    output: PathOrUri | None = None,
+    config: PathOrUri | None = None,
     sample: float | None = None,
     metrics: list[str] | None = None,
 ) -> RunSummary:

@@ -1,7 +1,7 @@
 """Spreading a run's reading and local scoring over the workers of a Dask scheduler.
 
 Workers only return results. The flow's process deduplicates, joins spans, asks the LLM judge and
-commits, so a worker that dies loses nothing: Dask gives its parcel to another.
+commits, so a worker that dies loses nothing: Dask gives its chunk to another.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,39 +11,41 @@ from functools import cached_property, partial
 from typing import Any
 
 from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
-from ragvigil.metrics import Plan, Scorer
+from ragvigil.metrics import Plan
 from ragvigil.pipeline.batch import Result
-from ragvigil.pipeline.workers import Item, Workers, look_ahead, read_objects, read_or_report
+from ragvigil.pipeline.workers import (
+    Item,
+    Workers,
+    look_ahead,
+    read_objects,
+    read_or_report,
+    score_plans,
+)
 from ragvigil.settings import Settings
 from ragvigil.settings.secrets import without_secrets
 from ragvigil.store.files import SourceObject
 from ragvigil.tasks.steps import private_task
 
-_TRACES_IN_A_PARCEL = 25
-_OBJECTS_IN_A_PARCEL = 100
-# A parcel's records travel whole. A larger object streams through the flow's process instead.
-_BYTES_IN_A_PARCEL = 16 * 2**20
-_PARCELS_READ_AHEAD = 4
+_TRACES_IN_A_CHUNK = 25
+_OBJECTS_IN_A_CHUNK = 100
+# A chunk's records are sent back in one piece. The flow's process reads a larger object itself.
+_BYTES_IN_A_CHUNK = 16 * 2**20
+_CHUNKS_READ_AHEAD = 4
 _WAIT_SECONDS = 60
 
 
-class Sealed:
+class Opaque:
     """Hides trace text from Dask, which logs arguments, and from Prefect, which walks them."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
 
-def work(job: Sealed) -> Sealed:
+def work(job: Opaque) -> Opaque:
     try:
-        return Sealed(guarded(job.content)())
+        return Opaque(guarded(job.content)())
     except RagvigilError as error:
-        return Sealed(error)
-
-
-def _score(settings: Settings, plans: Sequence[Plan]) -> list[Result]:
-    with Scorer(settings) as scorer:  # The models stay loaded in the worker's process.
-        return scorer.score(plans)
+        return Opaque(error)
 
 
 class DaskWorkers(Workers):
@@ -53,28 +55,29 @@ class DaskWorkers(Workers):
         self._work = private_task(work)
         # A task submitted from inside another would take along that one's arguments.
         self._flow_context = copy_context()
-        self._workers_settings = without_secrets(settings)
+        self._settings_for_workers = without_secrets(settings)
 
     def count(self) -> int:
         return max(len(self._client.nthreads()), 1)
 
     def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
-        def start(parcel: list[SourceObject]) -> Any:
-            if parcel[0].size > _BYTES_IN_A_PARCEL:
-                return read_or_report(parcel[0], self._settings, now)
-            return self._submit(partial(_read, parcel, self._workers_settings, now))
+        def start(chunk: list[SourceObject]) -> Any:
+            if chunk[0].size > _BYTES_IN_A_CHUNK:
+                return read_or_report(chunk[0], self._settings, now)
+            return self._submit(partial(_read, chunk, self._settings_for_workers, now))
 
-        for reading in look_ahead(map(start, _parcels(objects)), _PARCELS_READ_AHEAD):
+        for reading in look_ahead(map(start, _chunks(objects)), _CHUNKS_READ_AHEAD):
             yield from reading if isinstance(reading, Iterator) else self._result(reading)
 
     def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
         if self.scorer.needs_llm:
             return super()._score(plans, on_progress)
-        size = _TRACES_IN_A_PARCEL
-        parcels = (plans[start : start + size] for start in range(0, len(plans), size))
-        futures = [self._submit(partial(_score, self._workers_settings, p)) for p in parcels]
+        size = _TRACES_IN_A_CHUNK
+        chunks = (plans[start : start + size] for start in range(0, len(plans), size))
+        jobs = (partial(score_plans, chunk, self._settings_for_workers) for chunk in chunks)
+        futures = list(map(self._submit, jobs))
         results: list[Result] = []
-        for scored in map(self._result, futures):
+        for scored, _ in map(self._result, futures):
             results += scored
             on_progress(len(scored))
         return results
@@ -97,7 +100,7 @@ class DaskWorkers(Workers):
         return client
 
     def _submit(self, job: Callable[[], Any]) -> Any:
-        return self._flow_context.run(self._client.submit, self._work, Sealed(job), pure=False)
+        return self._flow_context.run(self._client.submit, self._work, Opaque(job), pure=False)
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -116,14 +119,14 @@ def _read(objects: Sequence[SourceObject], settings: Settings, now: datetime) ->
     return list(read_objects(objects, settings, now))
 
 
-def _parcels(objects: Sequence[SourceObject]) -> Iterator[list[SourceObject]]:
-    parcel: list[SourceObject] = []
+def _chunks(objects: Sequence[SourceObject]) -> Iterator[list[SourceObject]]:
+    chunk: list[SourceObject] = []
     size = 0
     for obj in objects:
-        if parcel and (size + obj.size > _BYTES_IN_A_PARCEL or len(parcel) == _OBJECTS_IN_A_PARCEL):
-            yield parcel
-            parcel, size = [], 0
-        parcel.append(obj)
+        if chunk and (size + obj.size > _BYTES_IN_A_CHUNK or len(chunk) == _OBJECTS_IN_A_CHUNK):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(obj)
         size += obj.size
-    if parcel:
-        yield parcel
+    if chunk:
+        yield chunk

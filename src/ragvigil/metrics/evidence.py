@@ -30,7 +30,7 @@ NO_CLAIMS = Skip(reason="The judge found no claims to check.")
 
 
 def score_of(evidence: Evidence) -> float:
-    """Ragas's formulas, for the metrics that find their evidence by other steps than Ragas's."""
+    """Ragas's formulas, for evidence from the local judge, the compact prompt or matching."""
     match evidence:
         case Claims(claims=claims):
             return sum(claim.supported for claim in claims) / len(claims)

@@ -80,7 +80,7 @@ class JudgeLLM(InstructorBaseRagasLLM):
         if prompt.shape is shapes.FittingQuestion:
             prompt = replace(prompt, samples=self.strictness)
         if prompt.shape is shapes.StatementVerdicts and prompt.data.get("context") == "":
-            # No context supports nothing, whatever the model may know by itself.
+            # With no context, no claim is supported, whatever the model knows by itself.
             verdicts = [{"statement": claim, "verdict": 0} for claim in prompt.data["statements"]]
             return [prompt.shape.model_validate({"statements": verdicts})]
         return await self._judge.ask(prompt, job.model, self._ragas_llm)

@@ -80,7 +80,7 @@ class Runner:
             needed = rank * _LIKELY_TOKENS_PER_TRACE[settings.prompts]
             while (rank == 0 or self._judge.budget.left > needed) and (item := next(queue, None)):
                 jobs, result = item
-                result += await _together([self._run_job(job, jobs) for job in jobs])
+                result += await _gather_all([self._run_job(job, jobs) for job in jobs])
                 on_progress(1)
 
         await self._judge.start_batch()
@@ -124,7 +124,7 @@ class Runner:
         return result.value, (result.traces or {})["output"]
 
     async def _faithfulness(self, job: Job, jobs_of_trace: list[Job]) -> Scored:
-        # Ragas's prompt makes claims even of "I don't know". Relevancy's prompt tells a refusal,
+        # Ragas's prompt finds claims even in "I don't know". Relevancy's prompt detects a refusal,
         # so it is used whenever it is sent anyway, and otherwise before a score of 0.
         entries = self._settings.entries
         asked = [j for j in jobs_of_trace if entries[j.metric] is BUILT_IN["answer_relevancy"]]
@@ -137,10 +137,10 @@ class Runner:
 
     async def _is_refusal(self, job: Job) -> bool:
         with suppress(Failed):
-            return all(each.noncommittal for each in await self._fitting_questions(job))
+            return all(each.noncommittal for each in await self._generated_questions(job))
         return False
 
-    async def _fitting_questions(self, job: Job) -> list[Any]:
+    async def _generated_questions(self, job: Job) -> list[Any]:
         prompt = _RELEVANCY_PROMPT.to_string(
             relevancy.AnswerRelevanceInput(response=job.trace.response)
         )
@@ -170,9 +170,9 @@ class Runner:
     async def _ask_ahead(
         self, job: Job, entry: Entry, fields: dict[str, Any], llm: JudgeLLM
     ) -> None:
-        """Send at once what Ragas will ask for in turn. The judge then has the replies at hand."""
+        """Send in parallel what Ragas will ask for one by one. It then finds the replies ready."""
         if entry is BUILT_IN["answer_relevancy"]:
-            questions = [each.question for each in await self._fitting_questions(job)]
+            questions = [each.question for each in await self._generated_questions(job)]
             await llm.embeddings.aembed_texts([fields["user_input"], *filter(None, questions)])
         elif entry.uses_embeddings and entry is BUILT_IN.get(entry.name):
             await llm.embeddings.aembed_texts([fields["reference"], fields["response"]])
@@ -182,7 +182,7 @@ class Runner:
             each_alone = [
                 fields | {"retrieved_contexts": [c]} for c in fields["retrieved_contexts"]
             ]
-            await _together([_call(entry, each, self._llm_for(job)) for each in each_alone])
+            await _gather_all([_call(entry, each, self._llm_for(job)) for each in each_alone])
 
     def _llm_for(self, job: Job) -> JudgeLLM:
         entry, judge = self._settings.entries[job.metric], self._settings.judge
@@ -226,7 +226,7 @@ def _score_of(result: MetricResult, entry: Entry) -> float:
     return score if math.isnan(score) else float(min(max(score, low), high))
 
 
-async def _together(work: list[Coroutine[Any, Any, T]]) -> list[T]:
+async def _gather_all(work: list[Coroutine[Any, Any, T]]) -> list[T]:
     """Await all, and only then raise the first fault: a reply that is paid for gets stored."""
     results = []
     for result in await asyncio.gather(*work, return_exceptions=True):
@@ -241,11 +241,11 @@ def _reuse_schemas(*attributes: object) -> None:
     for prompt in attributes:
         if isinstance(prompt, BasePrompt):
             model: Any = prompt.output_model
-            prompt.output_model = _with_kept_schema(model)
+            prompt.output_model = _with_cached_schema(model)
 
 
 @cache
-def _with_kept_schema(model: type[BaseModel]) -> type[BaseModel]:
+def _with_cached_schema(model: type[BaseModel]) -> type[BaseModel]:
     schema = model.model_json_schema()
     return type(model.__name__, (model,), {"model_json_schema": staticmethod(lambda: schema)})
 

@@ -24,7 +24,7 @@ def fields_for(entry: Entry, trace: Trace) -> dict[str, Any]:
 
 async def call(metric: Any, fields: dict[str, Any]) -> MetricResult:
     if fields.get("retrieved_contexts") == [] and _refuses_empty_retrieval(metric):
-        # One blank context supports nothing, just as none does.
+        # One blank context gives the same score as none would.
         fields = fields | {"retrieved_contexts": [""]}
     if hasattr(metric, "ascore"):
         result = await metric.ascore(**fields)

@@ -38,7 +38,7 @@ class Counts:
         return evolve(self, **{name: getattr(self, name) + n for name, n in more.items()})
 
     def with_pending(self, pending: int) -> "Counts":
-        """Agree with the ledger, to which other runs may have added or from which they took."""
+        """Take the ledger's number of pending traces, which other runs may have changed."""
         change = pending - self.pending
         return self.plus(pending=change, carried_in=max(change, 0), duplicates=max(-change, 0))
 
@@ -69,7 +69,7 @@ class Batch:
     sources: Mapping[str, SourceObject] = Factory(dict)
     """The objects of this reading, by URI."""
     newest_arrival: datetime | None = None
-    """When the newest of those that had not been read to its end was written."""
+    """When the newest object that was still unread, or partly read, was written."""
     finished: Sequence[SourceObject] = ()
     """The objects that have been read to their end once this batch is committed."""
     sources_of_spans: Collection[str] = ()

@@ -1,4 +1,4 @@
-"""Telling a trace that is read twice from an answer that was given twice.
+"""Finding duplicates: a trace that is read twice is one, an answer given twice is not.
 
 `Trace.key` settles most cases. Two need a look at the rows that have the same id:
 

@@ -67,7 +67,7 @@ class Reader:
 
 
 class LedgerReader(Reader):
-    """Reads the traces that earlier runs left pending, and then the objects that they left."""
+    """Reads the traces that earlier runs left pending, and then the objects not yet read."""
 
     def __init__(self, spec: RunSpec, ledger: Ledger, workers: Workers) -> None:
         self._spec, self._settings = spec, spec.settings
@@ -163,9 +163,9 @@ class LedgerReader(Reader):
     def _to_take_whole(
         self, rejected: dict[str, set[int | None]], reads: dict[str, list[lookups.PastRead]]
     ) -> set[str]:
-        """What was one bad record may now be many, at positions that quarantine does not list."""
+        """Objects to read in full: one rejected record may now parse as many, at new positions."""
         unchanged = settings_version(self._settings)
-        # Under the same settings, what was published is known again by its key.
+        # Under the same settings, what was published is recognised by its key.
         upgraded = {uri for uri in rejected if unchanged in (past.settings for past in reads[uri])}
         from_the_start = {uri for uri, at in rejected.items() if at == set(range(1, len(at) + 1))}
         return upgraded | (

@@ -1,4 +1,4 @@
-"""What a run or a dry run has to say of its traces. A note names a trace, and quotes no text."""
+"""The notes that a run or a dry run prints. A note names a trace, and quotes no text."""
 
 from collections.abc import Iterator, Sequence
 

@@ -16,7 +16,7 @@ from ragvigil.pipeline.notes import Gaps
 from ragvigil.settings import Settings
 from ragvigil.statistics import Means
 
-# Fewer bad records than this, in a quiet hour or among rows read again, are no change of schema.
+# Fewer bad records than this, in a quiet hour or among rows read again, do not fail a run.
 _FEWEST_BAD_RECORDS = 5
 _MOST_REASONS = 100
 

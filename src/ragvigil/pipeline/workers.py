@@ -92,7 +92,7 @@ def read_objects(
 
 
 def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
-    """Draw `count` items ahead of the caller, so that the work which drawing starts overlaps."""
+    """Stay `count` items ahead of the caller. Taking an item starts its work, so they overlap."""
     queue: deque[T] = deque()
     for item in started:
         queue.append(item)
@@ -123,7 +123,7 @@ class Workers:
     @guarded
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._resources.close()
-        # A panic in a library's native code passes every handler of exceptions.
+        # A panic in a library's native code is no Exception, so no step has caught it.
         if isinstance(error, RagvigilError | None) and not self._reading_crashed:
             self._unfinished.end()
 
@@ -137,7 +137,7 @@ class Workers:
 
     def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
         if objects and self._unfinished.begin():
-            yield from self._read_carefully(objects, now)
+            yield from self._read_after_child(objects, now)
             return
         try:
             yield from self._read(objects, now)
@@ -157,7 +157,7 @@ class Workers:
     def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
         return read_objects(objects, self._settings, now)
 
-    def _read_carefully(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def _read_after_child(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
         """Each object is read here only once the child has survived reading it."""
 
         def try_reading(some: Sequence[SourceObject]) -> list[None]:
@@ -174,7 +174,7 @@ class Workers:
     def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
         if not self._unfinished.begin():
             return self.scorer.score(plans, on_progress)
-        results, usage = self._child.call(partial(_score, plans, self._settings, self._output))
+        results, usage = self._child.call(partial(score_plans, plans, self._settings, self._output))
         self._usage_of_child.append(usage)
         on_progress(len(plans))
         return results
@@ -193,8 +193,9 @@ def _read_and_discard(objects: Sequence[SourceObject], settings: Settings, now: 
     deque(spans.drain(), maxlen=0)
 
 
-def _score(
-    plans: Sequence[Plan], settings: Settings, output: str | None
+def score_plans(
+    plans: Sequence[Plan], settings: Settings, output: str | None = None
 ) -> tuple[list[Result], Usage]:
+    """What a child process, or a Dask worker, runs."""
     with Scorer(settings, output) as scorer:  # The models stay loaded in the process.
         return scorer.score(plans), scorer.usage

@@ -53,11 +53,11 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """Today's tokens that no run had used, at the last look."""
+        """Today's tokens that no run had used, at the last refresh."""
         return self._today().left
 
-    async def look(self) -> None:
-        await self._today().look()
+    async def refresh(self) -> None:
+        await self._today().refresh()
 
     def record(self) -> None:
         """Write down what was spent, and give the rest of the lease back."""
@@ -79,19 +79,19 @@ class _Day:
         self._file = f"{uuid.uuid4().hex}.txt"
         self._spent = self._reserved = self._lease = self._others = 0
         self._is_used_up = False
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._settled = asyncio.Event()
 
     @property
     def left(self) -> float:
         return math.inf if self._cap is None else self._cap - self._others - self._spent
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         if self._cap is not None:
             self._others = await asyncio.to_thread(self._read_others)
 
     async def reserve(self, tokens: int) -> None:
-        async with self._turn:
+        async with self._lock:
             while self._cap is not None and self._spent + self._reserved + tokens > self._lease:
                 if not self._is_used_up and self._reserved + tokens <= self.left:
                     await self._grow_lease(tokens, self._cap)
@@ -119,14 +119,14 @@ class _Day:
             self._write(self._lease)
 
     async def _was_given_back(self, tokens: int) -> bool:
-        await self.look()
+        await self.refresh()
         return tokens <= self.left
 
     async def _grow_lease(self, tokens: int, cap: int) -> None:
         needed = self._spent + self._reserved + tokens
         wanted = min(needed + cap // _LEASES_A_DAY, cap - self._others)
         await asyncio.to_thread(self._write, wanted)
-        await self.look()
+        await self.refresh()
         self._lease = max(self._lease, min(wanted, cap - self._others))
         if self._lease < wanted:
             await asyncio.to_thread(self._write, self._lease)

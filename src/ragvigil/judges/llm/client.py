@@ -6,7 +6,7 @@ from typing import Any, Literal, NoReturn, Self
 
 from pydantic import BaseModel
 
-from ragvigil.judges.llm.faults import Failed, Rejected, RetryLater, TooLong
+from ragvigil.judges.llm.faults import BadRequest, Failed, RetryLater, TooLong
 from ragvigil.judges.llm.server import Json, OpenAiServer, RagasLlmServer, Server
 from ragvigil.judges.llm.transport import Request, Transport, reported_tokens
 from ragvigil.settings.judge import JudgeSettings
@@ -61,23 +61,23 @@ class Capabilities:
             body["response_format"] = {"type": self.response_format}
         return body
 
-    def without_named_field(self, chat: Chat, complaint: str) -> Self | None:
-        """These without the field that the server complains of, if it names one."""
-        if self.limit_field == "max_tokens" and "max_tokens" in complaint:
+    def without_named_field(self, chat: Chat, error_text: str) -> Self | None:
+        """The capabilities without the field that the server's error names, if it names one."""
+        if self.limit_field == "max_tokens" and "max_tokens" in error_text:
             return replace(self, limit_field="max_completion_tokens")
-        if self.takes_n and chat.samples > 1 and _NAMES_N.search(complaint):
+        if self.takes_n and chat.samples > 1 and _NAMES_N.search(error_text):
             return replace(self, takes_n=False)
-        if self.takes_temperature and "temperature" in complaint:
+        if self.takes_temperature and "temperature" in error_text:
             return replace(self, takes_temperature=False)
-        if self.response_format and _NAMES_FORMAT.search(complaint):
+        if self.response_format and _NAMES_FORMAT.search(error_text):
             return self._with_plainer_format()
         return None
 
-    def after(self, chat: Chat, rejection: Rejected) -> Self | None:
-        """What to try next. A server that names no field loses one at a time."""
+    def after(self, chat: Chat, rejection: BadRequest) -> Self | None:
+        """What to try next. If the error names no field, they are dropped one at a time."""
         if rejection.status not in (400, 422) or rejection.is_filtered or rejection.lacks_credit:
             return None
-        if plainer := self.without_named_field(chat, rejection.complaint):
+        if plainer := self.without_named_field(chat, rejection.error_text):
             return plainer
         if self.takes_n and chat.samples > 1:
             return replace(self, takes_n=False)
@@ -90,7 +90,7 @@ class Capabilities:
         return replace(self, response_format="json_object" if has_schema else None)
 
 
-_PLAINEST: Json = {"takes_n": False, "takes_temperature": False, "response_format": None}
+_MINIMAL: Json = {"takes_n": False, "takes_temperature": False, "response_format": None}
 
 
 class Client:
@@ -109,7 +109,7 @@ class Client:
             try:
                 payload = await self._transport.send(request)
                 break
-            except Rejected as rejection:
+            except BadRequest as rejection:
                 if rejection.is_cut_reply:
                     return [Completion(text="", is_cut=True)]
                 if rejection.is_too_long and chat.reply_tokens >= 2 * _FEWEST_REPLY_TOKENS:
@@ -119,8 +119,8 @@ class Client:
                     tried = tried.after(chat, rejection) or await self._give_up(request, rejection)
             except RetryLater as fault:
                 # Some servers reject a field with HTTP 500.
-                complaint = getattr(fault.__cause__, "complaint", "")
-                if not (plainer := tried.without_named_field(chat, complaint)):
+                error_text = getattr(fault.__cause__, "error_text", "")
+                if not (plainer := tried.without_named_field(chat, error_text)):
                     raise
                 tried = plainer
 
@@ -138,7 +138,7 @@ class Client:
         request = Request(server=self._servers[key], body=body, probe=body | {"input": ["OK"]})
         try:
             payload = await self._transport.send(request)
-        except Rejected as rejection:
+        except BadRequest as rejection:
             await self._give_up(request, rejection)
         try:
             rows = sorted(payload["data"], key=lambda row: row.get("index") or 0)
@@ -155,7 +155,7 @@ class Client:
             is_ours = ragas_llm is None
             server = OpenAiServer(self._settings, model) if is_ours else RagasLlmServer(ragas_llm)
             self._servers[key] = server
-            self._capabilities[server] = Capabilities() if is_ours else Capabilities(**_PLAINEST)
+            self._capabilities[server] = Capabilities() if is_ours else Capabilities(**_MINIMAL)
         return self._servers[key]
 
     def _chat_request(self, server: Server, chat: Chat, capabilities: Capabilities) -> Request:
@@ -166,10 +166,10 @@ class Client:
             body=body,
             response_model=chat.response_model,
             reply_tokens=chat.reply_tokens * body.get("n", 1),
-            probe=replace(capabilities, **_PLAINEST).body(probe) | self._settings.parameters,
+            probe=replace(capabilities, **_MINIMAL).body(probe) | self._settings.parameters,
         )
 
-    async def _give_up(self, request: Request, rejection: Rejected) -> NoReturn:
+    async def _give_up(self, request: Request, rejection: BadRequest) -> NoReturn:
         if rejection.is_too_long:
             raise TooLong(
                 "The trace is too long for the judge's model. Use one with a larger context."

@@ -1,7 +1,7 @@
 """What can go wrong with a request, and how to tell from the server's answer.
 
-No message quotes a trace or the server. A `complaint` holds the server's own words, in small
-letters; it may quote the trace, so it is never shown.
+No message quotes a trace or the server. An `error_text` holds the server's own words, in
+lower case; it may quote the trace, so it is never shown.
 """
 
 import re
@@ -39,26 +39,26 @@ class BadReply(Exception):
     """A reply did not pass the checks. The message completes "The reply ..."."""
 
 
-class Rejected(Exception):
+class BadRequest(Exception):
     """The server understood the request and will not serve it as it is."""
 
-    def __init__(self, status: int, complaint: str) -> None:
+    def __init__(self, status: int, error_text: str) -> None:
         super().__init__(f"HTTP {status}")
         self.status = status
-        self.complaint = complaint
+        self.error_text = error_text
         self.is_too_long = status == 413
-        self.is_filtered = bool(_FILTERED.search(complaint))
-        self.lacks_credit = lacks_credit(complaint)
+        self.is_filtered = bool(_FILTERED.search(error_text))
+        self.lacks_credit = lacks_credit(error_text)
         # OpenAI answers with HTTP 400 when reasoning has used up the room for the reply.
-        self.is_cut_reply = "output limit was reached" in complaint
+        self.is_cut_reply = "output limit was reached" in error_text
 
 
 class Unavailable(Exception):
     """A fault that may pass. The message completes "The judge ..."."""
 
-    def __init__(self, what: str, *, complaint: str = "") -> None:
+    def __init__(self, what: str, *, error_text: str = "") -> None:
         super().__init__(what)
-        self.complaint = complaint
+        self.error_text = error_text
 
 
 class Unreachable(Unavailable):
@@ -85,18 +85,18 @@ class NoCredit(RateLimited):
         super().__init__("says that the account has no credit left", float("inf"))
 
 
-def fault_of(status: int, complaint: str, retry_after: float | None) -> Rejected | Unavailable:
-    if (status == 402 and not retry_after) or (status == 429 and lacks_credit(complaint)):
+def fault_of(status: int, error_text: str, retry_after: float | None) -> BadRequest | Unavailable:
+    if (status == 402 and not retry_after) or (status == 429 and lacks_credit(error_text)):
         return NoCredit()
-    is_over_a_minutes_quota = status == 429 and "request too large" in complaint
-    if is_over_a_minutes_quota or (status in (400, 422) and _TOO_LONG.search(complaint)):
-        return Rejected(413, complaint)
+    is_over_a_minutes_quota = status == 429 and "request too large" in error_text
+    if is_over_a_minutes_quota or (status in (400, 422) and _TOO_LONG.search(error_text)):
+        return BadRequest(413, error_text)
     if status == 429 or (status in (402, 503) and retry_after):
         return RateLimited(f"is limiting requests (HTTP {status})", retry_after)
     if status >= 500 or status in (408, 409):
-        return Unavailable(f"answers with HTTP {status}", complaint=complaint)
-    return Rejected(status, complaint)
+        return Unavailable(f"answers with HTTP {status}", error_text=error_text)
+    return BadRequest(status, error_text)
 
 
-def lacks_credit(complaint: str) -> bool:
-    return bool(_NO_CREDIT.search(complaint))
+def lacks_credit(error_text: str) -> bool:
+    return bool(_NO_CREDIT.search(error_text))

@@ -51,7 +51,7 @@ class LlmJudge:
 
     async def start_batch(self) -> None:
         self._asked = {}
-        await self.budget.look()
+        await self.budget.refresh()
 
     async def end_batch(self) -> None:
         """After this, nothing is bought until the next batch starts."""

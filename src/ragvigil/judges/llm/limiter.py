@@ -8,11 +8,11 @@ from time import monotonic
 
 
 class Limiter:
-    """Halves its width when the server pushes back, and widens again with each success."""
+    """Halves the limit when the server is overloaded, and raises it with each success."""
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._width = float(most)
+        self._limit = float(most)
         self._busy = 0
         self._narrowed_at = 0.0
         self._paused_until = 0.0
@@ -33,7 +33,7 @@ class Limiter:
                 self._admit()
 
     def _admit(self) -> None:
-        while self._queue and self._busy < int(self._width):
+        while self._queue and self._busy < int(self._limit):
             turn = self._queue.popleft()
             if not turn.cancelled():
                 self._busy += 1
@@ -44,12 +44,12 @@ class Limiter:
             await asyncio.sleep(seconds)
 
     def widen(self) -> None:
-        self._width = min(self._width + 1 / self._width, self._most)
+        self._limit = min(self._limit + 1 / self._limit, self._most)
 
     def narrow(self, sent_at: float, pause: float = 0) -> None:
         """Slow down, and send nothing for `pause` seconds."""
         self._paused_until = max(self._paused_until, monotonic() + pause)
-        # Requests that were in flight together tell of one overload, not of one each.
+        # Requests that were in flight together count as one overload.
         if sent_at >= self._narrowed_at:
-            self._width = max(self._width / 2, 1)
+            self._limit = max(self._limit / 2, 1)
             self._narrowed_at = monotonic()

@@ -42,12 +42,12 @@ class Server(ABC):
 
     @abstractmethod
     async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
-        """The reply, in OpenAI's form. Raises Rejected, Unavailable or UsageError."""
+        """The reply, in OpenAI's form. Raises BadRequest, Unavailable or UsageError."""
 
     async def close(self) -> None:  # noqa: B027
         pass
 
-    def _fault(self, status: int, complaint: str, response: Any = None) -> Exception:
+    def _fault(self, status: int, error_text: str, response: Any = None) -> Exception:
         if status == 401:
             return UsageError(f"{self.name} refused the key (HTTP 401). Set {self.key_setting}.")
         if status in (404, 405) or 300 <= status < 400:
@@ -57,7 +57,7 @@ class Server(ABC):
                 f"and that {self.url_setting} is right: it often ends in /v1."
             )
         retry_after = _retry_after(getattr(response, "headers", None) or {})
-        return faults.fault_of(status, complaint[:2000].lower(), retry_after)
+        return faults.fault_of(status, error_text[:2000].lower(), retry_after)
 
 
 class OpenAiServer(Server):
@@ -123,7 +123,7 @@ class OpenAiServer(Server):
         try:
             return self._payload_of(await self._post(body))
         except openai.APIStatusError as error:
-            fault = self._fault(error.status_code, _complaint(error.body), error.response)
+            fault = self._fault(error.status_code, _error_text(error.body), error.response)
         except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
             fault = _connection_fault(error)
         raise fault  # Outside the handlers, so that it does not carry the server's words along.
@@ -138,7 +138,7 @@ class OpenAiServer(Server):
             case {"choices": list(choices)} if any(map(_is_error, choices)):
                 raise faults.BrokenOff("reports an error in place of a reply")
             case {"error": {"code": int(status)} as error} if 400 <= status < 600:
-                raise self._fault(status, _complaint(error))
+                raise self._fault(status, _error_text(error))
             case {"choices": list()} | {"data": list()}:
                 return dict(payload)
         raise faults.Unavailable("does not answer as an OpenAI-compatible server")
@@ -224,7 +224,7 @@ def _is_error(choice: object) -> bool:
     return isinstance(choice, dict) and choice.get("finish_reason") == "error"
 
 
-def _complaint(error: object) -> str:
+def _error_text(error: object) -> str:
     return " ".join(map(str, error.values())) if isinstance(error, dict) else str(error)
 
 

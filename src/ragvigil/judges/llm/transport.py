@@ -1,4 +1,4 @@
-"""The one retry layer: a request gets through, or it is known why not."""
+"""Retries and rate limits for each request, and telling a bad trace from a judge's outage."""
 
 import asyncio
 import random
@@ -12,7 +12,7 @@ from ragvigil.errors import UsageError
 from ragvigil.judgement import Usage
 from ragvigil.judges.llm import faults
 from ragvigil.judges.llm.budget import Budget
-from ragvigil.judges.llm.faults import RateLimited, Rejected, RetryLater, TimedOut, Unavailable
+from ragvigil.judges.llm.faults import BadRequest, RateLimited, RetryLater, TimedOut, Unavailable
 from ragvigil.judges.llm.limiter import Limiter
 from ragvigil.judges.llm.server import Json, Server
 from ragvigil.settings.judge import JudgeSettings
@@ -32,7 +32,7 @@ class Request:
     reply_tokens: int = 0
     """The most that the reply can take, over all its samples."""
     probe: Json
-    """The plainest body for the same model. If that fails too, the trace is not at fault."""
+    """A minimal body for the same model. If that fails too, the trace is not at fault."""
 
 
 class Transport:
@@ -51,8 +51,8 @@ class Transport:
         self._halt: RetryLater | UsageError | None = None
 
     async def send(self, request: Request) -> Json:
-        """The server's reply. Once the judge is found to be out, nothing more is sent."""
-        # Near the cap, the first request goes alone, to learn whether the model overruns.
+        """The server's reply. Once an outage is declared, nothing more is sent."""
+        # Near the cap, the first request goes alone, in case replies pass their limit.
         if self._budget.left < self._settings.max_workers * self._settings.max_reply_tokens:
             async with self._first_request:
                 if not self._replied_at:
@@ -65,11 +65,11 @@ class Transport:
         async with self._limiter.slot(is_urgent=True):
             fault = await self._probe(request, rejected_at)
         server = request.server
-        if isinstance(fault, Rejected) and fault.lacks_credit:
+        if isinstance(fault, BadRequest) and fault.lacks_credit:
             self._declare_outage(server, faults.NoCredit())
-        elif isinstance(fault, Rejected) and server in self._replied_at:
+        elif isinstance(fault, BadRequest) and server in self._replied_at:
             self._declare_outage(server, RateLimited(f"now rejects every request ({fault})", None))
-        elif isinstance(fault, Rejected):
+        elif isinstance(fault, BadRequest):
             self._halt = UsageError(
                 f"{server.name} rejects even the plainest request ({fault}). "
                 f"Check {server.model_setting}, judge.parameters and {server.key_setting}."
@@ -87,7 +87,7 @@ class Transport:
                 try:
                     return await self._attempt(request)
                 except Unavailable as fault:
-                    # A rate limit that lets others through is a queue, and uses up no retry.
+                    # While other requests succeed, a rate limit uses up no retry.
                     others_pass = self._replied_at.get(request.server, -1) > failed_at
                     failures += not (isinstance(fault, RateLimited) and others_pass)
                     await self._raise_unless_worth_retrying(request, fault, failures, failed_at)
@@ -113,8 +113,8 @@ class Transport:
             reason = f"The judge {fault} for this trace, though it serves others."
             raise RetryLater("fault", reason) from fault
 
-    async def _probe(self, request: Request, since: float) -> Rejected | Unavailable | None:
-        """What keeps the server from serving anything, if it has accepted nothing since then."""
+    async def _probe(self, request: Request, since: float) -> BadRequest | Unavailable | None:
+        """A minimal request's fault. None if it, or any request sent after `since`, succeeds."""
         server = request.server
         async with self._probing:
             if self._accepted_at.get(server, -1) > since:
@@ -123,7 +123,7 @@ class Transport:
                 await self._attempt(
                     Request(server=server, body=request.probe, reply_tokens=16, probe={})
                 )
-            except (Unavailable, Rejected) as fault:
+            except (Unavailable, BadRequest) as fault:
                 is_serving = _is_cut_reply(fault) or self._accepted_at.get(server, -1) > since
                 return None if is_serving else fault
         return None
@@ -131,7 +131,7 @@ class Transport:
     async def _attempt(self, request: Request) -> Json:
         self._stop_if_halted()
         server, size = request.server, len(orjson.dumps(request.body))
-        # No tokenizer makes more than one token of a byte.
+        # An upper bound: a byte is at most one token.
         most = size + request.reply_tokens + self._overrun
         if most > max(self._settings.daily_tokens or most, _LARGE_REQUEST_TOKENS):
             raise RetryLater("fault", "This trace alone could pass judge.daily_tokens. Raise that.")
@@ -143,7 +143,7 @@ class Transport:
             charge.tokens = most
             try:
                 payload = await self._send_in_time(request)
-            except (Unavailable, Rejected, UsageError) as fault:
+            except (Unavailable, BadRequest, UsageError) as fault:
                 may_be_charged = isinstance(fault, faults.BrokenOff) or _is_cut_reply(fault)
                 charge.tokens = most if may_be_charged else 0
                 self._react_to(fault, sent_at)
@@ -220,4 +220,4 @@ def retry_delay(fault: Unavailable, failures: int) -> float:
 
 
 def _is_cut_reply(fault: Exception) -> bool:
-    return isinstance(fault, Rejected) and fault.is_cut_reply
+    return isinstance(fault, BadRequest) and fault.is_cut_reply
