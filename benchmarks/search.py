@@ -40,7 +40,14 @@ def timed(api: httpx.Client, name: str, path: str, parameters: dict) -> list[obj
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     count = len(found.get("traces", [found]))
     is_whole = count == 20 or not found.get("cursor")
-    return [name, count, "yes" if is_whole else "no", f"{wall:.2f}", f"{cpu:.2f}", verdict(wall < 1)]
+    return [
+        name,
+        count,
+        "yes" if is_whole else "no",
+        f"{wall:.2f}",
+        f"{cpu:.2f}",
+        verdict(wall < 1),
+    ]
 
 
 def wait_for_the_index() -> float:
@@ -58,7 +65,10 @@ def main(count: str = "1000000") -> None:
     settings = Settings(segments=SEGMENTS, dashboard={"port": 0})
     with tempfile.TemporaryDirectory() as output:
         fill(output, traffic, int(count), HISTORY)
-        with serving(settings, output) as url, httpx.Client(base_url=f"{url}/api", timeout=60) as api:
+        with (
+            serving(settings, output) as url,
+            httpx.Client(base_url=f"{url}/api", timeout=60) as api,
+        ):
             rows = [timed(api, "The first, with no index yet", "search", {"text": "zebra"})]
             indexing = wait_for_the_index()
             rows += [timed(api, name, *asked) for name, asked in requests(traffic).items()]

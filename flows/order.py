@@ -33,6 +33,8 @@ def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     summary = attempt(tasks.expire, summary, spec, ledger)
     summary = attempt(tasks.alert, summary, spec, ledger, coverage, usage)
     summary = attempt(tasks.report, summary, spec, ledger)
+    if spec.settings.write_back.is_on:
+        summary = attempt(tasks.write_back, summary, spec, ledger)
     summary.raise_for_failure()
     return summary
 
@@ -54,6 +56,8 @@ def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
 
     summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.usage)
     summary = attempt(tasks.report, summary, spec, ledger)
+    if spec.settings.write_back.is_on:
+        summary = attempt(tasks.write_back, summary, spec, ledger)
     summary.raise_for_failure()
     return summary
 

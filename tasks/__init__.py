@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         report,
         score,
         validate,
+        write_back,
     )
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "score",
     "validate",
     "without_prefect",
+    "write_back",
 ]
 
 _module = ContextVar("module", default="ragvigil.tasks.steps")

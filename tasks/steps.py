@@ -52,6 +52,15 @@ def report(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
     return publish_artifact(summary)
 
 
+@private_task
+def write_back(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """Send new scores to the tracing tools."""
+    written = steps.write_back(summary, spec, ledger)
+    for note in written.notes[len(summary.notes) :]:
+        get_run_logger().warning(note)
+    return written
+
+
 def _emit_event(event: dict[str, Any]) -> None:
     """Posted and awaited: Prefect's own `emit_event` only queues, and would hide a failure."""
     with get_client(sync_client=True) as client:

@@ -118,6 +118,17 @@ def test_text_on_request_is_inert_and_is_not_kept(hooks):
     assert "MARKER" not in repr([monitor.state, monitor.rows, monitor.active, events])
 
 
+def test_a_message_links_its_traces_to_the_tracing_tool(hooks):
+    hook = hooks()
+    linked = {"trace_url": "https://tool.example/t/{trace_id}"}
+    monitor = Monitor(settings_with(BELOW, webhook=hook.url).model_copy(update=linked))
+    run(monitor, traces([0] * 20, trace_id="<!here> a/b#2"))
+    [message] = hook.received
+    url = "https://tool.example/t/%3C%21here%3E%20a%2Fb"
+    assert message["alerts"][0]["diagnosis"]["worst"][0]["url"] == url
+    assert url in message["text"].splitlines()
+
+
 def test_segment_values_and_trace_ids_are_inert(hooks):
     hook = hooks()
     monitor = Monitor(settings_with(BELOW, segments=[TENANT], webhook=hook.url))

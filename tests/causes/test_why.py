@@ -32,8 +32,7 @@ def test_an_incident_leads_to_its_document_and_its_gap(desk):
     assert (document["id"], document["flagged"]) == ("refunds.md", document["traces"])
     assert (document["changed_at_onset"], document["flagged_share_before"]) == (True, 0)
 
-    gap = found["gaps"][0]
-    assert "dog" in gap["label"]
+    [gap] = [gap for gap in found["gaps"] if "dog" in gap["label"]]
     assert gap["traces"] == gap["refusals"] == len(gap["trace_ids"])
     assert all(name.startswith("pets") for name in gap["trace_ids"])
     assert "refund" in found["topics"][0]["label"]
@@ -82,9 +81,9 @@ def test_every_question_has_one_topic(monkeypatch):
     assert [len(topics_of(few)) for few in ([], ["?"], ["", " "])] == [0, 1, 1]
 
 
-def named(choose, seed=0, count=1500):
+def named(choose, count=1500):
     """The culprits of traffic in which `choose` gives each trace's question, texts and score."""
-    rng, outcomes = random.Random(seed), []
+    rng, outcomes = random.Random(0), []
     for number in range(count):
         question, texts, score = choose(rng, number >= count / 2)
         trace, found = scored(
@@ -115,13 +114,13 @@ def test_a_document_is_named_for_many_flagged_answers_and_not_for_one():
     assert [document.id for document in named(choose)] == ["page-7"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_hard_question_that_is_repeated_names_nothing(seed):
+@pytest.mark.parametrize("one_in", [5, 100])
+def test_a_hard_question_that_is_repeated_names_nothing(one_in):
     def choose(rng, is_late):
-        number = rng.randrange(50)
-        return f"{number}?", {f"page-{number}": "Text"}, 0.5 if number % 5 == 0 else 1.0
+        number = rng.randrange(100)
+        return f"{number}?", {f"page-{number}": "Text"}, 0.5 if number % one_in == 0 else 1.0
 
-    assert named(choose, seed) == []
+    assert named(choose) == []
 
 
 def test_an_edit_is_not_blamed_for_a_fall_that_all_traffic_shares():

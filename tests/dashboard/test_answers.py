@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from ragvigil.dashboard.markdown import tree_of
 from ragvigil.judges.evidence import Claim
-from ragvigil.store import retention
+from ragvigil.store import erasing
 from ragvigil.trace import Message
 from tests.causes.traffic import help_desk
 from tests.dashboard.stores import (
@@ -169,7 +169,7 @@ def test_labels_leave_the_page_with_the_text(tmp_path):
     store = help_desk(tmp_path)
     store.publish()
     assert "dog" in content(store)["causes"]["gaps"][0]["label"]
-    retention.remove_text(store.tables, NOW + HOUR)
+    erasing.remove_text(store.tables, NOW + HOUR)
     store.publish()
     assert b"dog" not in orjson.dumps(content(store))
 

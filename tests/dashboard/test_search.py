@@ -8,7 +8,7 @@ import pytest
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.search import Index, Query
 from ragvigil.analysis.selection import Selection
-from ragvigil.store import retention
+from ragvigil.store import erasing
 from tests.dashboard.stores import HOUR, NOW, Store, scored, served
 
 WORDS = ["Depot", "parking", "Écoles", "退款政策", "100%", "a_b", "(x", "'--"]
@@ -72,7 +72,7 @@ def test_it_finds_each_match_once(tmp_path, monkeypatch, seconds):
         expected = [trace.trace_id for trace, found in stored if fits(query, trace, found)]
         assert sorted(all_pages(index, store, query)) == sorted(expected), query
 
-    retention.remove_text(store.tables, NOW + HOUR)
+    erasing.remove_text(store.tables, NOW + HOUR)
     assert all_pages(index, store, Query(text="depot")) == []
 
 

@@ -8,13 +8,14 @@ from tests.support.servers import free_port
 
 KEY_ID, SECRET = "test-key", "test-secret-MARKER-0f3a"
 _OF_CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_")
+_OF_TOOLS = ("LANGFUSE_", "MLFLOW_", "PHOENIX_")
 
 
 def isolate():
     """Returns the port at which an S3 server is then expected."""
     for name in list(os.environ):
         if name.startswith(
-            (*_OF_CLOUDS, "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")
+            (*_OF_CLOUDS, *_OF_TOOLS, "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")
         ):
             del os.environ[name]
     port = free_port()

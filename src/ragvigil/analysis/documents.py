@@ -21,6 +21,7 @@ FALSE_DISCOVERIES = 0.05
 LEAST_FLAGGED = 3
 LEAST_RISE = (0.2, 0.1)
 """In the flagged share, and in the share of claims unsupported. Less is no reason to look."""
+_FLAGGED, _UNSUPPORTED = range(2)
 _OUTLIERS = 0.02
 _ONSET_SLACK = timedelta(hours=6)
 
@@ -117,13 +118,19 @@ def _sums(traces: Sequence[Outcome]) -> Floats:
 
 
 def _against_other_documents(retrieving: list[list[Outcome]]) -> Floats:
-    """By how often answers are flagged, or by how badly. A repeated answer is bad only once."""
+    """The two results of `_tail`, by how often answers are flagged or by how badly.
+
+    An answer that is repeated word for word may be one slip of the judge, so it takes several.
+    """
     traces = [(row, each) for row, of in enumerate(retrieving) for each in of]
-    distinct = list({(row, each.answer): (row, each) for row, each in traces}.values())
-    often = _tail(traces, 0)
-    badly = _tail(distinct, 1)
-    badly[:, np.bincount([row for row, _ in distinct]) < LEAST_FLAGGED] = 1
+    distinct = list(
+        {(row, each.question, each.answer): (row, each) for row, each in traces}.values()
+    )
+    often, badly = _tail(traces, _FLAGGED), _tail(distinct, _UNSUPPORTED)
     p_values: Floats = np.minimum(2 * np.minimum(often, badly), 1)
+    flagged = {(row, each.question, each.answer) for row, each in traces if each.is_flagged}
+    counts = np.bincount(np.array([row for row, *_ in flagged], int), minlength=len(retrieving))
+    p_values[0, counts < LEAST_FLAGGED] = 1
     return p_values
 
 
@@ -147,6 +154,9 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
         counts, totals = (weight * np.bincount(clusters, terms[:, part]) for part in (0, 1))
         level, correlation = _usual(counts, totals)
         worth = counts / (1 + (counts - 1).clip(0) * correlation)
+        if measure == _UNSUPPORTED:
+            # Real shares have a long tail: a cluster is at most as rare as being the worst of all.
+            worth = np.minimum(worth, np.log(len(counts) + 1) / -np.log(level))
         owners = [row for row, _ in numbers]
         count, total = np.bincount(owners, worth), np.bincount(owners, worth * totals / counts)
         tail = betainc(total.clip(1e-9), count - total + 1, level)

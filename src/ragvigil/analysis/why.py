@@ -177,7 +177,7 @@ def _topics_and_gaps(
     pairs = list(zip(summaries, coverages, strict=True))
     gaps = [_gap(summary, found, scale) for summary, found in pairs if found.is_gap(usual)]
     level = _flagged_share(in_period) or 0
-    pairs.sort(key=lambda pair: -_excess(pair[1].traces, level))
+    pairs.sort(key=lambda pair: (len(pair[1].traces) < 3, -_excess(pair[1].traces, level)))
     return (
         [summary for summary, _ in pairs],
         sorted(gaps, key=lambda gap: -gap.unanswered),

@@ -63,7 +63,7 @@ def _print(found: "Why") -> None:
             say()
 
     if found.traces:
-        say(plain(f"{found.traces:,} traces, {_share(found.flagged_share)} flagged.", "bold"))
+        say(plain(f"{found.traces:,} traces. Flagged: {_share(found.flagged_share)}.", "bold"))
         say()
         section(
             "Documents",
@@ -101,7 +101,7 @@ def _print(found: "Why") -> None:
 
 
 def _share(share: float | None) -> str:
-    return "none" if share is None else f"{share:.0%}"
+    return "no score" if share is None else f"{share:.0%}"
 
 
 def _change(document: "Document") -> str:

@@ -30,7 +30,9 @@ def card_of(row: Row, judgements: Iterable[Judgement], settings: Settings, room:
         "trace_id": cut(row["trace_id"]),
         "url": settings.url_of_trace(row["trace_id"]),
         "timestamp": row["timestamp"],
-        "segments": {name: cut(str(value)) for name, value in segments.items() if value is not None},
+        "segments": {
+            name: cut(str(value)) for name, value in segments.items() if value is not None
+        },
         "has_text": row["response"] is not None,
         "judgements": [_judgement(each, settings, cutter) for each in judged],
     }

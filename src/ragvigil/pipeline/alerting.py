@@ -34,7 +34,7 @@ def record_and_send(
         is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
         if is_mistake and not ledger.tables.exist():
             return summary  # A mistyped first command leaves no tables, and wakes nobody.
-        summary = _until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
+        summary = until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
     except RagvigilError as error:
         if spec.notifies:
             facts = _facts(summary.with_failure(error), coverage, spec, State())
@@ -59,7 +59,7 @@ def alert_without_tables(
 
 
 @guarded
-def _until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
+def until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
     # A race is lost only to a run that made progress, so this ends.
     while True:
         ledger.catch_up()
@@ -126,7 +126,7 @@ def _send(summary: RunSummary, spec: RunSpec, ledger: Ledger, emit_event: EmitEv
 
     try:
         if delivery.sent:
-            _until_committed(ledger, mark_delivered)
+            until_committed(ledger, mark_delivered)
     except RagvigilError as error:
         return summary.with_failure(error)
     return summary

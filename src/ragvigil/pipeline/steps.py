@@ -28,6 +28,7 @@ from ragvigil.store import erasing
 from ragvigil.store.files import storage_errors
 from ragvigil.store.ledger import Ledger
 from ragvigil.trace import Trace
+from ragvigil.write_back import send_scores
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +137,24 @@ def report(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
         remember_default_output(spec.settings)
         page = dashboard.publish(ledger.tables, spec.settings, spec.clock())
     return evolve(summary, dashboard=page)
+
+
+@guarded
+def write_back(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    """Send new scores to the tracing tools. Send first and commit after, as with messages."""
+    if not ledger.tables.exist():
+        return summary
+    progress = send_scores(ledger.state.written_back, ledger.tables, spec.settings, spec.clock())
+
+    def record() -> None:
+        known = ledger.state.written_back
+        # An overlapping run may have got further.
+        reached = {tool: max(at, known.get(tool, at)) for tool, at in progress.positions.items()}
+        if known != known | reached:
+            ledger.commit(ledger.state.but(written_back=known | reached), spec.clock())
+
+    alerting.until_committed(ledger, record)
+    return summary.with_notes(*progress.notes)
 
 
 def _in_source_now(spec: RunSpec, ledger: Ledger) -> Iterator[Sequence[Trace]]:

@@ -13,6 +13,7 @@ from ragvigil.settings.alerts import AlertSettings
 from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.sources import SourceSettings
+from ragvigil.settings.write_back import WriteBackSettings
 from ragvigil.trace import id_at_source
 
 _BUCKET = re.compile(r"(s3|gs|az)://[\w.-]+(/|$)")
@@ -41,6 +42,7 @@ class Settings(SourceSettings, ScoringSettings):
 
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
+    write_back: WriteBackSettings = WriteBackSettings()
 
     @field_validator("source", "output", "golden", mode="before")
     @classmethod

@@ -37,6 +37,8 @@ class State(BaseModel):
     waiting_for_spans: int = 0
     alerts: dict[str, Any] = {}
     """Detectors and unsent messages."""
+    written_back: dict[str, tuple[int, str]] = {}
+    """For each tracing tool, the batch and key of the last trace that it was sent."""
     judges: dict[str, str] = {}
     """The judge of each metric at the last run, to notice a change."""
     fields: dict[str, Any] | None = None

@@ -1,0 +1,113 @@
+"""Langfuse, and the patience that all tools get. Its server needs containers, so this one is a
+stand-in, and its requests are held against the schema that Langfuse's own client ships."""
+
+import json
+from base64 import b64encode
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
+
+import pytest
+
+from ragvigil.settings import load_settings
+from ragvigil.write_back import send_scores
+from tests.dashboard.stores import HOUR, NOW, Store, scored
+from tests.support.commands import BAD, record, rows, run, shell, write_records
+from tests.support.servers import serving_http
+from tests.write_back.tools import PYTHON
+
+SECRET = "sk-lf-MARKER"
+# The client's models allow unknown keys, so each request must also come back from them unchanged.
+CHECK = """
+import json, sys
+from langfuse.api.core.pydantic_utilities import parse_obj_as
+from langfuse.api.scores import CreateScoresRequest
+
+sent = json.load(sys.stdin)
+for body, score in zip(sent, parse_obj_as(CreateScoresRequest, sent), strict=True):
+    assert not score.model_extra, score.model_extra
+    assert score.dict().keys() == body.keys() and score.timestamp.tzinfo
+    assert score.data_type.name == "NUMERIC"
+"""
+
+
+@pytest.fixture
+def langfuse(monkeypatch):
+    server = SimpleNamespace(scores=[], status=lambda body: 202)
+    password = b64encode(f"pk-lf-1:{SECRET}".encode()).decode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            asked = self.path, self.headers["Authorization"]
+            is_right = asked == ("/api/public/scores", f"Basic {password}")
+            if (status := server.status(body) if is_right else 401) < 300:
+                server.scores += body if isinstance(body, list) else [body]
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *args):
+            pass
+
+    with serving_http(Handler) as url:
+        monkeypatch.setenv("RAGVIGIL_WRITE_BACK__LANGFUSE", url)
+        monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk-lf-1")
+        monkeypatch.setenv("RAGVIGIL_WRITE_BACK__LANGFUSE_SECRET_KEY", SECRET)
+        yield server
+
+
+def send(store, positions=None, now=NOW):
+    return send_scores(positions or {}, store.tables, load_settings(), now)
+
+
+def test_scores_wait_through_an_outage_and_go_once(langfuse, tmp_path):
+    place = tmp_path / "traces.jsonl", "--output", tmp_path / "output"
+    write_records(place[0], [record(1), record(2, BAD)])
+    langfuse.status = lambda body: 503
+    assert (
+        "write_back.langfuse did not take all scores: it answered HTTP 503"
+        in run(*place)["notes"][-1]
+    )
+
+    langfuse.status = lambda body: 202
+    assert run(*place)["notes"] == run(*place)["notes"] == []
+    stored = [row for row in rows(place[2], "judgements") if row["status"] == "scored"]
+    assert sorted((s["traceId"], s["name"], s["value"]) for s in langfuse.scores) == sorted(
+        (row["trace_id"], row["metric"], row["score"]) for row in stored
+    )
+    assert any("free soup" in score["comment"] for score in langfuse.scores)
+    assert SECRET not in str(rows(place[2], "runs"))
+
+
+@pytest.mark.skipif(not PYTHON.exists(), reason="Langfuse's client is not installed")
+def test_requests_fit_the_published_schema(langfuse, tmp_path):
+    send(Store(tmp_path).add([scored(0.5, trace_id="chat#2")]))
+    assert [score["traceId"] for score in langfuse.scores] == ["chat"]
+    done = shell(PYTHON, "-c", CHECK, input=json.dumps(langfuse.scores))
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_fault_half_way_loses_nothing_and_repeats_only_ids(langfuse, tmp_path, monkeypatch):
+    monkeypatch.setattr("ragvigil.write_back.sending._REQUESTS_IN_A_ROUND", 2)
+    store = Store(tmp_path).add([scored(0.5, trace_id=f"t{n}") for n in range(100)])
+    langfuse.status = lambda body: 429 if len(langfuse.scores) >= 60 else 202
+    progress = send(store)
+    langfuse.status = lambda body: 202
+    assert send(store, progress.positions).notes == []
+    assert len({(score["id"], score["timestamp"]) for score in langfuse.scores}) == 100
+    assert len(langfuse.scores) == 120
+
+
+def test_an_older_server_gets_single_scores_and_a_bad_one_holds_up_none(langfuse, tmp_path):
+    store = Store(tmp_path).add([scored(0.5, trace_id=f"t{n}") for n in range(30)])
+    langfuse.status = lambda body: 400
+    progress = send(store)
+    assert "it rejected every request" in progress.notes[0]
+    langfuse.status = lambda body: 400 if isinstance(body, list) or body["traceId"] == "t7" else 200
+    progress = send(store, progress.positions)
+    assert (len(langfuse.scores), send(store, progress.positions).notes) == (29, [])
+
+
+def test_a_new_tool_starts_within_the_lookback(langfuse, tmp_path):
+    store = Store(tmp_path).add([scored(0.1)], NOW - 200 * HOUR).add([scored(0.2)])
+    send(store)
+    assert [score["value"] for score in langfuse.scores] == [0.2]
