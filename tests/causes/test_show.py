@@ -72,7 +72,7 @@ def test_a_trace_without_its_text_keeps_its_scores_and_documents(tmp_path):
     store = Store(tmp_path).add([scored(0.5, trace_id="old", context_ids=["hours.md", None])])
     erasing.remove_text(store.tables, NOW + HOUR)
     text = cli("show", "old", "--output", tmp_path).stdout
-    assert all(part in text for part in ("Not kept.", "hours.md", "faithfulness 0.50"))
+    assert all(part in text for part in ("removed by", "hours.md", "faithfulness 0.50"))
 
 
 @pytest.mark.parametrize(

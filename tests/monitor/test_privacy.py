@@ -1,14 +1,20 @@
-"""Trace text and secrets stay out of Prefect, and a default run connects to nothing else."""
+"""Where text and secrets go: not to Prefect, and to no server but their own.
+
+tests/privacy searches the files of an output under each of the privacy settings.
+"""
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.sources import exports
 from tests.support.commands import BAD, RAGVIGIL, record, rows, run, shell, trace_ids, write_records
+from tests.support.markers import files_with, sent
 from tests.support.servers import relay
 from tests.support.stand_in import StandIn, error
 from tests.support.webhook import webhook
@@ -42,6 +48,26 @@ def test_prefect_holds_no_trace_text_and_no_secret(prefect, configure, s3):
     assert hook.messages
     said = [refused, done, hook.messages, rows("out", "runs"), rows("out", "alerts")]
     assert MARKER not in str(said)
+
+
+def test_each_key_goes_to_its_own_server_and_no_secret_is_stored(configure, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"sk-{MARKER}-judge")
+    monkeypatch.setenv("RAGVIGIL_JUDGE__EMBEDDING_API_KEY", f"sk-{MARKER}-embedder")
+    metadata = {"attributes.http.url": f"https://llm.example/v1?token={MARKER}-query", "tier": "a"}
+    spans = [row | {"metadata": metadata} for row in exports.langfuse(exports.rag_call())]
+    write_records("traces/a.jsonl", spans)
+
+    with StandIn() as judge, StandIn() as embedder:
+        configure(
+            JUDGE.format(judge.base_url).replace("faithfulness", "answer_relevancy")
+            + f'embedding_model = "stand-in"\nembedding_base_url = "{embedder.base_url}"'
+        )
+        assert run()["scored"] == 1
+
+    assert json.loads(rows("out", "scores")[0]["metadata"]) == {"tier": "a"}
+    assert files_with(MARKER) == []
+    assert set(re.findall(f"{MARKER}-(\\w+)", sent(judge))) == {"judge"}
+    assert set(re.findall(f"{MARKER}-(\\w+)", sent(embedder))) == {"embedder"}
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")

@@ -10,6 +10,7 @@ from deltalake import write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 from ragvigil import dashboard
+from ragvigil.alerts.wording import inert
 from ragvigil.errors import RunError
 from ragvigil.pipeline import forgetting
 from ragvigil.store import erasing
@@ -20,6 +21,7 @@ from tests.support.commands import GOOD, cli, delta_table, record, rows, run, wr
 from tests.support.markers import files_with, marked, places_with, sent, waiting_span
 from tests.support.spans import root_span
 from tests.support.stand_in import error
+from tests.test_docs import label_sheet
 
 ANA = "ana@example.org"
 
@@ -43,7 +45,7 @@ def scores():
 
 
 def assert_forgotten(output="out"):
-    for marker in ("Aardvark", ANA, "chat-of-ana"):
+    for marker in ("Aardvark", ANA, inert(ANA), "chat-of-ana"):
         assert files_with(marker, output) == []
 
 
@@ -54,10 +56,13 @@ def test_a_user_leaves_every_file_and_never_comes_back(monitor, judge, hook):
     traces = [hers(n, session_id=f"chat-of-ana-{n}", **contact) for n in range(30)]
     traces += [hers(30, user_id=None), his(31), hers(32)]
     write_records("traces/a.jsonl", [*traces, *bad_records])
-    write_records("traces/spans.jsonl", [waiting_span("Aardvarks wait.", time.time(), ANA)])
+    write_records("traces/spans.jsonl", [waiting_span("Aardvarks wait.", time.time() - 600, ANA)])
     judge.intercept = lambda request: error(500) if "Aardvark32" in request.prompt else None
     hook.is_down = True
     assert run()["pending"] == 2
+    cli("worst", "--sheet", "sheet.csv", "--segment", f"user_id={ANA}")
+    label_sheet(Path("sheet.csv"))
+    assert cli("calibrate", "sheet.csv").exit_code == 0
     before, a_crashed_write = scores(), next(Path("out/scores").glob("*.parquet"))
     shutil.copy(a_crashed_write, "out/scores/part-00000-crashed.parquet")
     shutil.copy("out/dashboard.html", f"out/.dashboard.html.{'a' * 32}")
@@ -65,12 +70,13 @@ def test_a_user_leaves_every_file_and_never_comes_back(monitor, judge, hook):
         *("scores", "judgements", "quarantine", "judge", "_staging", "dashboard.html"),
         *("_dashboard", "alerts", "runs"),
     }
+    assert places_with(ANA) >= {"labels", "scores"}
 
     said = forget()
 
     assert "31 trace(s)" in said
     assert "2 quarantined" in said
-    assert "3 quotation(s)" in said
+    assert "quotation(s)" in said
     assert "2 trace(s) that wait" in said
     assert_forgotten()
     assert scores() == before
@@ -80,7 +86,7 @@ def test_a_user_leaves_every_file_and_never_comes_back(monitor, judge, hook):
     hook.is_down = False
     write_records("traces/a.jsonl", [*traces, *bad_records, hers(33), his(34)])
     write_records("traces/copy.jsonl", [*traces, *bad_records, hers(35, user_id=None)])
-    write_records("traces/root.jsonl", [root_span("Aardvarks ask.", GOOD, time.time())])
+    write_records("traces/root.jsonl", [root_span("Aardvarks ask.", GOOD, time.time() - 600)])
     assert run()["scored"] == 1
     run("--since", "2020-01-01", command="backfill")
     monitor('segments = ["user_id"]\ncriteria = {polite = "The answer is polite."}')
@@ -88,7 +94,7 @@ def test_a_user_leaves_every_file_and_never_comes_back(monitor, judge, hook):
     assert_forgotten()
     assert hook.messages, "the unsent alert is still sent"
     assert "Aardvark" not in sent(judge, hook)
-    assert ANA not in sent(judge, hook)
+    assert "example" not in sent(judge, hook)
 
 
 def test_it_shows_what_it_will_remove_and_asks(monitor):

@@ -18,6 +18,7 @@ from tests.support.stand_in import error
 
 ADDRESS = "aardvark@example.org"
 NO_TEXT, REDACT = "keep_text = false", "redact = true"
+EARLIER = time.time() - 600  # A trace that has only just ended would wait for more spans.
 
 
 def write_everything(marker):
@@ -27,7 +28,7 @@ def write_everything(marker):
     pending = marked(30, marker, response=f"Later, {marker} said.", **ids)
     bad = [marked(31, marker, response="", **ids), json.dumps(marked(32, marker, **ids))[:-1]]
     write_records("traces/a.jsonl", [*traces, pending, *bad])
-    write_records("traces/spans.jsonl", [waiting_span(f"{GOOD} Ask {marker}", time.time(), marker)])
+    write_records("traces/spans.jsonl", [waiting_span(f"{GOOD} Ask {marker}", EARLIER, marker)])
 
 
 def fail_on_later(request):
@@ -45,7 +46,7 @@ def test_no_marker_is_stored_and_waiting_traces_are_read_again(monitor, judge, h
     assert files_with("aardvark") == []
 
     judge.intercept, hook.is_down = lambda request: None, False
-    write_records("traces/root.jsonl", [root_span("When does it open?", GOOD, time.time())])
+    write_records("traces/root.jsonl", [root_span("When does it open?", GOOD, EARLIER)])
     second = run()
     assert (second["scored"], second["pending"], second["quarantined"]) == (2, 0, 0)
     assert files_with("aardvark") == []
@@ -68,12 +69,12 @@ def test_no_marker_is_stored_and_waiting_traces_are_read_again(monitor, judge, h
 def test_a_waiting_trace_that_leaves_the_source_is_quarantined(monitor, judge):
     monitor(privacy=NO_TEXT)
     write_records("traces/a.jsonl", [record(0, "Later, perhaps."), record(1)])
-    write_records("traces/spans.jsonl", [retrieval_span(GOOD, time.time())])
+    write_records("traces/spans.jsonl", [retrieval_span(GOOD, EARLIER)])
     judge.intercept = fail_on_later
     run()
     Path("traces/spans.jsonl").unlink()
     write_records("traces/a.jsonl", [record(1), record(2), record(3)])
-    write_records("traces/root.jsonl", [root_span("When does it open?", GOOD, time.time())])
+    write_records("traces/root.jsonl", [root_span("When does it open?", GOOD, EARLIER)])
 
     summary = run()
 
@@ -86,8 +87,8 @@ def test_pending_traces_of_every_kind_are_found_again(monitor, judge):
     later = "Later, perhaps."
     timed, anonymous = record(0, later, timestamp="2026-01-05"), record(1, later, trace_id=None)
     write_records("traces/a.jsonl", [timed, anonymous, anonymous, record(2)])
-    write_records("traces/b.jsonl", [retrieval_span(GOOD, time.time() - 600)])
-    write_records("traces/c.jsonl", [root_span("When does it open?", later, time.time() - 600)])
+    write_records("traces/b.jsonl", [retrieval_span(GOOD, EARLIER)])
+    write_records("traces/c.jsonl", [root_span("When does it open?", later, EARLIER)])
     age("traces/a.jsonl", days=2)
     judge.intercept = fail_on_later
     assert run()["pending"] == 4
@@ -183,3 +184,4 @@ def test_the_judge_gets_redacted_text_from_every_command(monitor, judge):
 
     assert "EMAIL_101" in sent(judge)
     assert [word for word in ("aardvark", "depot") if word in sent(judge)] == []
+    assert files_with("de+pot") == []

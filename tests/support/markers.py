@@ -58,8 +58,11 @@ def places_with(marker, output="out"):
 
 def sent(*receivers):
     """All that stand-in judges and webhooks were sent, as one text."""
-    bodies = [getattr(r, "messages", None) or getattr(r, "requests", []) for r in receivers]
-    return str([[vars(each) if hasattr(each, "body") else each for each in of] for of in bodies])
+    requests = [request for each in receivers for request in getattr(each, "requests", ())]
+    messages = [getattr(each, "messages", ()) for each in receivers]
+    return str(
+        [(str(request.headers), request.path, request.body) for request in requests] + messages
+    )
 
 
 def _unpacked(data):

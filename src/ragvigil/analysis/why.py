@@ -14,6 +14,7 @@ from ragvigil.analysis.outcomes import Outcome, keep_one_judge, read_outcomes
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
 from ragvigil.analysis.topics import MOST_CLUSTERED, topics_of
+from ragvigil.store.schemas import WHY_NO_TEXT
 
 LEAST_PAST = timedelta(days=7)
 LEAST_TREND_Z = 3
@@ -99,7 +100,7 @@ def find_why(scores: Scores, selection: Selection, limits: Limits = IN_FULL) -> 
             (scale > 1, f"Topics and gaps are estimated from {sample.format(len(asked_during))}."),
             (rated, f"For the gaps, the local judge rated the contexts of {rated} traces."),
             (replaced > len(documents), f"The text of {replaced:,} documents changed."),
-            (with_text < len(during), "Traces whose text is not kept have no topic."),
+            (with_text < len(during), f"Some have no topic: their text was {WHY_NO_TEXT}."),
             (by_other_judges, f"{by_other_judges:,} scores of other judges are left out."),
             (_flagged_share(during) is None, "No trace has a faithfulness, so none is flagged."),
         )

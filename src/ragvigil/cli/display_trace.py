@@ -10,6 +10,7 @@ from ragvigil.analysis.lookup import Found, document_ids
 from ragvigil.cli.display import console, plain, say
 from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
+from ragvigil.store.schemas import WHY_NO_TEXT
 
 _OTHERS_NAMED = 5
 _FACTS = ("model", "session_id", "user_id", "latency_ms", "feedback_thumb", "feedback_rating")
@@ -45,7 +46,7 @@ def _texts(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     contexts = row["retrieved_contexts"]
     ids = document_ids(contexts, row["context_ids"])
     if not row["has_text"]:
-        yield "Text", "Not kept."
+        yield "Text", f"It was {WHY_NO_TEXT}."
         if ids:
             yield "Documents", "\n".join(ids)
         return

@@ -62,6 +62,8 @@ def worst(
     from ragvigil.cli.display import print_json, say
     from ragvigil.cli.display_results import print_worst
     from ragvigil.settings import load_settings
+    from ragvigil.store.erasing import count_without_text
+    from ragvigil.store.schemas import WHY_NO_TEXT
     from ragvigil.trace import SAMPLE_FIELDS
 
     if regression_set and (jsonl or sheet):
@@ -72,6 +74,8 @@ def worst(
     metrics = scores.metrics
     if metric not in (None, *metrics):
         raise UsageError(f"The tables have no {metric}. Give one of: {', '.join(metrics)}.")
+    if (jsonl or sheet or regression_set) and (missing := count_without_text(scores.tables, where)):
+        click.echo(f"{missing:,} traces are left out: their text was {WHY_NO_TEXT}.", err=True)
     if sheet:
         _write_sheet(sheet, scores, selection, limit)
         return

@@ -175,6 +175,7 @@ def _run_row(summary: RunSummary, coverage: Coverage, spec: RunSpec) -> dict[str
         "objects_left": summary.objects_left,
         "newest_arrival": coverage.newest_arrival,
         **dataclasses.asdict(summary.usage),
-        "settings": spec.settings.model_dump_json(),
+        # A pattern to redact may be a name, spelled out.
+        "settings": spec.settings.model_dump_json(exclude={"privacy": {"patterns"}}),
         "format_version": FORMAT_VERSION,
     }

@@ -12,10 +12,10 @@ from ragvigil.alerts.detect.sessions import MOST_TURNS
 from ragvigil.analysis.segments import is_candidate, is_safe
 from ragvigil.store.erasing import HAS_TEXT
 from ragvigil.store.forgotten import Forgotten, Kind, pseudonym, turn_id
+from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row, as_json
 from ragvigil.store.schemas import segment_columns
-from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Ids, Trace
 
@@ -42,7 +42,9 @@ class Belongings:
         return [row["trace_key"] for row in (*self.traces, *self.later_turns)]
 
 
-def find(tables: Tables, state: State, kind: Kind, id_: str) -> Belongings:
+def find(ledger: Ledger, kind: Kind, id_: str) -> Belongings:
+    """Pending traces go first, so what they led to is then known by the ledger's record alone."""
+    tables, state, recorded = ledger.tables, ledger.state, ledger.forgotten
     found = Belongings(ids=[(kind, id_)])
     named = Forgotten().with_ids(found.ids)
     found.traces = [row for row in _rows(tables, _may_name(kind, id_)) if named.has_ids(_ids(row))]
@@ -50,12 +52,13 @@ def find(tables: Tables, state: State, kind: Kind, id_: str) -> Belongings:
 
     if kind == "user":
         sessions = _own_sessions(tables, found.traces, pending)
+        sessions.update(_recorded_sessions(tables, recorded))
         found.ids += [("own session", session) for session in sessions]
-        keys = [row["trace_key"] for row in found.traces]
-        found.traces += _rows(tables, is_in("session_id", sessions) & ~is_in("trace_key", keys))
+        unnamed = pc.field("user_id").is_null() & ~is_in("trace_key", found.keys)
+        found.traces += _rows(tables, is_in("session_id", sessions) & unnamed)
     if kind == "trace":
         found.ids += [("turn", turn) for turn in _turns(tables, found.traces, pending)]
-        found.later_turns = list(_later_turns(tables, found))
+        found.later_turns = list(_later_turns(tables, found, recorded))
     found.quarantined = set(_quarantined(tables, Forgotten().with_ids(found.ids)))
     found.segment_values = _drop_personal_segments(tables, found.traces, id_)
     return found
@@ -95,6 +98,13 @@ def _own_sessions(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[
     return {session for session in sessions if turns[session] <= MOST_TURNS}
 
 
+def _recorded_sessions(tables: Tables, recorded: Forgotten) -> Iterator[str]:
+    unnamed = pc.field("user_id").is_null() & pc.field("session_id").is_valid()
+    for piece in tables.scan("scores", ["session_id"], unnamed) if recorded else ():
+        sessions = piece["session_id"].unique().to_pylist()
+        yield from (session for session in sessions if recorded.has("own session", [session]))
+
+
 def _turns(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
     where = is_in("trace_key", [row["trace_key"] for row in rows]) & HAS_TEXT
     stored = tables.read("scores", ["session_id", "user_input", "response"], where).to_pylist()
@@ -103,8 +113,10 @@ def _turns(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
     return {turn_id(session, text) for session, *texts in said for text in ("", *texts)}
 
 
-def _later_turns(tables: Tables, found: Belongings) -> Iterator[Row]:
-    turns = {id_ for kind, id_ in found.ids if kind == "turn"}
+def _later_turns(tables: Tables, found: Belongings, recorded: Forgotten) -> Iterator[Row]:
+    def is_forgotten(turn: str) -> bool:
+        return ("turn", turn) in found.ids or recorded.has("turn", [turn])
+
     where = pc.field("history").is_valid()
     where &= ~is_in("trace_key", [row["trace_key"] for row in found.traces])
     if found.traces:
@@ -112,7 +124,7 @@ def _later_turns(tables: Tables, found: Belongings) -> Iterator[Row]:
     for piece in tables.scan("scores", ["trace_key", "session_id", "history"], where):
         for row in piece.to_pylist():
             session, history = row.pop("session_id"), orjson.loads(row["history"])
-            kept = [said for said in history if turn_id(session, said["content"]) not in turns]
+            kept = [said for said in history if not is_forgotten(turn_id(session, said["content"]))]
             if kept != history:
                 yield row | {"history": as_json(kept)}
 

@@ -37,7 +37,11 @@ from ragvigil.store.staging import PendingTrace, State
 from ragvigil.store.tables import Tables, again_if_replaced
 
 _ALSO_PERSONAL = ("session_id", "context_ids", "question_key")
-_WORDING_OF_ALERTS = {"alerts": ("segment_value", "summary", "diagnosis"), "runs": ("alerts",)}
+_WITH_SEGMENT_VALUES = {
+    "alerts": ("segment_value", "summary", "diagnosis"),
+    "runs": ("alerts",),
+    "labels": ("segments",),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,7 +79,7 @@ class Request(ABC):
         receipt = {"kind": self._kind, "traces": findings.traces}
         # This also sweeps away the staged batches, which hold the rows as they were.
         self._commit(lambda state: (self._trimmed(state), [receipt]))
-        erasing.delete_old_files(self.tables, [*TEXT_COLUMNS, *_WORDING_OF_ALERTS])
+        erasing.delete_old_files(self.tables, [*TEXT_COLUMNS, *_WITH_SEGMENT_VALUES])
         dashboard.publish(self.tables, self._settings, datetime.now(UTC))
         delete_files(output, unfinished_pages)
 
@@ -163,7 +167,7 @@ class ForgetOne(Request):
         found, tables = self._find(), self.tables  # A run may have added more since `look`.
         self._commit(self._with_marks)
         self._delete_replies(found.keys)
-        self._reword_alerts()
+        self._rename_segment_values()
         _blank(tables, "quarantine", "key", list(found.quarantined))
         _blank(tables, "judgements", "trace_key", found.keys)
         _overwrite_scores(tables, found.later_turns, ["history"])
@@ -178,7 +182,7 @@ class ForgetOne(Request):
         _overwrite_scores(tables, rows, columns)
 
     def _find(self) -> belongings.Belongings:
-        self._found = belongings.find(self.tables, self._ledger.state, *self._id)
+        self._found = belongings.find(self._ledger, *self._id)
         return self._found
 
     def _with_marks(self, state: State) -> tuple[State, list[Row]]:
@@ -191,16 +195,20 @@ class ForgetOne(Request):
         state = waiting.without_forgotten(state, Forgotten().with_ids(self._found.ids))
         return state.but(alerts=Renaming(self._found.segment_values).state(state.alerts))
 
-    def _reword_alerts(self) -> None:
+    def _rename_segment_values(self) -> None:
         renaming = Renaming(self._found.segment_values)
 
         def reworded(column: str, cell: str) -> str:
             if column in ("segment_value", "summary"):
                 return str(renaming.within(cell, column))
             old = orjson.loads(cell)
-            return cell if (new := renaming.within(old)) == old else orjson.dumps(new).decode()
+            if column == "segments":  # By which a sheet was drawn.
+                new = {name: renaming.within(of, "segment_value") for name, of in old.items()}
+            else:
+                new = renaming.within(old)
+            return cell if new == old else orjson.dumps(new).decode()
 
-        for name, columns in _WORDING_OF_ALERTS.items() if self._found.segment_values else ():
+        for name, columns in _WITH_SEGMENT_VALUES.items() if self._found.segment_values else ():
             for column in columns:
                 erasing.reword(self.tables, name, column, partial(reworded, column))
 

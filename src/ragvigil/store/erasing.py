@@ -25,6 +25,10 @@ _TRIES = 10
 _ROWS_AT_ONCE = 100_000
 
 
+def count_without_text(tables: Tables, where: pc.Expression) -> int:
+    return len(tables.read("scores", ["batch"], where & ~HAS_TEXT))
+
+
 def older_than(before: datetime, name: str, with_expired: bool = False) -> pc.Expression:
     """The rows that `remove_text` changes. Version 0.1 left `user_id` in the rows that expired."""
     has_more = HAS_TEXT
@@ -36,7 +40,7 @@ def older_than(before: datetime, name: str, with_expired: bool = False) -> pc.Ex
 def remove_text(tables: Tables, before: datetime, with_expired: bool = False) -> bool:
     """Blank the text and user ids of traces older than `before`. True if there were any."""
     wanted = {name: older_than(before, name, with_expired) for name in TEXT_COLUMNS}
-    names = [name for name, where in wanted.items() if any(tables.scan(name, ["batch"], where))]
+    names = [name for name, where in wanted.items() if tables.read(name, ["batch"], where)]
     for name in names:
         has_more = "has_text"
         if name == "scores":

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.judgement import LACKS_FIELD, Judgement
-from ragvigil.store.erasing import HAS_TEXT
+from ragvigil.store import erasing
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.lookups import rows_of
 from ragvigil.store.rows import TRACE_COLUMNS, Row, judgement_rows, stored_trace
@@ -52,7 +52,7 @@ def stored_batches(
 
     Each group of batches is a read of its own, since files may be merged during a long rescoring.
     """
-    wanted = _period(since, until) & HAS_TEXT
+    wanted = _period(since, until) & erasing.HAS_TEXT
     counts: Counter[int] = Counter()
     for piece in tables.scan("scores", ["batch"], wanted):
         counts.update(piece["batch"].to_pylist())
@@ -71,8 +71,7 @@ def stored_batches(
 
 def count_without_text(tables: Tables, since: datetime | None, until: datetime | None) -> int:
     """How many of the period's traces cannot be rescored."""
-    pieces = tables.scan("scores", ["batch"], _period(since, until) & ~HAS_TEXT)
-    return sum(piece.num_rows for piece in pieces)
+    return erasing.count_without_text(tables, _period(since, until))
 
 
 def commit_judgements(
