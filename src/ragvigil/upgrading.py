@@ -25,6 +25,11 @@ _SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
         "An embedding server on another host no longer gets OPENAI_API_KEY. If it needs a key, "
         "set RAGVIGIL_JUDGE__EMBEDDING_API_KEY.",
     ),
+    (
+        lambda settings: settings.retention_days,
+        "`retention_days` now removes `user_id` too. Rows that expired earlier keep theirs until "
+        "`ragvigil forget --before TIME`.",
+    ),
 ]
 
 
