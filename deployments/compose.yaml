@@ -19,6 +19,8 @@ services:
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_HOME: /data
+      # Kept in memory, a lease is lost in a reboot, and its run's concurrency slot is never freed.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
     volumes: [prefect:/data]
     ports: ["127.0.0.1:4200:4200"]

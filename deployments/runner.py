@@ -9,9 +9,11 @@ import threading
 from contextlib import suppress
 from importlib.resources import files
 from typing import Any
+from uuid import UUID
 
 import yaml
-from prefect import Flow
+from prefect import Flow, get_client
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.deployments import arun_deployment
 from prefect.runner import Runner
@@ -39,8 +41,20 @@ async def serve_deployments(parameters: dict[str, Any], schedule: str, prefix: s
         )
         deployment_id = await runner.aadd_deployment(deployment)
         if "schedules" in spec:
+            await _free_concurrency_slot(deployment_id)
             await arun_deployment(deployment_id, timeout=0)
     await runner.start()
+
+
+async def _free_concurrency_slot(deployment_id: UUID) -> None:
+    """If a run and the server die together, Prefect holds its slot and cancels every later run.
+
+    Should the slot's run still be alive, no harm is done: the ledger allows runs to overlap.
+    """
+    async with get_client() as client:
+        if limit := (await client.read_deployment(deployment_id)).global_concurrency_limit:
+            free = GlobalConcurrencyLimitUpdate(active_slots=0)
+            await client.update_global_concurrency_limit(limit.name, free)
 
 
 def _stop_with_parent() -> None:

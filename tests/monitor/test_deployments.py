@@ -119,6 +119,7 @@ def test_serve_starts_a_prefect_server_restarts_it_and_stops_it(configure, hook)
         [server] = [
             pid for pid in children if "server\0start" in Path(f"/proc/{pid}/cmdline").read_text()
         ]
+        api.take_slot("scheduled")
         os.kill(int(server), signal.SIGKILL)
         wait_until(lambda: len(api.finished_runs("scheduled")) == 2, "a run on the new server")
 
@@ -209,7 +210,7 @@ def comparable(output, table):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Workers are held to a core by taskset")
 def test_dask_gives_the_same_tables_though_a_worker_is_killed(prefect, configure):
-    shutil.copytree(ROOT / "examples" / "traces", "traces")
+    shutil.copytree(ROOT / "examples/traces", "traces", ignore=shutil.ignore_patterns("*-pm.*"))
     configure("batch_size = 25")
     run("--output", "alone")
 

@@ -35,6 +35,14 @@ class PrefectApi:
         path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
         self.post(path, parameters=parameters)
 
+    def take_slot(self, name):
+        """Leave a run holding the deployment's concurrency slot, as a killed one does."""
+        path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
+        later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2100-01-01T00:00Z"}}
+        flow_run = self.post(path, state=later)
+        self.post(f"/flow_runs/{flow_run['id']}/set_state", state={"type": "PENDING"})
+        assert self.deployment(name)["global_concurrency_limit"]["active_slots"] == 1
+
     def edges(self, flow_run_id, last_task):
         """The pairs of tasks that Prefect's graph joins. Task runs are recorded with a delay."""
 
