@@ -22,12 +22,13 @@ def free_port():
 
 
 def wait_until(condition, what, timeout=600):
-    """Poll until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + timeout
+    """Poll until `condition()` is true, and return its value. Polling takes a tenth of the time."""
+    deadline = (asked_at := time.monotonic()) + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Gave up waiting for {what}.")
-        time.sleep(0.1)
+        time.sleep(min(max(9 * (time.monotonic() - asked_at), 0.1), 1))
+        asked_at = time.monotonic()
     return value
 
 
