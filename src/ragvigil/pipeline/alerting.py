@@ -33,8 +33,13 @@ def record_and_send(
     try:
         is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
         if is_mistake and not ledger.tables.exist():
+<<<<<<< ours
             return summary  # A mistyped first command leaves no tables, and wakes nobody.
         summary = until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
+=======
+            return summary  # A mistyped first command leaves no tables, and sends no alert.
+        summary = _until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
+>>>>>>> theirs
     except RagvigilError as error:
         if spec.notifies:
             facts = _facts(summary.with_failure(error), coverage, spec, State())
@@ -133,12 +138,12 @@ def _send(summary: RunSummary, spec: RunSpec, ledger: Ledger, emit_event: EmitEv
 
 
 def _failure(summary: RunSummary) -> str | None:
-    """A gate that cannot pass fails the command, but the monitor itself is well."""
+    """A gate that cannot pass fails the command, but the monitor itself is healthy."""
     return None if isinstance(summary.failure, NoEvidence) else summary.error
 
 
 def _bad_input(summary: RunSummary, state: State) -> str | None:
-    """A change of schema is over when good records come, not when an hour brings none."""
+    """The bad-input error stays until good records arrive: an empty run does not clear it."""
     if isinstance(summary.failure, BadInput):
         return summary.error
     return None if summary.new_records.good > summary.new_records.bad else state.bad_input
@@ -146,7 +151,7 @@ def _bad_input(summary: RunSummary, state: State) -> str | None:
 
 def _facts(summary: RunSummary, coverage: Coverage, spec: RunSpec, state: State) -> alerts.RunFacts:
     stop, new = summary.stopped_by, summary.new_records
-    # An empty object is no arrival, but one that the run did not get to may be.
+    # An object counts as an arrival if it held records, or has not been read yet.
     arrival = None if coverage.unread_objects else state.newest_arrival
     return alerts.RunFacts(
         read=new.good + new.bad,

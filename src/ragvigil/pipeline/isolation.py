@@ -24,7 +24,7 @@ R = TypeVar("R")
 
 FAILED_ALONE = "The trace could not be scored."
 """How the reason begins for a trace that is blamed."""
-_PARCEL = 32
+_CHUNK = 32
 _FLAG = "_unfinished-run"
 
 
@@ -52,7 +52,7 @@ class UnfinishedRun:
     def end(self) -> None:
         if self._was_there is not None and self._uri:
             fs, path = locate(self._uri)
-            # A file that stays only makes the next run careful.
+            # If the file stays, the next run only works through a child process.
             with suppress(RagvigilError), storage_errors(self._uri):
                 fs.rm_file(path)
 
@@ -68,7 +68,7 @@ def each_confined(
     if not isinstance(results, RunError):
         return list(results)
     if len(items) > 1:
-        size = _PARCEL if len(items) > _PARCEL else 1
+        size = _CHUNK if len(items) > _CHUNK else 1
         parts = (items[start : start + size] for start in range(0, len(items), size))
         return [result for part in parts for result in each_confined(part, work, control, blamed)]
     control()
