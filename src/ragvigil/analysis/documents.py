@@ -155,7 +155,7 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
         level, correlation = _usual(counts, totals)
         worth = counts / (1 + (counts - 1).clip(0) * correlation)
         if measure == _UNSUPPORTED:
-            # Real shares have a long tail: a cluster is at most as rare as being the worst of all.
+            # Real shares have a long tail, so one cluster is no rarer than the worst of all.
             worth = np.minimum(worth, np.log(len(counts) + 1) / -np.log(level))
         owners = [row for row, _ in numbers]
         count, total = np.bincount(owners, worth), np.bincount(owners, worth * totals / counts)
