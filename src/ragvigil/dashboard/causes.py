@@ -1,5 +1,6 @@
 """`why` for the gravest incident, on a small enough sample to be part of a run."""
 
+import logging
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,7 +9,9 @@ from ragvigil.analysis.incidents import is_about_answers
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
 from ragvigil.analysis.why import Limits, find_why
-from ragvigil.errors import RagvigilError
+from ragvigil.errors import RagvigilError, guarded
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
@@ -35,11 +38,13 @@ def causes_of(scores: Scores, incidents: list[Row], now: datetime, last: Row | N
         return last
     selection = Selection(since=began)
     try:
-        found = find_why(
+        found = guarded(find_why)(
             scores, selection.within_incident(scores.tables, subject["alert_id"]), IN_A_RUN
         )
-    except RagvigilError:
-        return None  # Such as when the embedding model cannot be fetched. The page matters more.
+    except RagvigilError as error:
+        # Such as when the embedding model cannot be fetched. The rest of the page matters more.
+        log.warning("The page has no causes: %s", error)
+        return None
     return asdict(found) | subject | {"count": count, "found_at": now.isoformat()}
 
 
