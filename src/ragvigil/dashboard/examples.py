@@ -91,7 +91,7 @@ def _find(scores: Scores, ids: list[str], alert: Row) -> dict[str, Row]:
 def _cards(
     scores: Scores, traces: Iterable[Row], known: dict[str, Row], room: int, most_bytes: int
 ) -> dict[str, Row]:
-    cards = {}
+    cards: dict[str, Row] = {}
     for card in _read(scores, list({t["trace_key"]: t for t in traces}.values()), known, room):
         as_json = orjson.dumps(card)
         most_bytes -= len(as_json) + 5 * as_json.count(b"<")  # The page escapes it in six bytes.
