@@ -125,6 +125,19 @@ def test_a_session_that_users_share_is_not_forgotten_with_one_of_them(monitor):
     assert [row["has_text"] for row in rows("out", "scores")].count(True) == 2
 
 
+def test_a_segment_value_that_only_equals_the_id_stays(monitor):
+    monitor('segments = ["metadata.version"]')
+    version = {"metadata": {"version": "2"}}
+    write_records("traces/a.jsonl", [his(n, user_id=str(n), **version) for n in range(30)])
+    run()
+
+    forget("--user", "2")
+
+    assert {row["metadata.version"] for row in rows("out", "scores")} == {"2"}
+    assert "2" in {row["segment_value"] for row in rows("out", "alerts")}
+    assert files_with("(forgotten)") == []
+
+
 @pytest.mark.parametrize("privacy", ["", "redact = true"])
 def test_a_forgotten_turn_leaves_the_history_of_later_turns(monitor, privacy):
     monitor(privacy=privacy)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from ragvigil.privacy import PLACEHOLDER
 from ragvigil.settings import Settings
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace, digest
@@ -184,7 +185,11 @@ def is_candidate(name: str) -> bool:
 
 @lru_cache(4096)
 def is_safe(name: str, value: str) -> bool:
-    if not _SHORT.fullmatch(value) or _IDENTIFIER.search(value.lower()):
+    if (
+        not _SHORT.fullmatch(value)
+        or PLACEHOLDER.search(value)
+        or _IDENTIFIER.search(value.lower())
+    ):
         return False
     if is_release(name):
         return True

@@ -19,6 +19,9 @@ from ragvigil.store.schemas import segment_columns
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Ids, Trace
 
+Segment = tuple[str, str]
+"""A name and a value."""
+
 _ID_COLUMNS: dict[Kind, str] = {"user": "user_id", "session": "session_id", "trace": "trace_id"}
 _OF_SPANS = r'^\{"trace_id":"[^"]*","spans":'
 
@@ -60,7 +63,11 @@ def find(ledger: Ledger, kind: Kind, id_: str) -> Belongings:
         found.ids += [("turn", turn) for turn in _turns(tables, found.traces, pending)]
         found.later_turns = list(_later_turns(tables, found, recorded))
     found.quarantined = set(_quarantined(tables, Forgotten().with_ids(found.ids)))
-    found.segment_values = _drop_personal_segments(tables, found.traces, id_)
+    gone = _drop_personal_segments(tables, found.traces, id_)
+    # Alerts lose a value wherever it stands, and the user 2 must not take version 2 along.
+    watched = state.alerts.get("traffic", {})
+    others = {(name, value) for name, values in watched.items() for value in values} - gone
+    found.segment_values = {value for _, value in gone} - {value for _, value in others}
     return found
 
 
@@ -138,8 +145,8 @@ def _quarantined(tables: Tables, named: Forgotten) -> Iterator[str]:
         yield from (row["key"] for row in rows if named.is_named_in(row["raw"], row["owners"]))
 
 
-def _drop_personal_segments(tables: Tables, rows: list[Row], id_: str) -> set[str]:
-    """Change the rows, and return the values that are then in no row at all."""
+def _drop_personal_segments(tables: Tables, rows: list[Row], id_: str) -> set[Segment]:
+    """Change the rows, and return the segments that are then in no row at all."""
     ids = {id_, *(row[name] for row in rows for name in ("user_id", "session_id"))} - {None}
     pairs = {pair for row in rows for pair in row["segments"].items()}
     doubtful = {pair for pair in pairs if _is_id(pair, ids) or not _is_plain(*pair)}
@@ -149,10 +156,10 @@ def _drop_personal_segments(tables: Tables, rows: list[Row], id_: str) -> set[st
         pairs_of_row = row["segments"].items()
         row["segments"] = dict(p for p in pairs_of_row if p not in own and not _is_id(p, ids))
     # In format 1 these two served as segments from their own columns.
-    return {value for _, value in own} | _only_in(tables, rows, others)
+    return own | _only_in(tables, rows, others)
 
 
-def _is_id(segment: tuple[str, str], ids: set[str]) -> bool:
+def _is_id(segment: Segment, ids: set[str]) -> bool:
     name, value = segment
     return name in ("user_id", "session_id") or (value in ids and not is_candidate(name))
 
@@ -161,9 +168,7 @@ def _is_plain(name: str, value: str) -> bool:
     return is_candidate(name) and is_safe(name, value)
 
 
-def _pairs_in(
-    tables: Tables, pairs: set[tuple[str, str]], where: pc.Expression
-) -> Iterator[tuple[str, str]]:
+def _pairs_in(tables: Tables, pairs: set[Segment], where: pc.Expression) -> Iterator[Segment]:
     for name in {name for name, _ in pairs}:
         for piece in tables.scan("scores", ["segments", name], where):
             in_map = pc.map_lookup(piece["segments"], pa.scalar(name), "first")
@@ -171,10 +176,10 @@ def _pairs_in(
             yield from pairs.intersection((name, value) for value in values)
 
 
-def _only_in(tables: Tables, rows: list[Row], others: pc.Expression) -> set[str]:
+def _only_in(tables: Tables, rows: list[Row], others: pc.Expression) -> set[Segment]:
     own = set()
     for column in ("user_id", "session_id"):
         values = {row[column] for row in rows} - {None}
         shared = tables.read("scores", [column], others & is_in(column, values))[column]
-        own |= values.difference(shared.unique().to_pylist())
+        own |= {(column, value) for value in values.difference(shared.unique().to_pylist())}
     return own

@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 
 from ragvigil import dashboard
 from ragvigil.alerts.erasing import Renaming, quotes_in, without_removed_quotes
-from ragvigil.judges.llm.reply_store import StoredReplies
+from ragvigil.judges.llm.reply_store import StoredReplies, forget_replies_of
 from ragvigil.pipeline import belongings, waiting
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
@@ -33,7 +33,7 @@ from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row
 from ragvigil.store.schemas import TEXT_COLUMNS, segment_columns
-from ragvigil.store.staging import PendingTrace, State
+from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables, again_if_replaced
 
 _ALSO_PERSONAL = ("session_id", "context_ids", "question_key")
@@ -100,16 +100,17 @@ class Request(ABC):
         """The paths of those traces' replies, of the stray ones, and of the links to both."""
         stored = StoredReplies(self.tables.output)
         published = self.tables.read("scores", ["trace_key"], is_in("trace_key", stored.trace_keys))
-        pending = self._ledger.state.pending
-        kept = {entry.trace.key for entry in self._kept_pending() if entry.has_text}
-        known = {*published["trace_key"].to_pylist(), *(entry.trace.key for entry in pending)}
-        chosen = {entry.trace.key for entry in pending}.difference(kept).union(keys)
+        pending = {entry.trace.key for entry in self._ledger.state.pending}
+        known = pending.union(published["trace_key"].to_pylist())
+        chosen = {*keys, *self._changed_pending()}
         links = stored.links_of(chosen | (stored.trace_keys - known))
         return stored.asked_by(chosen), stored.not_asked_by(known), links
 
-    def _kept_pending(self) -> list[PendingTrace]:
+    def _changed_pending(self) -> set[str]:
+        """The keys of the pending traces that lose any text."""
         state = self._ledger.state.but(spans=None)
-        return self._without_waiting(state).pending
+        after = {entry.trace.key: entry for entry in self._without_waiting(state).pending}
+        return {entry.trace.key for entry in state.pending if after.get(entry.trace.key) != entry}
 
     def _delete_replies(self, keys: list[str]) -> None:
         delete_files(self.tables.output, chain.from_iterable(self._replies(keys)))
@@ -133,6 +134,7 @@ class Request(ABC):
         """Commit the next state, and new rows of `forgotten`."""
         while True:
             self._ledger.catch_up()
+            forget_replies_of(self.tables.output, self._changed_pending())
             state, rows = change(self._ledger.state)
             with suppress(LostRace):
                 return self._ledger.commit(state, datetime.now(UTC), forgotten=rows)

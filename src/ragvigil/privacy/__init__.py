@@ -1,5 +1,5 @@
 """Redaction. `detection` finds personal values in a text, and `redaction` replaces them."""
 
-from ragvigil.privacy.redaction import redacted, redacted_row
+from ragvigil.privacy.redaction import PLACEHOLDER, redacted, redacted_row
 
-__all__ = ["redacted", "redacted_row"]
+__all__ = ["PLACEHOLDER", "redacted", "redacted_row"]

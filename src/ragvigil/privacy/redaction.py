@@ -15,7 +15,7 @@ from ragvigil.trace import Message, Trace
 if TYPE_CHECKING:
     from ragvigil.privacy.detection import Found
 
-_PLACEHOLDER = re.compile(r"(?:EMAIL|PHONE|CARD|ACCOUNT|SECRET|REDACTED)_(\d{3,6})\b")
+PLACEHOLDER = re.compile(r"(?:EMAIL|PHONE|CARD|ACCOUNT|SECRET|REDACTED)_(\d{3,6})\b")
 _FIRST_NUMBER = 101
 """A judge would find a 1 or a 2 in most contexts, and take that for support."""
 _ID_IN_RECORD = re.compile(
@@ -75,12 +75,12 @@ class _Redactor:
         self._detection = detection
         self._patterns = list(map(re.compile, privacy.patterns))
         self._placeholders: dict[tuple[str, str], str] = {}
-        used = (int(n) for text in texts if "_" in text for n in _PLACEHOLDER.findall(text))
+        used = (int(n) for text in texts if "_" in text for n in PLACEHOLDER.findall(text))
         self._first = max(used, default=_FIRST_NUMBER - 1) + 1
 
     def found_in(self, text: str) -> "list[Found]":
         found = self._detection.find(text, self._patterns)
-        done = [match.span() for match in _PLACEHOLDER.finditer(text)] if found else []
+        done = [match.span() for match in PLACEHOLDER.finditer(text)] if found else []
         inside = {index for start, end in done for index in range(start, end)}
         return [each for each in found if not inside.issuperset(range(each.start, each.end))]
 
@@ -102,7 +102,7 @@ class _Redactor:
         if isinstance(value, bool) or not isinstance(value, str | int):
             return value
         text = str(value)
-        if text and self._detection.names_a_secret(key) and not _PLACEHOLDER.fullmatch(text):
+        if text and self._detection.names_a_secret(key) and not PLACEHOLDER.fullmatch(text):
             return self._placeholder("SECRET", text)
         new = self.text(text, key and f"{key}: ")
         return value if new == text else new
