@@ -33,13 +33,8 @@ def record_and_send(
     try:
         is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
         if is_mistake and not ledger.tables.exist():
-<<<<<<< ours
-            return summary  # A mistyped first command leaves no tables, and wakes nobody.
-        summary = until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
-=======
             return summary  # A mistyped first command leaves no tables, and sends no alert.
-        summary = _until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
->>>>>>> theirs
+        summary = until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
     except RagvigilError as error:
         if spec.notifies:
             facts = _facts(summary.with_failure(error), coverage, spec, State())
