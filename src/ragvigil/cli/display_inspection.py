@@ -84,7 +84,7 @@ def _print_excerpt(trace: Excerpt) -> None:
     rows += [(f"context {number} of {trace.context_count}", text) for number, text in numbered]
     rows += [] if trace.contexts else [("contexts", "(none)")]
     rows += [("reference", trace.reference)] if trace.reference else []
-    print_table(["first trace", "as these [fields] read it"], rows)
+    print_table(["first trace", "as this mapping reads it"], rows)
 
 
 def _place(rejected: Rejected) -> str:
