@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from ragvigil.dashboard.page import as_served
 from ragvigil.errors import UsageError
 from ragvigil.statistics import mean_interval
 from tests.dashboard.stores import HOUR, NOW, alert, good_traffic, run, scored, scrape, served
@@ -25,7 +26,7 @@ def client():
 def test_it_serves_the_page_and_nothing_else_of_the_output(client, bot):
     with served(bot.output) as url:
         assert url.startswith("http://127.0.0.1:")
-        assert client.get(url).content == Path(bot.output, "dashboard.html").read_bytes()
+        assert client.get(url).content == as_served(Path(bot.output, "dashboard.html").read_bytes())
         assert client.get(f"{url}/healthz").status_code == 200
         for path in ("ragvigil.json", "_dashboard/rollup.zip", "scores"):
             assert client.get(f"{url}/{path}").status_code == 404

@@ -75,7 +75,9 @@ def _groups(vectors: Vectors) -> list[list[int]]:
     chosen = np.sort(np.random.default_rng(0).permutation(len(vectors))[:MOST_CLUSTERED])
     sample = vectors[chosen]
     distances = squareform((1 - sample @ sample.T).clip(0), checks=False)
-    codes = fcluster(linkage(distances, "average"), 1 - LEAST_SIMILARITY, "distance") - 1
+    # Few questions are hardly centred, so they all look more alike.
+    least = LEAST_SIMILARITY * (1 + 2 * _FEW / (len(vectors) + _FEW))
+    codes = fcluster(linkage(distances, "average"), 1 - least, "distance") - 1
     centres = np.stack([sample[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
 
     group_of = np.full(len(vectors), -1)
