@@ -117,7 +117,8 @@ def _tested(pairing: Pairing, measure: Measure, confidence: float) -> _Tested | 
         return None
     # Having more scores is no merit of the answers, though having fewer counts against a side.
     may_win = found.sign and measure.name != UNSCORED
-    wins = may_win and pairing.leads_despite_gaps(found.sign, measure, confidence)
+    # This second hurdle can only remove verdicts, so it needs no correction of its own.
+    wins = may_win and pairing.leads_despite_gaps(found.sign, measure, 1 - WRONG_VERDICTS)
     return _Tested(measure, found, found.sign if wins else 0)
 
 
@@ -129,13 +130,14 @@ def _winner(pairing: Pairing, tests: list[_Tested]) -> int:
     # A side that invents where the other refuses loses only here, among all answers.
     filled = (pairing.difference(t.measure.with_gaps_as(1), t.found.confidence) for t in flagged)
     among_all = list(filter(None, filled))
+    differences = [*(test.found for test in tests), *among_all]
     for side in (A, B):
-        losses = [found for found in (*(t.found for t in tests), *among_all) if found.sign == -side]
+        loss = max((-side * found.value for found in differences if found.sign == -side), default=0)
+        possible_loss = max([loss, *(found.bounds_for(-side)[1] for found in among_all)])
         for test in (test for test in tests if test.winner == side):
             # A refusal may be right, so answering instead must outweigh even a possible loss.
             is_own = pairing.leads_apart_from_refusals(side, test.measure, test.found.confidence)
-            against = losses if is_own else losses + among_all
-            if all(test.found.bounds_for(side)[0] > loss.bounds_for(-side)[1] for loss in against):
+            if test.found.bounds_for(side)[0] > (loss if is_own else possible_loss):
                 return side
     return A if any(test.winner == A for test in flagged) else 0
 

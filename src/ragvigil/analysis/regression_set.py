@@ -64,9 +64,11 @@ def _failures(
             [settings.scale(m).quality(piece[m].to_numpy(zero_copy_only=False)) for m in metrics]
         )
         fails = (quality < lines).any(axis=1)
-        rows = piece.select(columns).filter(fails).to_pylist()
+        rows = piece.filter(fails).to_pylist()
         for row, lowest in zip(rows, np.fmin.reduce(quality[fails], axis=1), strict=True):
-            yield row | {"lowest": lowest, "question_key": row["question_key"] or row["trace_key"]}
+            row["question_key"] = row["question_key"] or row["trace_key"]
+            # Flagged answers come first, and then the lowest.
+            yield row | {"rank": (row.get(FLAGGED_METRIC) in (None, 1), lowest, row["trace_key"])}
 
 
 def _candidates(failures: Iterator[Row], segments: list[str]) -> list[Row]:
@@ -77,10 +79,10 @@ def _candidates(failures: Iterator[Row], segments: list[str]) -> list[Row]:
         times[row["question_key"]] += 1
         worst = mixes.setdefault(tuple(row[name] for name in segments), {})
         known = worst.setdefault(row["question_key"], row)
-        worst[row["question_key"]] = min(known, row, key=lambda r: (r["lowest"], r["trace_key"]))
+        worst[row["question_key"]] = min(known, row, key=lambda each: each["rank"])
 
-    def urgency(row: Row) -> tuple[int, float, str]:
-        return -times[row["question_key"]], row["lowest"], row["trace_key"]
+    def urgency(row: Row) -> tuple[Any, ...]:
+        return row["rank"][0], -times[row["question_key"]], row["rank"]
 
     queues = [sorted(worst.values(), key=urgency) for worst in mixes.values()]
     in_turn = (row for turn in zip_longest(*queues) for row in turn if row)

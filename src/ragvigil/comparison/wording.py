@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ragvigil.analysis.comparison import Doubt, Findings, MetricDifference, SideSummary
 from ragvigil.analysis.pairing import SHARES
 from ragvigil.analysis.worse_questions import Answer, WorseQuestion
+from ragvigil.judgement import FLAGGED_METRIC
 
 HEADER = ("metric", "A", "B", "B less A", "interval", "questions", "B is")
 METHOD = (
@@ -76,9 +77,9 @@ def _lines(answer: Answer, question: WorseQuestion) -> Iterator[tuple[str, str]]
         yield "answer", answer.response
     for metric, finding in answer.findings.items():
         score = answer.scores.get(metric)
-        if question.a.scores.get(metric) != question.b.scores.get(metric):
-            yield metric, finding if score is None else f"{score:.2f} {finding}".strip()
-    claims = answer.evidence.get("faithfulness", {}).get("claims") or []
+        if metric in question.worse_on or (metric == FLAGGED_METRIC and finding):
+            yield metric, finding if score is None else f"{score:.2f}: {finding}".rstrip(": ")
+    claims = answer.evidence.get(FLAGGED_METRIC, {}).get("claims") or []
     unsupported = [claim for claim in claims if not claim["supported"]]
     for number, claim in enumerate(unsupported[:_MOST_CLAIMS], 1):
         yield f"unsupported {number}", claim["text"]
