@@ -333,3 +333,13 @@ def test_typing_finds_a_segment_and_what_is_open_stays_open(visit, bot):
     page.get_by_label("Segment", exact=True).press_sequentially("tenant-5")
     page.clock.resume()
     expect(page.locator(".trend").first).to_contain_text("metadata.tenant = tenant-5")
+
+
+def test_the_true_rate_stands_beside_the_headline_with_its_period_and_judge(store, visit):
+    sample = {"sample": "a", "stratum": 0, "stratum_sizes": [400, 0, 0], "judge": "local-1"}
+    sample |= {"since": NOW - 48 * HOUR, "until": NOW}
+    labels = [sample | {"trace_key": str(n), "faithful": n >= 5} for n in range(20)]
+    store.add(good_traffic(), labels=labels).publish()
+    shown = visit(store).locator("#true-rate")
+    expect(shown).to_contain_text("25% unfaithful")
+    expect(shown).to_contain_text("2 Mar to 4 Mar, when local-1 flagged 0%")

@@ -12,6 +12,7 @@ from ragvigil.analysis import activity, incidents, tallies, trends
 from ragvigil.analysis.rules import lines
 from ragvigil.analysis.scores import FEEDBACK, Scores
 from ragvigil.analysis.segments import FOLLOWED, OTHER, is_listed
+from ragvigil.analysis.true_rate import latest_true_rate
 from ragvigil.analysis.verdict import flagged_lately, verdicts
 from ragvigil.dashboard import shortlist
 from ragvigil.dashboard.cache import Cache
@@ -39,6 +40,7 @@ def page_content(cache: Cache, scores: Scores, now: datetime, last_page: Row) ->
         "built": now,
         "verdicts": verdicts(rollup, settings, now),
         "flagged": flagged_lately(rollup),
+        "true_rate": latest_true_rate(scores.tables),
         "flagged_metric": FLAGGED_METRIC,
         "last_run": {name: last_run.get(name) for name in ("error", "pending", "objects_left")},
         "last_success": success,
