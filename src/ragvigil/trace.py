@@ -12,6 +12,7 @@ SAMPLE_FIELDS = ("user_input", "retrieved_contexts", "response", "reference", "r
 """The fields that a trace shares with a Ragas sample."""
 SEGMENT_FIELDS = ("model", "session_id", "user_id", "error")
 """The fields of a trace that can serve as segments."""
+_PSEUDONYM = re.compile(r"hash-[0-9a-f]{20}")
 _ID_IN_METADATA = re.compile(
     r"(?:(?P<user>user|(?:user_?)?email)|session|thread|conversation)(?:[_.]?id)?", re.IGNORECASE
 )
@@ -20,6 +21,11 @@ _ID_IN_METADATA = re.compile(
 def digest(*parts: object) -> str:
     """A stable 128-bit hash of JSON-like values."""
     return blake2b(orjson.dumps(parts), digest_size=16).hexdigest()
+
+
+def pseudonym(value: str) -> str:
+    """Stands for an id wherever only equality matters. A pseudonym is its own pseudonym."""
+    return value if _PSEUDONYM.fullmatch(value) else f"hash-{digest('pseudonym', value)[:20]}"
 
 
 @dataclass(slots=True)

@@ -127,13 +127,14 @@ def test_a_session_that_users_share_is_not_forgotten_with_one_of_them(monitor):
 
 def test_a_segment_value_that_only_equals_the_id_stays(monitor):
     monitor('segments = ["metadata.version"]')
-    version = {"metadata": {"version": "2"}}
-    write_records("traces/a.jsonl", [his(n, user_id=str(n), **version) for n in range(30)])
+    bad = [his(n, user_id=str(n), metadata={"version": "2"}) for n in range(30)]
+    good = [record(n, metadata={"version": "3"}) for n in range(30, 60)]
+    write_records("traces/a.jsonl", [*bad, *good])
     run()
 
     forget("--user", "2")
 
-    assert {row["metadata.version"] for row in rows("out", "scores")} == {"2"}
+    assert {row["metadata.version"] for row in rows("out", "scores")} == {"2", "3"}
     assert "2" in {row["segment_value"] for row in rows("out", "alerts")}
     assert files_with("(forgotten)") == []
 

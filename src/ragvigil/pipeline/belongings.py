@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from ragvigil.alerts.detect.sessions import MOST_TURNS
 from ragvigil.analysis.segments import is_candidate, is_safe
 from ragvigil.store.erasing import HAS_TEXT
-from ragvigil.store.forgotten import Forgotten, Kind, pseudonym, turn_id
+from ragvigil.store.forgotten import Forgotten, Kind, turn_id
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row, as_json
 from ragvigil.store.schemas import segment_columns
 from ragvigil.store.tables import Tables
-from ragvigil.trace import Ids, Trace
+from ragvigil.trace import Ids, Trace, pseudonym
 
 Segment = tuple[str, str]
 """A name and a value."""
@@ -95,8 +95,8 @@ def _ids(row: Row) -> Ids:
 
 def _own_sessions(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
     """The user's conversations, of which some turns may not name them. Not a shared "default"."""
-    sessions = {row["session_id"] for row in rows} | {trace.session_id for trace in pending}
-    sessions.discard(None)
+    named = [*(row["session_id"] for row in rows), *(trace.session_id for trace in pending)]
+    sessions = {session for session in named if session}
     others = is_in("session_id", sessions) & ~is_in("trace_key", [r["trace_key"] for r in rows])
     turns: Counter[str] = Counter()
     for piece in tables.scan("scores", ["session_id", "user_id"], others):

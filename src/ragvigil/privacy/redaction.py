@@ -9,8 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ragvigil.settings.privacy import PrivacySettings
-from ragvigil.store.forgotten import pseudonym
-from ragvigil.trace import Message, Trace
+from ragvigil.trace import Message, Trace, pseudonym
 
 if TYPE_CHECKING:
     from ragvigil.privacy.detection import Found

@@ -10,22 +10,16 @@ import orjson
 import pyarrow.compute as pc
 
 from ragvigil.store.tables import Tables
-from ragvigil.trace import Ids, Trace, digest
+from ragvigil.trace import Ids, Trace, digest, pseudonym
 
 Kind = Literal["user", "session", "trace", "own session", "turn"]
 """An `own session` is a forgotten user's, and covers its turns that name no user. A `turn` is a
 forgotten trace's question or answer, which later turns hold as their history."""
 
 _ID_KINDS: tuple[Kind, ...] = ("user", "session", "trace", "own session")
-_PSEUDONYM = re.compile(r"hash-[0-9a-f]{20}")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.){1,400}+"')
 _CELL = re.compile(r"""(?:[^,;\t\r\n"'\\:=\[\]{}])+""")
 _WORD = re.compile(r"[\w@.+%-]+")
-
-
-def pseudonym(value: str) -> str:
-    """Stands for an id wherever only equality matters. A pseudonym is its own pseudonym."""
-    return value if _PSEUDONYM.fullmatch(value) else f"hash-{digest('pseudonym', value)[:20]}"
 
 
 def turn_id(session_id: str | None, text: str) -> str:

@@ -7,10 +7,9 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement
-from ragvigil.store.forgotten import pseudonym
 from ragvigil.store.questions import question_key
 from ragvigil.store.schemas import TEXT_COLUMNS
-from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest
+from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest, pseudonym
 
 Row = dict[str, Any]
 
