@@ -164,3 +164,14 @@ def test_wrong_usage_is_explained(args, message):
     result = cli("compare", *args)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_an_output_that_never_kept_text_pairs_with_a_source(server):
+    write_records("main.jsonl", [each | {"trace_id": None} for each in records(GOOD)])
+    write_records("new.jsonl", records(BAD))
+    with Path("ragvigil.toml").open("a") as settings:
+        settings.write("\n[privacy]\nkeep_text = false\n")
+    run("main.jsonl", "--output", "baseline")
+    found = compared("baseline", "new.jsonl")
+    assert (found["verdict"], found["paired"]) == ("worse", 12)
+    assert found["worse_questions"][0]["a"]["response"] is None

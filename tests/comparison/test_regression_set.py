@@ -10,7 +10,7 @@ from ragvigil.sources import GoldenSet
 from tests.comparison.answers import INVENTED, answer
 from tests.dashboard.stores import Store
 from tests.support import make_trace
-from tests.support.commands import cli, write_records
+from tests.support.commands import cli, record, write_records
 
 REFUNDS = [f"How do I get a refund for order {n}?" for n in range(20)]
 OTHERS = ["Why does the printer jam?", "Which vaccines does a kitten need?"]
@@ -56,7 +56,10 @@ def test_ragas_compare_and_golden_read_it(export):
     records = export("-n", 3)
     samples = EvaluationDataset.from_jsonl("set.jsonl").samples
     assert [sample.response for sample in samples] == [INVENTED] * 3
-    assert json.loads(cli("compare", "set.jsonl", "set.jsonl", "--json").stdout)["paired"] == 3
+    write_records("new.jsonl", [record(1, user_input=records[0]["user_input"])])
+    found = json.loads(cli("compare", "set.jsonl", "new.jsonl", "--json").stdout)
+    assert found["paired"] == 1
+    assert "is a regression set" in found["notes"][0]
 
     asked = make_trace(user_input=records[0]["user_input"])
     assert GoldenSet.load("set.jsonl").apply(asked).reference is None

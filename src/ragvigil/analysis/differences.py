@@ -54,7 +54,7 @@ class Difference:
         to_be_clear = stats.norm.ppf((1 + self.confidence) / 2)
         error = self.reach / to_be_clear
         wanted = size / (to_be_clear + stats.norm.ppf(_POWER))
-        return math.ceil(self.questions * (error / wanted) ** 2)
+        return math.ceil(self.questions * float(error / wanted) ** 2)
 
 
 def difference(

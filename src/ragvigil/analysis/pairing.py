@@ -75,7 +75,7 @@ class Pairing:
         Joining every session that asked it would let "Hello" chain them all into one cluster.
         """
         session = _codes(self.answers["session_id"])
-        clusters = np.arange(self._count) + session.max() + 1
+        clusters: Codes = np.arange(self._count) + session.max() + 1
         np.minimum.at(clusters, self.question[session >= 0], session[session >= 0])
         return clusters
 
@@ -86,7 +86,8 @@ class Pairing:
     @cached_property
     def unscored(self) -> Mask:
         """The answers that are no refusal, and yet lack the first metric."""
-        return np.asarray(self.answers[self.metrics[0]].is_null(), bool) & ~self.refused
+        lacks_score: Mask = np.asarray(self.answers[self.metrics[0]].is_null())
+        return lacks_score & ~self.refused
 
     def measures(self) -> list[Measure]:
         """The share of flagged answers comes first, where there is one."""
@@ -96,8 +97,9 @@ class Pairing:
             for measure in of_metrics
             if measure.name == FLAGGED_METRIC
         ]
+        all_answers = np.ones(len(self.answers), bool)
         shares = [
-            Measure(name=name, scale=_SHARE, quality=1.0 - bad, covers=np.ones(len(bad), bool))
+            Measure(name=name, scale=_SHARE, quality=np.where(bad, 0.0, 1.0), covers=all_answers)
             for name, bad in ((REFUSALS, self.refused), (UNSCORED, self.unscored))
             if bad.any()
         ]

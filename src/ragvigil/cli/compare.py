@@ -59,7 +59,6 @@ def compare(
     """
     from ragvigil import api
     from ragvigil.cli.display import print_json
-    from ragvigil.store.files import storage_errors, write_bytes
 
     result = api.compare(
         a, b, by=by, segment=segments, since=since, until=until, output=output, config=config
@@ -68,12 +67,19 @@ def compare(
         print_json(result.to_dict())
     else:
         _print(result, show)
-    for path, render in ((markdown, lambda: result.to_markdown(show)), (html, result.to_html)):
-        if path:
-            with storage_errors(str(path)):
-                write_bytes(str(path), render().encode(errors="replace"))
+    if markdown:
+        _write(markdown, result.to_markdown(show))
+    if html:
+        _write(html, result.to_html())
     if fail_if_worse:
         _gate(result)
+
+
+def _write(path: Path, text: str) -> None:
+    from ragvigil.store.files import storage_errors, write_bytes
+
+    with storage_errors(str(path)):
+        write_bytes(str(path), text.encode(errors="replace"))
 
 
 def _gate(result: "Comparison") -> None:

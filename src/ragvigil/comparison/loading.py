@@ -29,6 +29,10 @@ MOST_TRACES = 50_000
 """In a source, whose traces are held in memory. An output has no such limit."""
 MOST_QUESTIONS = 100
 """How many of the questions that got worse are fetched whole."""
+_CHOSEN_FOR_FAILING = (
+    "One side is a regression set. If its answers are still those that were chosen for failing, "
+    "even the same version would beat them. For a fair verdict, have both versions answer afresh."
+)
 
 Place = str | list[Mapping[str, Any]]
 
@@ -71,7 +75,14 @@ def compare_places(
             _scored(side, scorer, settings) if isinstance(side, _Unscored) else side
             for side in sides
         )
-    return Comparison.of(compare_sides(first, second, settings, MOST_QUESTIONS))
+    findings = compare_sides(first, second, settings, MOST_QUESTIONS)
+    if sum(map(_is_a_regression_set, sides)) == 1:
+        findings.notes.insert(0, _CHOSEN_FOR_FAILING)
+    return Comparison.of(findings)
+
+
+def _is_a_regression_set(side: Side | _Unscored) -> bool:
+    return isinstance(side, _Unscored) and "regression" in side.traces[0].metadata
 
 
 def _read(place: Place, selection: Selection, settings: Settings) -> Side | _Unscored:
