@@ -115,6 +115,7 @@ def _record(whole: Row, chosen: Row, metrics: list[str]) -> dict[str, Any]:
         "retrieved_context_ids": ids if ids and all(ids) else None,
         "history": orjson.loads(whole["history"] or "[]"),
         "metadata": orjson.loads(whole["metadata"] or "{}"),
+        "metadata.regression_set": True,  # Readers add it to the metadata, where `compare` looks.
         "regression": {
             "topic": chosen["topic"],
             "failures": chosen["failures"],

@@ -82,7 +82,7 @@ def compare_places(
 
 
 def _is_a_regression_set(side: Side | _Unscored) -> bool:
-    return isinstance(side, _Unscored) and "regression" in side.traces[0].metadata
+    return isinstance(side, _Unscored) and "regression_set" in side.traces[0].metadata
 
 
 def _read(place: Place, selection: Selection, settings: Settings) -> Side | _Unscored:
