@@ -7,15 +7,21 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ragvigil.judges.evidence import Claims
+from ragvigil.judges.local import LocalJudge
 from ragvigil.trace import Message
 from tests.support import SHARED, make_trace
 
 LABELLED = SHARED / "labelled"
+judge = LocalJudge()
 
 
-def rows_of(name):
+def examine(metric, traces):
+    return judge.examine([(trace, metric) for trace in traces])
+
+
+def rows_of(name, split="test"):
     with gzip.open(LABELLED / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        return [row for row in map(json.loads, lines) if row["split"] == "test"]
+        return [row for row in map(json.loads, lines) if split in (None, row.get("split"))]
 
 
 def trace_of(row, **changes):

@@ -1,192 +1,160 @@
-"""How well the local judge, with default settings, agrees with people. About eight CPU minutes.
+"""How well the local judge, with default settings, agrees with labels that it never learnt from.
 
-Faithfulness: an answer is flagged when any of its claims is unsupported, and F1 is that of
-finding the answers that people labelled unfaithful. A short answer has at most 40 words.
-
-Context relevance is measured against people's labels, a passage at a time on TREC DL and a
-question at a time on NoMIRACL. No labels exist for the other metrics, so they are measured by
-telling a turn's own answer or passages from those of another turn of the same MTRAG conversation.
-The other turn sometimes fits too, so a perfect judge would score under 100.
+An answer is flagged when any of its claims is unsupported. Name parts to run only those:
+`python -m benchmarks.local_judge_quality chat people recent retrieval`. All take 25 CPU minutes.
 """
 
-import random
-from collections import defaultdict
+import sys
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks import local_judge_retrieval
 from benchmarks.local_judge_data import (
     LABELLED,
     auroc,
     balanced_accuracy,
+    examine,
     f1,
+    judge,
     least_support,
     rows_of,
     trace_of,
     with_interval,
 )
 from benchmarks.report import print_table, verdict
-from ragvigil.judges.evidence import Claims, Skip
-from ragvigil.judges.local import LocalJudge
+from ragvigil.judges.evidence import Relevancy, Skip
+from ragvigil.trace import Message
+from tests.support import make_trace
+from training.dialogues import dialogue_cases
 
 SETS = {
-    "RAGTruth QA": "ragtruth_qa",
     "MTRAG": "mtrag_human",
     "RAGTruth summaries": "ragtruth_summary",
     "WiCE": "wice",
-    "ExpertQA": "expertqa_claims",
-    "RAGTruth data-to-text": "ragtruth_data2txt",
+    "RAGTruth QA": "ragtruth_qa",
+    "ExpertQA, every third": "expertqa_claims",
+    "RAGTruth data-to-text, every fifth": "ragtruth_data2txt",
 }
+STEPS = {"expertqa_claims": 3, "ragtruth_data2txt": 5}
 TRANSFER = ("MTRAG", "RAGTruth summaries", "WiCE")
-SHORT_WORDS = 40
-FULLY_RELEVANT = 0.75
-"""The strength from which the judge gives its top rating."""
-
-judge = LocalJudge()
 
 
-def examine(metric, traces):
-    return judge.examine([(trace, metric) for trace in traces])
+def supports(traces):
+    return np.array([least_support(each) for each in examine("faithfulness", traces)])
 
 
-def faithfulness():
-    table, by_length, results = [], [], {}
-    for title, name in SETS.items():
-        rows = [row for row in rows_of(name) if row["faithful"] is not None]
-        support = np.array(
-            [least_support(each) for each in examine("faithfulness", map(trace_of, rows))]
-        )
-        truth = np.array([not row["faithful"] for row in rows])
-        results[title] = truth, flagged = truth, support < judge.claim_threshold
-        groups = [row["group"] for row in rows]
-        figures = [with_interval(each, truth, flagged, groups) for each in (f1, balanced_accuracy)]
-        shares = [f"{each.mean():.0%}" for each in (truth, flagged)]
-        table.append([title, len(rows), *shares, *figures, f"{auroc(truth, -support):.2f}"])
-        short = np.array([len(row["response"].split()) <= SHORT_WORDS for row in rows])
-        by_length.append([title, *(_part(truth[part], flagged[part]) for part in (short, ~short))])
-    header = ["Test set", "Answers", "Unfaithful", "Flagged", "F1", "Balanced accuracy", "AUROC"]
-    print_table(f"Faithfulness, {judge.name}", header, table)
-    print_table("Balanced accuracy by length", ["Test set", "Short", "Long"], by_length)
-    _targets(results)
-
-
-def _part(truth, flagged):
-    if min(truth.sum(), (~truth).sum()) < 5:
-        return f"too few ({truth.sum()} unfaithful of {len(truth)})"
-    return f"{balanced_accuracy(truth, flagged):.1f} ({truth.sum()} unfaithful of {len(truth)})"
-
-
-def _targets(results):
-    headline = f1(*results["RAGTruth QA"])
-    transfer = np.mean([balanced_accuracy(*results[title]) for title in TRANSFER])
+def print_targets(*targets):
+    """Each is a title, a result and the least that it should be. A negative one is a most."""
     rows = [
-        ["F1 on RAGTruth QA", f"{headline:.1f}", 66, verdict(headline >= 66)],
-        ["Mean balanced accuracy, transfer", f"{transfer:.1f}", 75, verdict(transfer >= 75)],
+        [title, f"{abs(result):.1f}", abs(least), verdict(result >= least)]
+        for title, result, least in targets
     ]
     print_table("Targets", ["Measure", "Result", "Target", ""], rows)
 
 
-def turns_and_others():
-    """Each answered MTRAG turn, and another of its conversation that shares no passage with it."""
-    rng, conversations = random.Random(0), defaultdict(list)
-    for row in rows_of("mtrag_human"):
-        if row["model"] == "reference" and row["answerability"] == "ANSWERABLE":
-            conversations[row["group"]].append(row)
-    for turns in conversations.values():
-        for turn in turns:
-            own = set(turn["retrieved_contexts"])
-            if others := [each for each in turns if own.isdisjoint(each["retrieved_contexts"])]:
-                yield turn, rng.choice(others)
-
-
-def answer_relevancy(pairs):
-    own = examine("answer_relevancy", [trace_of(turn) for turn, _ in pairs])
-    swapped = [trace_of(turn, response=other["response"]) for turn, other in pairs]
-    return [_values(each, "similarity") for each in (own, examine("answer_relevancy", swapped))]
-
-
-def context_precision(pairs):
-    mixed = [
-        trace_of(turn, retrieved_contexts=turn["retrieved_contexts"] + other["retrieved_contexts"])
-        for turn, other in pairs
+def chat():
+    """Model-written, model-labelled answers, on subjects and by an author kept from training."""
+    cases = dialogue_cases(Path(__file__).parent / "dialogues")
+    traces = [
+        make_trace(
+            user_input=case.question.text,
+            response=case.answer,
+            retrieved_contexts=case.contexts,
+            history=[Message("user", case.question.earlier)] * bool(case.question.earlier),
+        )
+        for case in cases
     ]
-    own, others = [], []
-    for (turn, _), found in zip(pairs, examine("context_precision", mixed), strict=True):
-        strengths, count = _values(found.contexts, "strength"), len(turn["retrieved_contexts"])
-        own += strengths[:count]
-        others += strengths[count:]
-    return own, others
-
-
-def context_recall(pairs):
-    def recalls(sources):
-        traces = [
-            trace_of(turn, reference=turn["reference"], retrieved_contexts=of["retrieved_contexts"])
-            for (turn, _), of in zip(pairs, sources, strict=True)
+    flagged = supports(traces) < judge.claim_threshold
+    found = examine("answer_relevancy", traces)
+    relevant = np.array([isinstance(each, Relevancy) and each.similarity >= 0.5 for each in found])
+    refusal = np.array([isinstance(each, Relevancy) and each.refusal for each in found])
+    skipped = np.array([isinstance(each, Skip) for each in found])
+    unfaithful = np.array([not case.faithful for case in cases])
+    labels, languages, groups = (
+        np.array([getattr(case, name) for case in cases])
+        for name in ("relevancy", "language", "group")
+    )
+    parts = {"English": languages == "en", "The other nine": languages != "en"}
+    parts |= {code: languages == code for code in sorted(set(languages) - {"en"})}
+    table, results = [], {}
+    for title, part in parts.items():
+        answered = part & (labels != "0")
+        results[title] = figures = [
+            balanced_accuracy(unfaithful[part], flagged[part]),
+            100 * flagged[part & ~unfaithful].mean(),
+            balanced_accuracy(labels[answered] == "+", relevant[answered]),
+            100 * refusal[part & (labels == "0")].mean(),
+            100 * refusal[answered].mean(),
         ]
-        found = [each for each in examine("context_recall", traces) if isinstance(each, Claims)]
-        return [np.mean(_values(each.claims, "supported")) for each in found]
-
-    return recalls([turn for turn, _ in pairs]), recalls([other for _, other in pairs])
-
-
-def trec_relevance():
-    passages = [
-        (trace_of(row, retrieved_contexts=[context]), relevant)
-        for row in rows_of("trec_dl")[::4]
-        for context, relevant in zip(
-            row["retrieved_contexts"], row["context_relevant"], strict=True
-        )
-    ]
-    return _strengths_by_label(passages)
+        first = with_interval(balanced_accuracy, unfaithful[part], flagged[part], groups[part])
+        rest = [f"{figure:.1f}" for figure in figures[1:]]
+        table.append([title, part.sum(), skipped[part].sum(), first, *rest])
+    header = ["Language", "Answers", "Skipped", "Faithfulness", "False flags", "Relevancy"]
+    print_table(f"Chat answers, {judge.name}", [*header, "Refusals found", "False ones"], table)
+    english = results["English"]
+    print_targets(
+        ("Faithfulness", english[0], 88),
+        ("False flags, at most", -english[1], -8),
+        ("Relevancy", english[2], 92),
+        ("Refusals found", english[3], 95),
+        ("Faithfulness, other languages", results["The other nine"][0], 80),
+    )
 
 
-def nomiracl_relevance():
-    english = [row for row in rows_of("nomiracl") if row["language"] == "en"]
-    return _strengths_by_label([(trace_of(row), row["any_context_relevant"]) for row in english])
+def people():
+    """Sets labelled by people, beside LLM judges' published verdicts on the same rows."""
+    published = rows_of("more/llm_verdicts", split=None)
+    table, beside, results = [], [], {}
+    for title, name in SETS.items():
+        rows = [row for row in rows_of(name) if row["faithful"] is not None][:: STEPS.get(name, 1)]
+        support = supports(map(trace_of, rows))
+        truth = np.array([not row["faithful"] for row in rows])
+        results[title] = truth, flagged = truth, support < judge.claim_threshold
+        groups = [row["group"] for row in rows]
+        figures = [with_interval(each, truth, flagged, groups) for each in (balanced_accuracy, f1)]
+        shares = [f"{each.mean():.0%}" for each in (truth, flagged)]
+        table.append([title, len(rows), *shares, *figures, f"{auroc(truth, -support):.2f}"])
+
+        theirs = {row["id"]: row for row in published if row["set"] == name}
+        if same := [index for index, row in enumerate(rows) if row["id"] in theirs]:
+            verdicts = [theirs[rows[index]["id"]] for index in same]
+            rival = np.array([not each["faithful"] for each in verdicts])
+            both = [f"{balanced_accuracy(truth[same], x):.1f}" for x in (flagged[same], rival)]
+            beside.append([title, len(same), both[0], verdicts[0]["judge"], both[1]])
+    header = ["Test set", "Answers", "Unfaithful", "Flagged", "Balanced accuracy", "F1", "AUROC"]
+    print_table(f"People's labels, {judge.name}", header, table)
+    print_table("Beside LLM judges", ["Test set", "Answers", "Local", "LLM", "Its figure"], beside)
+    transfer = np.mean([balanced_accuracy(*results[title]) for title in TRANSFER])
+    print_targets(
+        ("F1 on RAGTruth QA", f1(*results["RAGTruth QA"]), 66),
+        ("Mean balanced accuracy, transfer", transfer, 75),
+    )
 
 
-def _strengths_by_label(labelled):
-    return [
-        _values(
-            examine("context_relevance", [t for t, label in labelled if label == wanted]),
-            "strength",
-        )
-        for wanted in (True, False)
-    ]
+def recent():
+    """Recent LLMs' real answers, labelled by o3-mini: all that slip, and every third other one."""
+    rows = [row for row in rows_of("more/faithjudge", split=None) if row["task"] == "qa"]
+    slips, others = ([row for row in rows if row["faithful"] == each] for each in (False, True))
+    found, false = (
+        100 * np.mean(supports(map(trace_of, each)) < judge.claim_threshold)
+        for each in (slips, others[::3])
+    )
+    print_targets(
+        (f"Slips found, of {len(slips)}", found, 55),
+        (f"False flags of {len(others[::3])}, at most", -false, -10),
+    )
 
 
-def _values(findings, field):
-    return [getattr(each, field) for each in findings if not isinstance(each, Skip)]
-
-
-def other_metrics():
-    pairs = list(turns_and_others())
-    measured = {
-        ("Answer relevancy", "MTRAG answers, swapped"): answer_relevancy(pairs),
-        ("Context precision", "MTRAG passages, mixed"): context_precision(pairs),
-        ("Context recall", "MTRAG passages, swapped"): context_recall(pairs),
-        ("Context relevance", "TREC DL, every fourth list"): trec_relevance(),
-        ("Context relevance", "NoMIRACL, English"): nomiracl_relevance(),
-    }
-    table = []
-    for titles, (right, wrong) in measured.items():
-        scores = np.array(right + wrong)
-        truth = np.arange(len(scores)) < len(right)
-        means = [f"{np.mean(each):.2f} ({len(each)})" for each in (right, wrong)]
-        line = FULLY_RELEVANT if titles[0] == "Context relevance" else 0.5
-        accuracy = balanced_accuracy(truth, scores >= line)
-        table.append([*titles, *means, f"{accuracy:.1f}", f"{auroc(truth, scores):.2f}"])
-    header = ["Metric", "Test", "Mean when right", "When wrong", "Balanced accuracy", "AUROC"]
-    print_table("The other metrics", header, table)
-
-
-def main():
-    if not LABELLED.is_dir():
-        print("\nThe local judge's quality was not measured: ../shared/labelled is absent.")
-        return
-    faithfulness()
-    other_metrics()
+def main(names=()):
+    parts = {"chat": chat, "people": people, "recent": recent}
+    parts["retrieval"] = local_judge_retrieval.main
+    for name in names or parts:
+        if name == "chat" or LABELLED.is_dir():
+            parts[name]()
+        else:
+            print(f"\nThe local judge's part '{name}' needs ../shared/labelled, which is absent.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,24 +1,38 @@
-"""Rebuilds src/ragvigil/judges/local/fitted. It takes about 40 minutes on one core."""
+"""Rebuilds src/ragvigil/judges/local/fitted. It takes about two and a half hours on one core."""
 
 import argparse
 
-from ragvigil.judges.local.models import TUNING
+from ragvigil.judges.local.models import BASE, NETWORKS, SMALL
 from training import cases
-from training.relevance_heads import fit_relevance_heads
-from training.support_head import fit_support_head
-from training.tune import tune
+from training.examples import taught
+from training.fitting import fit_heads
+from training.recipes import STAGES, Sampler, chat
+from training.tune import Tuner
 
 
 def main() -> None:
+    names = [model.name for model in NETWORKS]
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("--heads-only", action="store_true", help="keep the tuned network")
+    parser.add_argument(
+        "--tune", nargs="*", choices=names, default=names, help="name none to fit only the heads"
+    )
     arguments = parser.parse_args()
     if not cases.LABELLED.is_dir():
         parser.error(f"the labelled data is not in {cases.LABELLED}; see docs/local-judge.md")
-    if not arguments.heads_only:
-        tune(TUNING)
-    fit_support_head()
-    fit_relevance_heads()
+    teacher = {}
+    for model, stages in STAGES.items():
+        if model.name in arguments.tune:
+            tuner = Tuner(model)
+            for seed, stage in enumerate(stages, start=1):
+                examples = stage.examples(Sampler(model, seed, stage.scale))
+                is_taught = model == SMALL and stage.examples == chat
+                tuner.learn(
+                    taught(examples, teacher) if is_taught else examples, stage.rates, stage.kept
+                )
+                if model == BASE and stage.examples == chat:
+                    teacher = tuner.doubts
+            tuner.save()
+    fit_heads()
 
 
 main()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ragvigil.judges.local.sentences import Span
+from ragvigil.judges.local.sentences import Offsets
 from ragvigil.judges.local.words import FUNCTION_TERMS, NUMBER_WORDS
 
 
@@ -64,7 +64,7 @@ _TAIL = re.compile(
 )
 _WORD = re.compile(r"\b[A-Za-z]+\b")
 
-Edited = tuple[str, list[Span]]
+Edited = tuple[str, list[Offsets]]
 
 
 @dataclass(frozen=True)

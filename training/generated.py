@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ragvigil.judges.local.pairs import Question
 from training.cases import Case
 
 _NAMES = """Alder Birchwood Calloway Dunmore Everly Fairview Granite Harbor Ivywood Juniper Kingsley
@@ -73,7 +74,7 @@ def generated_cases(count: int, rng: random.Random) -> Iterator[Case]:
         start = answer.rfind(wrong or "")
         spans = [(start, start + len(wrong))] if wrong else []
         context = _written_out(rng.sample(records, len(records)), facts, rng)
-        yield Case("generated", str(index), question, [context], answer, spans)
+        yield Case("generated", str(index), Question(question), [context], answer, spans)
 
 
 def _about_fact(fact: Fact, records: list[Record], rng: random.Random) -> tuple[str, str, str]:

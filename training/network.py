@@ -1,4 +1,4 @@
-"""The support model in torch: frozen bfloat16 weights, with low-rank changes to learn.
+"""A network in torch: frozen bfloat16 weights, with low-rank changes to learn.
 
 It computes what ragvigil.judges.local.deberta does, for padded batches.
 """
@@ -9,18 +9,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ragvigil.judges.local.checks import Mark
-from ragvigil.judges.local.deberta import (
-    ATTENTION_SCALE,
-    HEADS,
-    LAYERS,
-    MARKED_LAYER,
-    WIDTH,
-    position_rows,
-)
-from ragvigil.judges.local.models import SUPPORT, download
+from ragvigil.judges.local.deberta import MARKED_LAYER, attention_scale, position_rows
+from ragvigil.judges.local.models import Model, configuration, download
+from ragvigil.judges.local.pairs import Mark
 
-RANK = 32
+PAIR_OUTPUTS, TOKEN_OUTPUTS = 8, 3
+RANK = 24
 HALF = torch.bfloat16
 _TUNED_LINEARS = (
     "attention.self.query_proj",
@@ -33,38 +27,45 @@ _TUNED_LINEARS = (
 
 
 class Network:
-    def __init__(self) -> None:
-        stored = load_file(download(SUPPORT, "model.safetensors"))
+    def __init__(self, model: Model) -> None:
+        config = configuration(model)
+        self._width, self._heads = config["hidden_size"], config["num_attention_heads"]
+        self._layers, self._epsilon = config["num_hidden_layers"], config["layer_norm_eps"]
+        stored = load_file(download(model, "model.safetensors"))
         base = {name.removeprefix("deberta."): value for name, value in stored.items()}
         self._base = {name: value.to(HALF) for name, value in base.items()}
-        tuning = {name: value for name, value in base.items() if name.startswith(("pool", "class"))}
-        tuning["marks.weight"] = torch.zeros(len(Mark), WIDTH)
-        tuning["tagger.weight"] = torch.zeros(1, WIDTH)
-        tuning["tagger.bias"] = torch.full([1], -2.0)
-        for index in range(MARKED_LAYER, LAYERS):
-            for linear in _TUNED_LINEARS:
-                name = f"encoder.layer.{index}.{linear}"
-                outputs, inputs = base[f"{name}.weight"].shape
-                tuning[f"{name}.down"] = torch.randn(RANK, inputs) / inputs**0.5
-                tuning[f"{name}.up"] = torch.zeros(outputs, RANK)
-        self.tuning = {name: nn.Parameter(value.float()) for name, value in tuning.items()}
-        self._positions = self._norm(
-            self._base["encoder.rel_embeddings.weight"], "encoder.LayerNorm"
-        )
 
-    def __call__(self, ids: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
-        """The logit of "unsupported" for each pair, and for each token. Id 0 is padding."""
+        tuning = {"marks.weight": torch.zeros(len(Mark), self._width)}
+        for part in ("weight", "bias"):
+            # The first output starts as the pretrained "not entailed" against "entailed".
+            classifier = base[f"classifier.{part}"].float()
+            head = torch.zeros(PAIR_OUTPUTS, *classifier.shape[1:])
+            head[0] = classifier[1:].mean(0) - classifier[0]
+            tuning[f"pair_head.{part}"] = head
+        tuning["tagger.weight"] = torch.zeros(TOKEN_OUTPUTS, self._width)
+        tuning["tagger.bias"] = torch.full([TOKEN_OUTPUTS], -2.0)
+        layers = [f"encoder.layer.{index}" for index in range(MARKED_LAYER, self._layers)]
+        for name in ["pooler.dense", *(f"{a}.{b}" for a in layers for b in _TUNED_LINEARS)]:
+            outputs, inputs = base[f"{name}.weight"].shape
+            tuning[f"{name}.down"] = torch.randn(RANK, inputs) / inputs**0.5
+            tuning[f"{name}.up"] = torch.zeros(outputs, RANK)
+        self.tuning = {name: nn.Parameter(value) for name, value in tuning.items()}
+
+        table = self._base["encoder.rel_embeddings.weight"]
+        self._positions = self._norm(table, "encoder.LayerNorm")
+
+    def __call__(self, ids: Tensor, marks: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of each pair, and of each token. Id 0 is padding."""
         length = ids.shape[1]
         padding = torch.where(ids == 0, -1e4, 0.0).to(HALF)[:, None, None, :]
         positions = self._positions[position_rows(np.arange(-length, length + 1))]
         x = self._norm(self._base["embeddings.word_embeddings.weight"][ids], "embeddings.LayerNorm")
-        for index in range(LAYERS):
+        for index in range(self._layers):
             if index == MARKED_LAYER:
-                x = x + functional.embedding(kinds, self.tuning["marks.weight"]).to(HALF)
+                x = x + functional.embedding(marks, self.tuning["marks.weight"]).to(HALF)
             x = self._layer(x, positions, padding, f"encoder.layer.{index}")
-        x = x.float()
-        pair = self._head(functional.gelu(self._head(x[:, 0], "pooler.dense")), "classifier")
-        return pair[:, 1] - pair[:, 0], self._head(x, "tagger")[..., 0]
+        pooled = functional.gelu(self._linear(x[:, 0], "pooler.dense"))
+        return self._head(pooled.float(), "pair_head"), self._head(x.float(), "tagger")
 
     def _layer(self, x: Tensor, positions: Tensor, padding: Tensor, layer: str) -> Tensor:
         attended = self._attend(x, positions, padding, f"{layer}.attention.self")
@@ -80,12 +81,13 @@ class Network:
 
         def heads(rows: Tensor, part: str) -> Tensor:
             projected = self._linear(rows, f"{name}.{part}_proj")
-            return projected.unflatten(-1, (HEADS, -1)).movedim(-2, 0).contiguous()
+            return projected.unflatten(-1, (self._heads, -1)).movedim(-2, 0).contiguous()
 
-        query, key, value = heads(x, "query") * ATTENTION_SCALE, heads(x, "key"), heads(x, "value")
+        scale = attention_scale(self._width, self._heads)
+        query, key, value = heads(x, "query") * scale, heads(x, "key"), heads(x, "value")
         scores = query @ key.mT + padding.transpose(0, 1)
         scores = scores + _by_offset(query, heads(positions.flip(0)[:-1], "key"))
-        scores = scores + _by_offset(key, heads(positions[:-1], "query") * ATTENTION_SCALE).mT
+        scores = scores + _by_offset(key, heads(positions[:-1], "query") * scale).mT
         return (scores.softmax(-1) @ value).movedim(0, -2).flatten(-2)
 
     def _linear(self, x: Tensor, name: str) -> Tensor:
@@ -98,7 +100,7 @@ class Network:
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
         scale, bias = self._base[f"{name}.weight"], self._base[f"{name}.bias"]
-        return functional.layer_norm(x, [WIDTH], scale, bias, 1e-7)
+        return functional.layer_norm(x, [self._width], scale, bias, self._epsilon)
 
     def _head(self, x: Tensor, name: str) -> Tensor:
         return functional.linear(x, self.tuning[f"{name}.weight"], self.tuning[f"{name}.bias"])

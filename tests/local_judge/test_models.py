@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from ragvigil.cli import main
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judges.local import LocalJudge, embed
-from ragvigil.judges.local.models import EMBEDDER
+from ragvigil.judges.local.models import BASE, EMBEDDER, SMALL, locate
 from tests.support import ROOT, make_trace
 
 METRICS = ["faithfulness", "answer_relevancy", "context_precision", "context_relevance"]
@@ -103,6 +103,17 @@ def test_a_failed_download_is_one_line_with_the_remedy(tmp_path, closed_hub):
     assert line.startswith("Error: Cannot download")
     assert "judge.models_dir" in line
     assert list(tmp_path.glob("models/*/")) == []
+
+
+def test_english_is_scored_when_the_multilingual_model_cannot_be_had(tmp_path):
+    for model in (SMALL, BASE):
+        (tmp_path / model.folder_name).symlink_to(locate(model, None))
+    german = make_trace(response="Das Lager \u00f6ffnet werktags um sieben Uhr morgens.")
+    jobs = [(trace, "faithfulness") for trace in (german, make_trace())]
+    skip, english = LocalJudge(str(tmp_path)).examine(jobs)
+    assert skip.applies
+    assert f"ragvigil download-models {tmp_path}" in skip.reason
+    assert [claim.supported for claim in english.claims] == [True]
 
 
 def test_an_empty_folder_names_the_command_that_fills_it(tmp_path):

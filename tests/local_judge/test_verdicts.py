@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 
-from ragvigil.judges.evidence import Skip
 from ragvigil.judges.local import LocalJudge, embed, nearest_passages
 from ragvigil.trace import Message
 from tests.support import make_trace
@@ -109,7 +108,7 @@ def test_evidence_is_found_deep_in_50000_tokens(examine, separator):
 def test_what_is_too_long_for_the_model_is_still_judged(examine):
     table = "|a very long name for one column of this table" * 70 + "|\n"
     table += "|-" * 70 + "|\n" + "|9" * 70 + "|"
-    assert supported(examine, table) == [False, False]
+    assert not any(supported(examine, table))
     blobs = " ".join(f"{n}x\u00e9/{n**30:x}" * 3 for n in range(200, 260))
     assert supported(examine, f"The key is {blobs}", [f"The code is not {blobs[::-1]}"])
 
@@ -153,26 +152,6 @@ def test_context_relevance_rates_the_best_context(examine):
 
     assert rating("How much does an adult ticket cost?") == 2
     assert rating("How do I reset my password?") == 0
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"response": "Die Lieferung dauert drei Tage."},
-        {"response": "El dep\u00f3sito abre a las siete."},
-        {"retrieved_contexts": ["Le d\u00e9p\u00f4t ouvre \u00e0 sept heures en semaine."]},
-    ],
-)
-def test_another_language_is_skipped(examine, fields):
-    found = examine("faithfulness", **fields)
-    assert isinstance(found, Skip)
-    assert found.applies
-    assert "only English" in found.reason
-
-
-@pytest.mark.parametrize("response", ["Rio de Janeiro, Brazil", "kubectl get pods -n prod", "7"])
-def test_terse_english_is_not_taken_for_another_language(examine, response):
-    assert examine("faithfulness", response=response).claims
 
 
 def test_the_threshold_decides_and_names_the_judge():

@@ -13,7 +13,7 @@ from tests.support.commands import BAD, GOOD, cli, record, rows, run, write_reco
 
 ROWS = [
     json.loads(line)
-    for name in ("textbook-rows.jsonl", "awkward-rows.jsonl")
+    for name in ("textbook-rows.jsonl", "awkward-rows.jsonl", "chat-rows.jsonl")
     for line in (CASES / name).read_text(encoding="utf-8").splitlines()
 ]
 

@@ -74,8 +74,7 @@ class Scorer:
         reason = "The local judge does not know its language. Set `judge.fallback_model`."
         return [
             reason
-            if any(job.method == "local" and not self._fallback(job) for job in plan.jobs)
-            and not _seems_english(plan.trace)
+            if any(self._is_of_unknown_language(j) and not self._fallback(j) for j in plan.jobs)
             else None
             for plan in plans
         ]
@@ -135,10 +134,14 @@ class Scorer:
         model = planning.fallback_model(entry, self._settings)
         return planning.job_for(job.trace, entry, model, self._settings) if model else None
 
+    def _is_of_unknown_language(self, job: Job) -> bool:
+        is_local = job.method == "local"
+        return is_local and self._local_judge.language_skip(job.trace, job.metric) is not None
+
     def _paid_jobs(self, plan: Plan) -> Iterator[Job]:
         for job in plan.jobs:
             if job.method == "local" and (fallback := self._fallback(job)):
-                if not _seems_english(job.trace) and not self._needs_no_runner(fallback):
+                if self._is_of_unknown_language(job) and not self._needs_no_runner(fallback):
                     yield fallback
             elif not self._needs_no_runner(job):
                 entry = self._settings.entries[job.metric]
@@ -148,7 +151,7 @@ class Scorer:
     @cached_property
     def _local_judge(self) -> "local.LocalJudge":
         judge = self._settings.judge
-        return local.LocalJudge(judge.models_dir, judge.claim_threshold)
+        return local.LocalJudge(judge.models_dir, judge.claim_threshold, judge.threads)
 
     @cached_property
     def _runner(self) -> "Runner":
@@ -179,11 +182,3 @@ def _joined(results: list[Judgement | Pending]) -> list[Judgement] | Pending:
         return judgements
     gravest = min(pending, key=lambda result: _GRAVEST_FIRST.index(result.cause))
     return replace(gravest, judgements=judgements)
-
-
-def _seems_english(trace: Trace) -> bool:
-    """For estimates, which must not run the local judge."""
-    from ragvigil.judges.local.language import foreign_language
-
-    texts = [trace.user_input, trace.response, *(trace.retrieved_contexts or [])[:1]]
-    return not any(map(foreign_language, texts))

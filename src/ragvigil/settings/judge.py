@@ -95,6 +95,8 @@ class JudgeSettings(Section):
     """A folder that holds the local models, for machines with no network."""
     claim_threshold: float | None = Field(default=None, gt=0, lt=1)
     """The local judge's line between supported and not; `ragvigil calibrate` proposes one."""
+    threads: int | None = Field(default=None, ge=1)
+    """For the local judge. By default one for each core that the process may use, up to 16."""
 
     def model_for(self, metric: str) -> str:
         return self.models.get(metric, self.model)

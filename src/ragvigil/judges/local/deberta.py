@@ -1,23 +1,13 @@
-"""The support model's graph: DeBERTa-v3-xsmall with the shipped tuning folded into its weights.
-
-Weights are combined in float64, so that the order of a sum, which varies with the number of cores,
-does not show in the graph.
-"""
-
-from typing import Any
+"""The graph of the judge's networks: DeBERTa-v3, with heads for the pair and for each token."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ragvigil.judges.local.graphs import Graph, Weights
+from ragvigil.judges.local.graphs import Graph, quantized
+from ragvigil.judges.local.tokens import MAX_TOKENS
 
-WIDTH = 384
-LAYERS = 12
-HEADS = 6
-MAX_TOKENS = 512
 MARKED_LAYER = 3
 """The first tuned layer. The marks of word matching are added to its input."""
-ATTENTION_SCALE = (3 * WIDTH // HEADS) ** -0.5
 _BUCKETS = 256
 
 
@@ -30,32 +20,22 @@ def position_rows(distances: NDArray[np.int64]) -> NDArray[np.int64]:
     return (buckets.astype(np.int64) + _BUCKETS).clip(0, 2 * _BUCKETS - 1)
 
 
-def with_tuning(weights: Weights, tuning: Weights) -> dict[str, NDArray[Any]]:
-    """Tuning holds whole tensors, and pairs `.up` and `.down` whose product is a change."""
-    tuned = {name.removeprefix("deberta."): value for name, value in weights.items()}
-    for name, value in tuning.items():
-        if name.endswith(".up"):
-            module = name.removesuffix(".up")
-            change = value.astype(np.float64) @ tuning[f"{module}.down"].astype(np.float64)
-            tuned[f"{module}.weight"] = tuned[f"{module}.weight"] + change
-        elif not name.endswith(".down"):
-            tuned[name] = value
-    return tuned
+def attention_scale(width: int, heads: int) -> float:
+    return float((3 * width // heads) ** -0.5)
 
 
-def support_graph(weights: Weights) -> bytes:
-    """Gives the logits of "supported" and "not" for the pair, and of "not" for each token."""
-    graph = Graph(weights, 1e-7)
+def network_graph(graph: Graph) -> bytes:
+    """`Prediction` says what the outputs mean."""
     attention = _Attention(graph)
-    x = graph.norm(graph.lookup("embeddings.word_embeddings", "ids"), "embeddings.LayerNorm")
-    for index in range(LAYERS):
+    x = graph.norm("words", "embeddings.LayerNorm")
+    for index in range(graph.layers):
         if index == MARKED_LAYER:
-            x = graph.op("Add", x, graph.lookup("marks", "kinds"))
+            x = graph.op("Add", x, graph.lookup("marks", "marks"))
         layer = f"encoder.layer.{index}"
         x = graph.rest_of_layer(x, attention.attend(x, f"{layer}.attention.self"), layer)
     pooled = graph.fused("Gelu", graph.exact_linear(graph.first_token(x), "pooler.dense"))
     return graph.model(
-        {"pair": graph.exact_linear(pooled, "classifier"), "words": graph.exact_linear(x, "tagger")}
+        {"pair": graph.exact_linear(pooled, "pair_head"), "tokens": graph.exact_linear(x, "tagger")}
     )
 
 
@@ -67,19 +47,20 @@ class _Attention:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._scale = attention_scale(graph.width, graph.heads)
         table = graph.tensor("encoder.rel_embeddings.weight").astype(np.float64)
         table = (table - table.mean(-1, keepdims=True)) / np.sqrt(
-            table.var(-1, keepdims=True) + 1e-7
+            table.var(-1, keepdims=True) + graph.epsilon
         )
         scale, bias = (graph.tensor(f"encoder.LayerNorm.{part}") for part in ("weight", "bias"))
         self._positions = table * scale + bias
 
         op = graph.op
-        self._n = n = op("Shape", "ids", start=1)
+        self._n = n = op("Shape", "marks", start=1)
         self._first, self._last = op("Sub", [MAX_TOKENS], n), op("Add", [MAX_TOKENS], n)
         row = op("Sub", op("Add", n, n), [1])
         self._skew_end = op("Add", op("Mul", n, row), n)
-        self._skew_shape = op("Concat", [1, HEADS], n, row, axis=0)
+        self._skew_shape = op("Concat", [1, graph.heads], n, row, axis=0)
 
     def attend(self, x: str, name: str) -> str:
         graph = self._graph
@@ -91,17 +72,24 @@ class _Attention:
         from_position = self._by_offset(key, f"{name}.query_proj", offsets)
         bias = graph.op("Add", to_position, graph.op("Transpose", from_position, perm=[0, 1, 3, 2]))
         inputs = (query, key, value, "", "", bias)
-        return graph.fused("MultiHeadAttention", *inputs, num_heads=HEADS, scale=ATTENTION_SCALE)
+        return graph.fused("MultiHeadAttention", *inputs, num_heads=graph.heads, scale=self._scale)
 
     def _by_offset(self, content: str, projection: str, distances: NDArray[np.int64]) -> str:
         """Element (i, j) is token i against the projected position for the offset j - i."""
         graph, op = self._graph, self._graph.op
         weight, bias = graph.tensor(f"{projection}.weight"), graph.tensor(f"{projection}.bias")
-        table = (self._positions @ weight.T + bias)[position_rows(distances)] * ATTENTION_SCALE
-        table = table.reshape(len(distances), HEADS, -1).transpose(1, 2, 0).astype(np.float32)
-        window = op("Slice", table, self._first, self._last, [2])
-        heads = op("Transpose", op("Reshape", content, [-1, HEADS, WIDTH // HEADS]), perm=[1, 0, 2])
+        table = (self._positions @ weight.T + bias)[position_rows(distances)] * self._scale
+        table = table.reshape(len(distances), graph.heads, -1).transpose(1, 2, 0)
+        integers, step = quantized(table)
+        window = op("Slice", integers, self._first, self._last, [2])
+        heads = op(
+            "Transpose",
+            op("Reshape", content, [-1, graph.heads, graph.width // graph.heads]),
+            perm=[1, 0, 2],
+        )
         # Reading rows of 2n as rows of 2n - 1 shifts each one place further than the last.
-        flat = op("Reshape", op("MatMul", heads, window), [HEADS, -1])
+        flat = op(
+            "Reshape", graph.fused("DynamicQuantizeMatMul", heads, window, step), [graph.heads, -1]
+        )
         shifted = op("Reshape", op("Slice", flat, self._n, self._skew_end, [1]), self._skew_shape)
         return op("Slice", shifted, [0], self._n, [3])

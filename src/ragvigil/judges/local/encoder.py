@@ -1,12 +1,13 @@
 """Runs a prepared model: loaded once per process, on every core, each distinct input once."""
 
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
+import joblib
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -33,6 +34,9 @@ class Encoder:
         options.log_severity_level = 3
         try:
             self.tokenizer = Tokenizer(folder / "tokenizer.json")
+            # Mapped, so that only the rows of words in use take memory.
+            self._words = np.load(folder / "words.npy", mmap_mode="r")
+            self.width: int = self._words.shape[1]
             self._session = onnxruntime.InferenceSession(
                 folder / "model.onnx",
                 options,
@@ -48,19 +52,19 @@ class Encoder:
         self._recent: OrderedDict[Tokens, Outputs] = OrderedDict()
         self._lock = threading.Lock()
 
-    def run(self, inputs: Sequence[Tokens]) -> list[Outputs]:
+    def run(self, inputs: Sequence[Tokens], threads: int | None = None) -> list[Outputs]:
         with self._lock:
             known = {each: self._recent[each] for each in inputs if each in self._recent}
         new = sorted(set(inputs) - known.keys(), key=lambda each: -len(each.ids))
-        with ThreadPoolExecutor(_cores()) as pool:
+        with ThreadPoolExecutor(threads or _cores()) as pool:
             known.update(zip(new, pool.map(self._run_one, new), strict=True))
         self._remember(known)
         return [known[each] for each in inputs]
 
     def _run_one(self, tokens: Tokens) -> Outputs:
-        feed = {"ids": tokens.ids, "kinds": tokens.kinds}
-        arrays = {name: np.array([values], np.int64) for name, values in feed.items()}
-        return [output.flatten() for output in self._session.run(None, arrays)]
+        words = self._words[np.array([tokens.ids])].astype(np.float32)
+        feed = {"words": words, "marks": np.array([tokens.marks], np.int64)}
+        return [output.squeeze(0) for output in self._session.run(None, feed)]
 
     def _remember(self, results: dict[Tokens, Outputs]) -> None:
         with self._lock:
@@ -71,8 +75,10 @@ class Encoder:
                 self._recent.popitem(last=False)
 
 
+@cache
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within a container's CPU limit. Each thread costs memory, and Python cannot feed over 16."""
+    return min(int(joblib.cpu_count()), 16)
 
 
 _loaded: dict[tuple[Model, str | None], Encoder] = {}

@@ -1,7 +1,7 @@
 """The local judge's interface. The models and their libraries load on first use."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -13,18 +13,26 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from ragvigil.judges.local.dispatch import Dispatcher
+
 EMBEDDING_MODEL = EMBEDDER.repository
 CLAIM_THRESHOLD = 0.5
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it with any change to this package's code that can change a score."""
 
 
 class LocalJudge:
     """Finds evidence with small models on the CPU. One judge may serve many threads."""
 
-    def __init__(self, models_dir: str | None = None, claim_threshold: float | None = None) -> None:
+    def __init__(
+        self,
+        models_dir: str | None = None,
+        claim_threshold: float | None = None,
+        threads: int | None = None,
+    ) -> None:
         self.models_dir = models_dir
         self.claim_threshold = CLAIM_THRESHOLD if claim_threshold is None else claim_threshold
+        self.threads = threads
 
     @property
     def name(self) -> str:
@@ -35,14 +43,17 @@ class LocalJudge:
 
     def examine(self, jobs: Sequence[tuple[Trace, str]]) -> list[Evidence | Skip]:
         """The evidence for each trace and metric, in order."""
-        from ragvigil.judges.local.examiner import Examiner
+        return self._dispatcher.examine(jobs)
 
-        examiner = Examiner(self.models_dir, self.claim_threshold)
-        findings = {
-            metric: iter(examiner.examine(metric, [trace for trace, m in jobs if m == metric]))
-            for metric in dict.fromkeys(metric for _, metric in jobs)
-        }
-        return [next(findings[metric]) for _, metric in jobs]
+    def language_skip(self, trace: Trace, metric: str) -> Skip | None:
+        """What `examine` would give for a language that it does not know. Loads no model."""
+        return self._dispatcher.language_skip(trace, metric)
+
+    @cached_property
+    def _dispatcher(self) -> "Dispatcher":
+        from ragvigil.judges.local.dispatch import Dispatcher
+
+        return Dispatcher(self.models_dir, self.claim_threshold, self.threads)
 
 
 def embed(texts: Sequence[str], models_dir: str | None = None) -> "NDArray[np.float32]":
@@ -55,9 +66,9 @@ def embed(texts: Sequence[str], models_dir: str | None = None) -> "NDArray[np.fl
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Every sentence, list item and table row of a Markdown text, in any language."""
-    from ragvigil.judges.local.statements import all_sentences
+    from ragvigil.judges.local.statements import offsets_of, statements_of
 
-    return [sentence.span for sentence in all_sentences(text)]
+    return [offsets_of(statement.words) for statement in statements_of(text)]
 
 
 @cache

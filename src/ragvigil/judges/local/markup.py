@@ -1,16 +1,17 @@
 """The blocks of a Markdown text. Markup is blanked, not removed, so that every offset holds."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from ragvigil.judges.local.remarks import CITATION
-from ragvigil.judges.local.sentences import Span
+from ragvigil.judges.local.sentences import Offsets
 
 BLANK = "\0"
+Kind = Literal["prose", "heading", "item", "row", "code"]
 
 # Indented text in an answer is far more often a nested list than code.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["code", "inline"])
@@ -29,19 +30,38 @@ _INLINE = re.compile(
     """,
     re.VERBOSE,
 )
-_REASONING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
-_FOOTNOTE = re.compile(r"^\[\^?\d{1,3}\](?::.*| [^\n]{0,200}(?<![.!])$)", re.MULTILINE)
+_NUMBERS = r"\d{1,3}(?:(?:[,\u2013-]\s?|,?\sand\s|\s?&\s?)(?:passage\s)?\d{1,3}){0,9}\b"
+_SOURCE = r"(?:passage|document|source|context|doc|ref|chunk)s?[\s_:\#]{0,2}"
+_CITATION = re.compile(
+    rf"""
+      \[{{1,2}}\^?(?:{_SOURCE})?{_NUMBERS}\]{{1,2}}(?:\([^)\s]{{0,2000}}\))?
+    | [\[(](?:(?:see|from|in|per|based\son|according\sto)\s)?{_SOURCE}{_NUMBERS}[\])]
+    | [\[(](?:sources?|ref|citation):[^\])\n]{{1,100}}[\])]
+    | \[[^\]\s]{{1,200}}\.(?:pdf|docx?|md|txt|html?|xlsx?|csv|pptx?)\b[^\]\n]{{0,20}}\](?!\()
+    | \u3010[^\u3011\n]{{0,40}}[\d\u2020][^\u3011\n]{{0,40}}\u3011
+    | (?<=\bpassage\s){_NUMBERS} | (?<=\bpassages\s){_NUMBERS}
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# Some servers put the opening tag into the prompt, so the answer has only the closing one.
+_REASONING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
+_FOOTNOTE = re.compile(r"^\[\^?\d{1,3}\]:.*", re.MULTILINE)
 _BOLD_LINE = re.compile(r"\*\*[^*\d]{1,80}(?<![.!])\*\*:?\s*")
+_FENCE = re.compile(r"```|~~~")
 _CELL = re.compile(r"[^|]+")
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    kind: Literal["prose", "heading", "row", "code"]
+    kind: Kind
     start: int
     text: str
-    cells: tuple[tuple[str, Span], ...] = ()
+    cells: tuple[tuple[str, Offsets], ...] = ()
     """In a table row, each column's name and where its cell stands."""
+
+    def cells_within(self, start: int, end: int) -> tuple[tuple[str, Offsets], ...]:
+        first = bisect_right(self.cells, start, key=lambda cell: cell[1][1])
+        return self.cells[first : bisect_right(self.cells, end, key=lambda cell: cell[1][0])]
 
 
 def blank(match: re.Match[str]) -> str:
@@ -57,7 +77,8 @@ def blocks(text: str) -> Iterator[Block]:
         first, last = token.map or (0, 0)
         start, source = starts[first], text[starts[first] : starts[last]]
         if token.type == "fence":
-            yield Block("code", starts[first + 1], text[starts[first + 1] : starts[last]])
+            code = text[starts[first + 1] : starts[last]]
+            yield Block("code", starts[first + 1], _FENCE.sub(blank, code))
         elif token.type == "table_open":
             columns = None
         elif token.type == "tr_open" and columns is None:
@@ -69,16 +90,17 @@ def blocks(text: str) -> Iterator[Block]:
         elif token.type in ("heading_open", "paragraph_open"):
             is_title = token.type == "heading_open" or _BOLD_LINE.fullmatch(source)
             has_more = bool(text[starts[last] : starts[last] + 200].strip())
-            yield Block("heading" if is_title and has_more else "prose", start, _plain(source))
+            kind: Kind = "item" if token.level else "prose"
+            yield Block("heading" if is_title and has_more else kind, start, _plain(source))
 
 
 def _plain(source: str) -> str:
-    for markup in (_FOOTNOTE, _LINE_MARKER, CITATION, _INLINE):
+    for markup in (_FOOTNOTE, _LINE_MARKER, _CITATION, _INLINE):
         source = markup.sub(blank, source)
     return source
 
 
-def _cells(row: str, offset: int) -> list[tuple[str, Span]]:
+def _cells(row: str, offset: int) -> list[tuple[str, Offsets]]:
     indent = len(row) - len(row.lstrip())
     return [
         (cell[0].replace(BLANK, "").strip(), (offset + cell.start(), offset + cell.end()))

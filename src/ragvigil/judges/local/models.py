@@ -3,9 +3,8 @@
 import json
 import logging
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -13,44 +12,52 @@ from typing import Any
 from ragvigil.errors import RunError, UsageError
 
 FITTED = Path(__file__).parent / "fitted"
-TUNING = FITTED / "tuning.safetensors"
-GRAPH_VERSION = 2
+GRAPH_VERSION = 6
 """Raise it with any change to graphs.py or deberta.py, so that prepared copies are made again."""
 
 
 @dataclass(frozen=True)
 class Model:
-    role: str
+    name: str
     repository: str
     revision: str
 
     @property
+    def tuning(self) -> Path:
+        """The low-rank changes and the heads that ship with the package. Embedders have none."""
+        return FITTED / f"{self.name}.safetensors"
+
+    @cached_property
     def folder_name(self) -> str:
-        tuning = _tuning_digest() if self == SUPPORT else ""
-        identity = f"{self.revision} {GRAPH_VERSION} {tuning}".encode()
-        return f"{self.role}-{blake2b(identity, digest_size=6).hexdigest()}"
+        identity = blake2b(f"{self.revision} {GRAPH_VERSION}".encode(), digest_size=6)
+        if self in NETWORKS:
+            identity.update(self.tuning.read_bytes())
+        return f"{self.name}-{identity.hexdigest()}"
 
 
-SUPPORT = Model(
-    "support",
+SMALL = Model(
+    "small",
     "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33",
     "262ae02f29173eec1c250f90804dc7edc677dcff",
 )
-RANKER = Model(
-    "ranker", "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"
+BASE = Model(
+    "base", "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
+)
+MULTILINGUAL = Model(
+    "multilingual",
+    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
 )
 EMBEDDER = Model(
     "embedder", "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 )
-ANSWERING = Model(
-    "answering", "cross-encoder/qnli-distilroberta-base", "7dd04ee0a6040c06fb381ad7edcb8585f4d937fd"
+MULTILINGUAL_EMBEDDER = Model(
+    "multilingual-embedder",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 )
-MODELS = (SUPPORT, RANKER, ANSWERING, EMBEDDER)
-
-
-@cache
-def _tuning_digest() -> str:
-    return blake2b(TUNING.read_bytes()).hexdigest()
+NETWORKS = (SMALL, BASE, MULTILINGUAL)
+MODELS = (*NETWORKS, EMBEDDER, MULTILINGUAL_EMBEDDER)
 
 
 def locate(model: Model, models_dir: str | None) -> Path:
@@ -77,7 +84,7 @@ def prepare(model: Model, parent: Path) -> Path:
 
     try:
         parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(parent / f".{model.role}.lock"):
+        with FileLock(parent / f".{model.name}.lock"):
             if not folder.is_dir():
                 with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
                     _convert(model, Path(scratch) / "model").rename(folder)
@@ -107,28 +114,25 @@ def download(model: Model, filename: str) -> Path:
         hub_logging.set_verbosity(verbosity)
 
 
+def configuration(model: Model) -> dict[str, Any]:
+    return dict(json.loads(download(model, "config.json").read_bytes()))
+
+
 def _convert(model: Model, folder: Path) -> Path:
-    from safetensors.numpy import load_file
-
-    logging.getLogger(__name__).info("Preparing %s. This happens once.", model.repository)
-    tokenizer = json.loads(download(model, "tokenizer.json").read_bytes())
-    graph = _graph_builder(model)(load_file(download(model, "model.safetensors")))
-    folder.mkdir()
-    plain = tokenizer | {"padding": None, "truncation": None}
-    (folder / "tokenizer.json").write_text(json.dumps(plain), encoding="utf-8")
-    (folder / "model.onnx").write_bytes(graph)
-    return folder
-
-
-def _graph_builder(model: Model) -> Callable[[dict[str, Any]], bytes]:
+    import numpy as np
     from safetensors.numpy import load_file
 
     from ragvigil.judges.local import deberta, graphs
 
-    if model == SUPPORT:
-        return lambda base: deberta.support_graph(deberta.with_tuning(base, load_file(TUNING)))
-    return {
-        RANKER: graphs.ranker_graph,
-        ANSWERING: graphs.answering_graph,
-        EMBEDDER: graphs.embedder_graph,
-    }[model]
+    logging.getLogger(__name__).info("Preparing %s. This happens once.", model.repository)
+    tokenizer = json.loads(download(model, "tokenizer.json").read_bytes())
+    folder.mkdir()
+    plain = tokenizer | {"padding": None, "truncation": None}
+    (folder / "tokenizer.json").write_text(json.dumps(plain), encoding="utf-8")
+
+    tuning = load_file(model.tuning) if model in NETWORKS else {}
+    weights = graphs.Weights(download(model, "model.safetensors"), tuning)
+    np.save(folder / "words.npy", weights["embeddings.word_embeddings.weight"].astype(np.float16))
+    build = deberta.network_graph if tuning else graphs.embedder_graph
+    (folder / "model.onnx").write_bytes(build(graphs.Graph(weights, configuration(model))))
+    return folder

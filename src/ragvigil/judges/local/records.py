@@ -1,5 +1,6 @@
 """Contexts that are JSON or hold tables, put as lines that a sentence model can read."""
 
+import html
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +9,8 @@ import orjson
 
 _FIELDS_PER_LINE = 4
 _SHORT_VALUE = 60
+_LONGEST_NAME = 60
+"""A key or a column name is repeated on every line, so a longer one is cut."""
 _RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 
 
@@ -17,6 +20,7 @@ def as_prose(context: str) -> str:
             return "\n".join(_lines(orjson.loads(context), ()))
         except (orjson.JSONDecodeError, RecursionError):
             return context
+    context = html.unescape(context)
     return "\n".join(_with_named_cells(context.split("\n"))) if "|" in context else context
 
 
@@ -52,7 +56,7 @@ def _line(path: tuple[str, ...], text: str) -> str:
 
 
 def _spaced(key: str) -> str:
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", key).lower()
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", key[:_LONGEST_NAME]).lower()
 
 
 def _spelled(value: Any) -> str:
@@ -71,7 +75,7 @@ def _with_named_cells(lines: list[str]) -> Iterator[str]:
             columns = []
             yield line
         elif "|" in following and _RULE.fullmatch(following[:400]):
-            columns = cells
+            columns = [cell[:_LONGEST_NAME] for cell in cells]
         elif len(cells) != len(columns):
             yield line
         elif not _RULE.fullmatch(line[:400]):

@@ -1,81 +1,75 @@
-"""How good a retrieval was: which contexts served the answer, and if any meets the question."""
+"""How good a retrieval was: which contexts served the answer, and if any answers the question."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 from ragvigil.judges.evidence import ContextRating, ContextVerdict, ContextVerdicts
-from ragvigil.judges.local.fit import fit_features
 from ragvigil.judges.local.heads import Features, fitted_head, probability
-from ragvigil.judges.local.models import RANKER
+from ragvigil.judges.local.networks import Networks
+from ragvigil.judges.local.pairs import Exchange, Pair, context_pair
 from ragvigil.judges.local.passages import Contexts
-from ragvigil.judges.local.questions import Question
-from ragvigil.judges.local.ranking import excerpt, rank
-from ragvigil.judges.local.statements import read_answer
+from ragvigil.judges.local.statements import statements_of
 from ragvigil.judges.local.words import content_terms
 
-_EXCERPT_WORDS = 100
 _PLAINLY_USED = 0.8
+_USUAL_LOGIT = 3.0
+_USE_WORDS = 65
+"""Of a context, for precision. Fewer than for relevance, as precision is scored by default."""
 _FEWEST_TELLING_TERMS = 3
-_SHORTLIST = 2
-_FULLY, _PARTLY = 0.75, 0.25
-"""Ragas scores its ratings 0, 0.5 and 1. The probability is rounded to the nearest of them."""
+_MOST_COMPARISONS = 20_000
+"""Of statements with contexts. Past it, evenly spaced statements stand for the answer."""
+_SHORTLIST = 3
+_FULLY, _PARTLY = 0.5, 0.2
+"""The probabilities of an answer from which Ragas's ratings 2 and 1 are given."""
 
 
-@dataclass(frozen=True, slots=True)
-class Retrieval:
-    question: Question
-    contexts: Sequence[str]
-    answer: str = ""
+def verdicts(exchanges: Sequence[Exchange], networks: Networks) -> list[ContextVerdicts]:
+    head = fitted_head(f"usefulness, {networks.first.name}")
 
-    def excerpts(self, also: str = "") -> list[str]:
-        query = f"{self.question.in_full} {also}"
-        return [excerpt(context, query, _EXCERPT_WORDS) for context in self.contexts]
+    def is_open(row: Features) -> bool:
+        could_move = _USUAL_LOGIT * head.weights["answers"]
+        return row["drawn_on"] < _PLAINLY_USED and abs(head.logit(row)) < could_move
 
+    def verdict(text: str, row: Features) -> ContextVerdict:
+        strength = probability(head.logit(row)) if text.strip() else 0.0
+        if row["drawn_on"] >= _PLAINLY_USED:
+            strength = max(strength, round(row["drawn_on"], 4))
+        return ContextVerdict(useful=strength >= 0.5, strength=strength)
 
-def verdicts(retrievals: Sequence[Retrieval], models_dir: str | None) -> list[ContextVerdicts]:
+    found = usefulness_features(exchanges, networks, is_open)
     return [
-        ContextVerdicts(contexts=[_verdict(row) for row in rows])
-        for rows in usefulness_features(retrievals, models_dir)
+        ContextVerdicts(contexts=list(map(verdict, exchange.contexts, rows)))
+        for exchange, rows in zip(exchanges, found, strict=True)
     ]
-
-
-def _verdict(row: Features) -> ContextVerdict:
-    if "on_topic" in row:
-        head = "usefulness" if row["has_claims"] else "usefulness_without_claims"
-        strength = probability(fitted_head(head).logit(row))
-    else:
-        strength = round(row["drawn_on"], 4)
-    return ContextVerdict(useful=strength >= 0.5, strength=strength)
 
 
 def usefulness_features(
-    retrievals: Sequence[Retrieval], models_dir: str | None
-) -> list[list[Features]]:
-    """For each context. One that is blank, or that the answer plainly repeats, needs no model."""
-    overlaps = [_overlaps(retrieval) for retrieval in retrievals]
-    open_pairs = {
-        (i, j): (retrieval.question.in_full, text)
-        for i, retrieval in enumerate(retrievals)
-        for j, text in enumerate(retrieval.excerpts(also=retrieval.answer))
-        if text and overlaps[i][j]["drawn_on"] < _PLAINLY_USED
-    }
-    ranked = rank(list(open_pairs.values()), RANKER, models_dir)
-    for (i, j), pair in open_pairs.items():
-        overlaps[i][j]["on_topic"] = ranked[pair]
-    return [list(rows) for rows in overlaps]
+    exchanges: Sequence[Exchange], networks: Networks, is_open: Callable[[Features], bool]
+) -> list[list[dict[str, float]]]:
+    """For each context. The network reads only those whose verdict the shared words leave open."""
+    found = []
+    undecided: list[tuple[dict[str, float], Pair]] = []
+    for exchange in exchanges:
+        shares = _shares_drawn_on(exchange)
+        best = max(shares, default=0.0)
+        rows = [{"answers": 0.0, "drawn_on": each, "behind_best": best - each} for each in shares]
+        found.append(rows)
+        for row, text in zip(rows, exchange.contexts, strict=True):
+            if text.strip() and is_open(row):
+                context = Contexts([text], networks.embed)
+                undecided.append((row, context_pair(exchange.question, context, _USE_WORDS)))
+    predictions = networks.predict(networks.first, [pair for _, pair in undecided])
+    for (row, _), prediction in zip(undecided, predictions, strict=True):
+        row["answers"] = prediction.answers
+    return found
 
 
-def _overlaps(retrieval: Retrieval) -> list[dict[str, float]]:
+def _shares_drawn_on(exchange: Exchange) -> list[float]:
     """For each context, the largest share of any statement's new terms that a passage holds."""
-    asked = set(content_terms(retrieval.question.in_full))
-    statements = read_answer(retrieval.answer, "").statements
-    told = [(each.text, set(content_terms(each.text)) - asked) for each in statements]
-    shares = [_drawn_on(told, Contexts([context])) for context in retrieval.contexts]
-    best = max(shares, default=0.0)
-    return [
-        {"drawn_on": share, "behind_best": best - share, "has_claims": float(bool(told))}
-        for share in shares
-    ]
+    asked = set(content_terms(exchange.question.in_full))
+    statements = statements_of(exchange.answer)
+    step = 1 + len(statements) * len(exchange.contexts) // _MOST_COMPARISONS
+    told = [(each.text, set(content_terms(each.text)) - asked) for each in statements[::step]]
+    return [_drawn_on(told, Contexts([context])) for context in exchange.contexts]
 
 
 def _drawn_on(told: list[tuple[str, set[str]]], context: Contexts) -> float:
@@ -88,10 +82,11 @@ def _drawn_on(told: list[tuple[str, set[str]]], context: Contexts) -> float:
     return max(shares)
 
 
-def ratings(retrievals: Sequence[Retrieval], models_dir: str | None) -> list[ContextRating]:
+def ratings(exchanges: Sequence[Exchange], networks: Networks) -> list[ContextRating]:
+    head = fitted_head(f"relevance, {networks.first.name}")
     found = []
-    for rows in relevance_features(retrievals, models_dir):
-        strength = max((probability(fitted_head("relevance").logit(r)) for r in rows), default=0.0)
+    for rows in relevance_features(exchanges, networks):
+        strength = max((probability(head.logit(row)) for row in rows), default=0.0)
         if strength >= _FULLY:
             found.append(ContextRating(rating=2, strength=strength))
         else:
@@ -99,20 +94,19 @@ def ratings(retrievals: Sequence[Retrieval], models_dir: str | None) -> list[Con
     return found
 
 
-def relevance_features(
-    retrievals: Sequence[Retrieval], models_dir: str | None
-) -> list[list[Features]]:
-    """For the contexts that the ranker puts first: only those get the slower model."""
+def relevance_features(exchanges: Sequence[Exchange], networks: Networks) -> list[list[Features]]:
+    """For the few contexts that the first network thinks likeliest to hold the answer."""
+    embed = networks.embed
     pairs = [
-        [(retrieval.question.in_full, text) for text in retrieval.excerpts() if text]
-        for retrieval in retrievals
+        [context_pair(each.question, Contexts([t], embed)) for t in each.contexts if t.strip()]
+        for each in exchanges
     ]
-    ranked = rank([pair for each in pairs for pair in each], RANKER, models_dir)
-    shortlists = [
-        [(retrieval.question, text) for _, text in sorted(each, key=lambda pair: -ranked[pair])]
-        for retrieval, each in zip(retrievals, pairs, strict=True)
-    ]
-    rows = iter(
-        fit_features([pair for each in shortlists for pair in each[:_SHORTLIST]], models_dir)
-    )
-    return [[next(rows) for _ in each[:_SHORTLIST]] for each in shortlists]
+    distinct = list(dict.fromkeys(pair for each in pairs for pair in each))
+    predictions = zip(distinct, networks.predict(networks.first, distinct), strict=True)
+    rows = {pair: {"answers": prediction.answers} for pair, prediction in predictions}
+    shortlists = [sorted(each, key=lambda p: -rows[p]["answers"])[:_SHORTLIST] for each in pairs]
+    if networks.second:
+        listed = [pair for each in shortlists for pair in each]
+        for pair, prediction in zip(listed, networks.predict(networks.second, listed), strict=True):
+            rows[pair]["second_answers"] = prediction.answers
+    return [[rows[pair] for pair in each] for each in shortlists]

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 
-Span = tuple[int, int]
+from ragvigil.judges.local.words import WORD, word_count
+
+Offsets = tuple[int, int]
+"""Where a piece of a text stands, as [start, end) in code points."""
 
 MAX_WORDS = 60
 """A longer sentence is cut into pieces, so that the model reads all of it."""
@@ -13,28 +16,31 @@ _BOUNDARY = re.compile(
       (?<=[.!?]) ["'\u201d\u2019)\]*_\0]{0,40} (?=\s)   # a stop, with what closes it
     | (?<=[a-z]{2}[.!?]) (?=[A-Z][a-z])                 # scraped text loses the space
     | \n (?![a-z])                                      # a line that was not merely wrapped
-    | [\u2022\u3002\uff01\uff1f\u0964\u061f]                # a bullet; the stops of other scripts
+    | [\u2022\u3002\uff01\uff1f\u0964\u061f] [\u300d\u201d\uff09]?  # a bullet; other scripts' stops
     """,
     re.VERBOSE,
 )
 _ALWAYS_ENDS = frozenset("\n\u2022\u3002\uff01\uff1f\u0964\u061f")
 _TITLE = re.compile(
     r"""(?:^|[\s(\0])
-    (?: [A-Z] | (?:[A-Z]\.)+[A-Z] | (?i: mrs? | ms | dr | prof | st | mt | ft | gen | gov | sen
-      | rep | rev | lt | col | sgt | capt | vs? | e\.g | i\.e | cf | approx | incl | dept ))\.$""",
+    (?: [A-Z\u0410-\u042f] | (?:[A-Z]\.)+[A-Z] | z | z\.B | d\.h
+      | (?i: mrs? | ms | dr | prof | st | mt | ft | gen | gov | sen | rep | rev | lt | col | sgt
+        | capt | vs? | e\.g | i\.e | cf | approx | incl | dept
+        | bzw | inkl | zzgl | ggf | sra? | dra | mme | av | \u0443\u043b ))\.$""",
     re.VERBOSE,
 )
 _BEFORE_NUMBER = re.compile(
-    r"\b(?:no|nos|pp?|fig|vol|art|sec|ch|ext|tel|est|ca?|rs|max|min"
+    r"\b(?:no|nos|nr|abs|mind|aprox|pp?|fig|vol|art|sec|ch|ext|tel|est|ca?|rs|max|min"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.$",
     re.IGNORECASE,
 )
-_ABBREVIATION = re.compile(r"(?:\b[a-z]{1,4}|\b[A-Z][a-z]{0,3}|\.[A-Za-z]|\.\.)\.$|[\"\u201d)]$")
+_GERMAN_ORDINAL = re.compile(r"\b(?:[Aa]m|[Aa]b|de[mnrs]|vom|zum|bis|im|und|seit) \d\d?\.$")
+_ABBREVIATION = re.compile(r"(?:\b[^\W\d]{1,4}|\.\.)\.$|[\"\u201d)]$")
+_PAUSES = ",;:\uff0c\u3001\u060c"
 _NEXT_LETTER = re.compile(r"[\s\0]{0,40}(\S?)")
-_WORD = re.compile(r"\S{1,200}")
 
 
-def split_sentences(text: str) -> Iterator[Span]:
+def split_sentences(text: str) -> Iterator[Offsets]:
     """The sentences of the text, in order, without the white space around them."""
     start = 0
     for boundary in _BOUNDARY.finditer(text):
@@ -45,25 +51,28 @@ def split_sentences(text: str) -> Iterator[Span]:
 
 
 def _ends_sentence(text: str, boundary: re.Match[str]) -> bool:
-    if boundary[0] in _ALWAYS_ENDS:
+    if boundary[0][:1] in _ALWAYS_ENDS:
         return True
     before = text[max(0, boundary.end() - 12) : boundary.end()]
     following = _NEXT_LETTER.match(text, boundary.end())
     next_letter = following[1] if following else ""
-    if _TITLE.search(before):
+    if _TITLE.search(before) or _GERMAN_ORDINAL.search(before):
         return False
     if next_letter.isdigit():
         return not _BEFORE_NUMBER.search(before)
     return not (next_letter.islower() and _ABBREVIATION.search(before))
 
 
-def _pieces(text: str, start: int, end: int) -> Iterator[Span]:
-    words = list(_WORD.finditer(text, start, end))
+def _pieces(text: str, start: int, end: int) -> Iterator[Offsets]:
+    words = list(WORD.finditer(text, start, end))
+    most = MAX_WORDS
+    if len(words) > most:
+        most = most * len(words) // word_count(text[start:end])
     first = 0
     while first < len(words):
-        last = min(first + MAX_WORDS, len(words)) - 1
+        last = min(first + most, len(words)) - 1
         if last < len(words) - 1:
-            pauses = (i for i in range(last, first + 20, -1) if words[i][0][-1] in ",;:")
-            last = next(pauses, first + 2 * MAX_WORDS // 3)
+            pauses = (i for i in range(last, first + most // 3, -1) if words[i][0][-1] in _PAUSES)
+            last = next(pauses, first + 2 * most // 3)
         yield words[first].start(), words[last].end()
         first = last + 1

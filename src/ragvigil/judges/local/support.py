@@ -1,123 +1,190 @@
-"""Decides whether each statement is supported by its evidence."""
+"""Faithfulness and context recall: which statements are claims, and which claims are supported."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from ragvigil.judges.evidence import Claim
-from ragvigil.judges.local.checks import Check, Mark, quotes
-from ragvigil.judges.local.encoder import load
+from ragvigil.judges.evidence import Claim, Claims, Skip
 from ragvigil.judges.local.heads import Features, fitted_head, probability
-from ragvigil.judges.local.models import SUPPORT
-from ragvigil.judges.local.statements import Statement
-from ragvigil.judges.local.words import content_terms, is_number, word_terms
+from ragvigil.judges.local.models import BASE, MULTILINGUAL, SMALL, Model
+from ragvigil.judges.local.networks import Networks, Prediction
+from ragvigil.judges.local.pairs import Check, Exchange, Mark, check_of
+from ragvigil.judges.local.passages import Contexts
+from ragvigil.judges.local.relevancy import relevancies
+from ragvigil.judges.local.statements import (
+    FRAGMENT_WORDS,
+    Statement,
+    offsets_of,
+    statements_of,
+    text_of,
+)
+from ragvigil.judges.local.words import content_terms, is_number, terms, word_count, word_terms
 
-_FEW_WORDS, _MANY_WORDS = 10, 40
-_TOO_NEW_FOR_A_PARAPHRASE = 8
+EVIDENCE_WORDS = {SMALL: 24, BASE: 48, MULTILINGUAL: 60}
+"""For the shortest statement."""
+_SURE, _VERY_SURE = 2.0, 3.5
+"""The first network's logits from which a statement needs no second opinion."""
+_SHORT_ANSWER = 3
+"""An answer of so few statements is cheap to judge, so it must be very surely supported."""
+_SECOND_OPINIONS = 2
+"""For each answer. The most doubted statements get them."""
+_CLAUSE_WORDS = 2
+_CLAUSE_LOGIT = -0.5
 _MANY_STATEMENTS = 12
-_OUTSIDE_KNOWLEDGE_SUPPORT = 0.25
+_CLAIM, _NO_CLAIM, _REFUSAL = range(3)
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
-    """The support model's doubts, as logits of "unsupported"."""
+class Opinion:
+    """One network's view of one statement."""
 
-    doubt: float
-    word_doubts: list[float]
+    model: Model
+    check: Check
+    prediction: Prediction
+    features: Features
+
+    @property
+    def logit(self) -> float:
+        """Of "holds no unsupported claim"."""
+        return fitted_head(f"support, {self.model.name}").logit(self.features)
 
 
-def read(answers: Sequence[Sequence[Check]], models_dir: str | None) -> list[list[Reading | None]]:
-    """A reading of each check, or None where word matching settles it."""
-    encoder = load(SUPPORT, models_dir)
-    pairs = [
-        encoder.tokenizer.marked_pair(check.premise, check.hypothesis)
-        for checks in answers
-        for check in checks
-        if check.needs_model
-    ]
-    results = zip(pairs, encoder.run([tokens for tokens, _ in pairs]), strict=True)
+def claims(
+    exchanges: Sequence[Exchange], networks: Networks, threshold: float
+) -> list[Claims | Skip]:
+    first = first_opinions(exchanges, networks)
+    second = second_opinions(exchanges, first, [doubtful(each) for each in first], networks)
+    found: list[Claims | Skip] = []
+    for exchange, opinions, further in zip(exchanges, first, second, strict=True):
+        final = [further.get(index, opinion) for index, opinion in enumerate(opinions)]
+        made = [claim for opinion in final for claim in _claims(opinion, threshold)]
+        declines = any(opinion.prediction.roles.argmax() == _REFUSAL for opinion in final)
+        # A terse refusal can pass for a claim, and the relevancy head knows refusals better.
+        is_terse = word_count(exchange.answer) <= FRAGMENT_WORDS
+        passes = bool(made) and all(claim.supported for claim in made)
+        if is_terse and passes and relevancies([exchange], networks)[0].refusal:
+            made, declines = [], True
+        nothing = "is a refusal, which makes" if declines else "makes"
+        reason = f"The {exchange.answer_name} {nothing} no claims."
+        found.append(Claims(claims=made) if made else Skip(reason=reason))
+    return found
 
-    def next_reading(check: Check) -> Reading:
-        (_, owners), (pair, tokens) = next(results)
-        # The extra last place collects the tokens of no word, whose owner is -1.
-        words = np.full(len(check.statement.words) + 1, tokens.min())
-        np.maximum.at(words, owners, tokens)
-        return Reading(float(pair[1] - pair[0]), words[:-1].tolist())
 
+def first_opinions(exchanges: Sequence[Exchange], networks: Networks) -> list[list[Opinion]]:
+    answers = [statements_of(each.answer) for each in exchanges]
+    predictions = _read(networks.first, exchanges, answers, networks)
     return [
-        [next_reading(check) if check.needs_model else None for check in checks]
-        for checks in answers
+        [
+            Opinion(networks.first, check, prediction, _features(check, prediction, len(answer)))
+            for check, prediction in answer
+        ]
+        for answer in predictions
     ]
 
 
-def features(check: Check, reading: Reading, statements: int) -> Features:
-    """What the head knows. Each further word and statement is a chance of a false alarm."""
-    marks = check.marks
-    novel = [word for word, m in zip(check.statement.words, marks, strict=True) if m == Mark.NOVEL]
-    inner = [word.text for word in novel if word is not check.statement.words[0]]
+def doubtful(opinions: Sequence[Opinion]) -> list[int]:
+    logits = [opinion.logit for opinion in opinions]
+    enough = _VERY_SURE if len(opinions) <= _SHORT_ANSWER else _SURE
+    unsure = [index for index, logit in enumerate(logits) if -_SURE < logit < enough]
+    return sorted(unsure, key=logits.__getitem__)[:_SECOND_OPINIONS]
+
+
+def second_opinions(
+    exchanges: Sequence[Exchange],
+    first: Sequence[Sequence[Opinion]],
+    chosen: Sequence[Sequence[int]],
+    networks: Networks,
+) -> list[dict[int, Opinion]]:
+    """The larger network reads the chosen statements again, with more evidence."""
+    found: list[dict[int, Opinion]] = [{} for _ in exchanges]
+    if networks.second is None:
+        return found
+    answers = [[a[i].check.statement for i in some] for a, some in zip(first, chosen, strict=True)]
+    predictions = _read(networks.second, exchanges, answers, networks)
+    for further, opinions, some, answer in zip(found, first, chosen, predictions, strict=True):
+        for index, (check, prediction) in zip(some, answer, strict=True):
+            features = _features(check, prediction, len(opinions))
+            features["first_doubt"] = opinions[index].prediction.unsupported
+            further[index] = Opinion(networks.second, check, prediction, features)
+    return found
+
+
+def _read(
+    model: Model,
+    exchanges: Sequence[Exchange],
+    answers: Sequence[Sequence[Statement]],
+    networks: Networks,
+) -> list[list[tuple[Check, Prediction]]]:
+    checks = []
+    for exchange, statements in zip(exchanges, answers, strict=True):
+        contexts = Contexts(exchange.contexts, networks.embed) if statements else Contexts([])
+        room = EVIDENCE_WORDS[model]
+        checks.append([check_of(each, exchange.question, contexts, room) for each in statements])
+    predictions = iter(
+        networks.predict(model, [check.pair for answer in checks for check in answer])
+    )
+    return [[(check, next(predictions)) for check in answer] for answer in checks]
+
+
+def _features(check: Check, prediction: Prediction, statements: int) -> dict[str, float]:
+    """What the head knows. Each further statement is one more chance of a false alarm."""
+    words = check.statement.words
+    novel = [word for word, mark in zip(words, check.marks, strict=True) if mark == Mark.NOVEL]
+    claim = float(np.exp(prediction.roles[_CLAIM] - np.logaddexp.reduce(prediction.roles)))
+    has_number = claim * any(is_number(term) for word in novel for term in word_terms(word.text))
     return {
-        "doubt": reading.doubt,
-        "worst_word": max(reading.word_doubts),
-        "novel_words": math.log1p(len(novel)),
-        "novel_number": float(any(is_number(t) for word in novel for t in word_terms(word.text))),
-        "novel_name": float(any(word.istitle() for word in inner)),
-        "words": math.log(min(max(len(marks), _FEW_WORDS), _MANY_WORDS) / _FEW_WORDS),
+        "doubt": prediction.unsupported,
+        "worst_word": float(prediction.words[:, 0].max()),
+        "claim": claim,
+        "novel_words": claim * math.log1p(len(novel)),
+        "novel_number": has_number,
+        "novel_name": claim * any(word.text.istitle() for word in novel if word is not words[0]),
+        "words": math.log(word_count(check.statement.text) + 4),
         "statements": math.log(min(statements, _MANY_STATEMENTS)),
     }
 
 
-def claims(
-    checks: Sequence[Check], readings: Sequence[Reading | None], threshold: float
-) -> list[Claim]:
-    found = []
-    for check, reading in zip(checks, readings, strict=True):
-        clauses = check.statement.clauses()
-        if reading is None:
-            supports = [float(check.is_quoted)] * len(clauses)
-        else:
-            logit = fitted_head("support").logit(features(check, reading, len(checks)))
-            supports = _clause_supports(check, reading, logit)
-        for clause, support in zip(clauses, supports, strict=True):
-            found.append(_claim(check, clause, support, threshold))
-    return found
-
-
-def _clause_supports(check: Check, reading: Reading, logit: float) -> list[float]:
+def _claims(opinion: Opinion, threshold: float) -> Iterator[Claim]:
     """The most doubted clause gets the statement's support, and the others get more."""
-    clauses = check.statement.clauses()
-    doubts = [max(reading.word_doubts[clause]) for clause in clauses]
-    supports = []
-    for clause, doubt in zip(clauses, doubts, strict=True):
+    check, words = opinion.check, opinion.prediction.words
+    logit = math.inf if _is_quoted(check) else opinion.logit
+    if opinion.prediction.roles.argmax() != _CLAIM and (logit >= 0 or not check.evidence):
+        return
+    clauses = _clauses(opinion)
+    # Pleasantries beside a claim are dropped, but the statement's likeliest claim never is.
+    idle = [float(words[clause, 2].mean()) for clause in clauses]
+    doubts = [float(words[clause, 0].max()) for clause in clauses]
+    for clause, idleness, doubt in zip(clauses, idle, doubts, strict=True):
         support = probability(logit + max(doubts) - doubt)
-        text = Statement(check.statement.words[clause]).text
-        if doubt < max(doubts) and any(quotes(text, each) for each in check.evidence):
-            support = 1.0
-        elif _is_outside_knowledge(check, clause):
-            support = min(support, _OUTSIDE_KNOWLEDGE_SUPPORT)
-        supports.append(support)
-    return supports
+        if idleness <= max(min(idle), 0) or (doubt == max(doubts) and logit < 0):
+            yield _claim(check, clause, support if check.evidence else 0.0, threshold)
 
 
-def _is_outside_knowledge(check: Check, clause: slice) -> bool:
-    """Wholly in new words, and long or an aside with a name: the model forgives some of these."""
-    marked = zip(check.statement.words[clause], check.marks[clause], strict=True)
-    content = [(word.text, mark) for word, mark in marked if content_terms(word.text)]
-    if any(mark != Mark.NOVEL for _, mark in content):
-        return False
-    is_aside = len(check.statement.words[clause]) < len(check.statement.words)
-    has_name = any(text.istitle() for text, _ in content[1:])
-    return (is_aside and has_name) or len(content) >= _TOO_NEW_FOR_A_PARAPHRASE
+def _is_quoted(check: Check) -> bool:
+    """A whole sentence of the contexts, letter for letter, is supported whatever a network says."""
+    text = check.statement.text.rstrip(".")
+    is_long = len(terms(text)) > 3
+    return is_long and any(text == passage.text.rstrip(".") for passage in check.evidence)
+
+
+def _clauses(opinion: Opinion) -> list[slice]:
+    count, cuts = len(opinion.check.statement.words), [0]
+    for cut in np.flatnonzero(opinion.prediction.words[:, 1] > _CLAUSE_LOGIT).tolist():
+        if min(cut - cuts[-1], count - cut) >= _CLAUSE_WORDS:
+            cuts.append(cut)
+    return [slice(start, end) for start, end in pairwise([*cuts, count])]
 
 
 def _claim(check: Check, clause: slice, support: float, threshold: float) -> Claim:
-    part = Statement(check.statement.words[clause])
-    stated = set(content_terms(part.text))
+    words = check.statement.words[clause]
+    stated = set(content_terms(text_of(words)))
     nearest = max(check.evidence, key=lambda each: len(stated & set(each.terms)), default=None)
     return Claim(
-        text=part.text.rstrip(",;"),
-        span=part.span,
+        text=text_of(words).rstrip(",;\uff0c\u3001"),
+        span=offsets_of(words),
         supported=support >= threshold,
         support=support,
         context=nearest.context if nearest else None,
