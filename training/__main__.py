@@ -25,10 +25,9 @@ def main() -> None:
             tuner = Tuner(model)
             for seed, stage in enumerate(stages, start=1):
                 examples = stage.examples(Sampler(model, seed, stage.scale))
-                is_taught = model == SMALL and stage.examples == chat
-                tuner.learn(
-                    taught(examples, teacher) if is_taught else examples, stage.rates, stage.kept
-                )
+                if model == SMALL and stage.examples == chat:
+                    examples = taught(examples, teacher)
+                tuner.learn(examples, stage.rates, stage.kept)
                 if model == BASE and stage.examples == chat:
                     teacher = tuner.doubts
             tuner.save()

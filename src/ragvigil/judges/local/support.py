@@ -13,9 +13,7 @@ from ragvigil.judges.local.models import BASE, MULTILINGUAL, SMALL, Model
 from ragvigil.judges.local.networks import Networks, Prediction
 from ragvigil.judges.local.pairs import Check, Exchange, Mark, check_of
 from ragvigil.judges.local.passages import Contexts
-from ragvigil.judges.local.relevancy import relevancies
 from ragvigil.judges.local.statements import (
-    FRAGMENT_WORDS,
     Statement,
     offsets_of,
     statements_of,
@@ -34,6 +32,8 @@ _SECOND_OPINIONS = 2
 _CLAUSE_WORDS = 2
 _CLAUSE_LOGIT = -0.5
 _MANY_STATEMENTS = 12
+_CLAIM_BIAS = 1.0
+"""Training draws claims about e times as readily as other statements."""
 _CLAIM, _NO_CLAIM, _REFUSAL = range(3)
 
 
@@ -45,6 +45,13 @@ class Opinion:
     check: Check
     prediction: Prediction
     features: Features
+    claim_logit: float
+    """Of "makes a claim", summed over the networks that have read the statement."""
+
+    @property
+    def declines(self) -> bool:
+        roles = self.prediction.roles
+        return self.claim_logit < 0 and roles[_REFUSAL] > roles[_NO_CLAIM]
 
     @property
     def logit(self) -> float:
@@ -61,12 +68,7 @@ def claims(
     for exchange, opinions, further in zip(exchanges, first, second, strict=True):
         final = [further.get(index, opinion) for index, opinion in enumerate(opinions)]
         made = [claim for opinion in final for claim in _claims(opinion, threshold)]
-        declines = any(opinion.prediction.roles.argmax() == _REFUSAL for opinion in final)
-        # A terse refusal can pass for a claim, and the relevancy head knows refusals better.
-        is_terse = word_count(exchange.answer) <= FRAGMENT_WORDS
-        passes = bool(made) and all(claim.supported for claim in made)
-        if is_terse and passes and relevancies([exchange], networks)[0].refusal:
-            made, declines = [], True
+        declines = any(opinion.declines for opinion in final)
         nothing = "is a refusal, which makes" if declines else "makes"
         reason = f"The {exchange.answer_name} {nothing} no claims."
         found.append(Claims(claims=made) if made else Skip(reason=reason))
@@ -78,8 +80,10 @@ def first_opinions(exchanges: Sequence[Exchange], networks: Networks) -> list[li
     predictions = _read(networks.first, exchanges, answers, networks)
     return [
         [
-            Opinion(networks.first, check, prediction, _features(check, prediction, len(answer)))
-            for check, prediction in answer
+            Opinion(
+                networks.first, check, said, _features(check, said, len(answer)), _claim_logit(said)
+            )
+            for check, said in answer
         ]
         for answer in predictions
     ]
@@ -108,7 +112,8 @@ def second_opinions(
         for index, (check, prediction) in zip(some, answer, strict=True):
             features = _features(check, prediction, len(opinions))
             features["first_doubt"] = opinions[index].prediction.unsupported
-            further[index] = Opinion(networks.second, check, prediction, features)
+            claim_logit = opinions[index].claim_logit + _claim_logit(prediction)
+            further[index] = Opinion(networks.second, check, prediction, features, claim_logit)
     return found
 
 
@@ -127,6 +132,12 @@ def _read(
         networks.predict(model, [check.pair for answer in checks for check in answer])
     )
     return [[(check, next(predictions)) for check in answer] for answer in checks]
+
+
+def _claim_logit(prediction: Prediction) -> float:
+    """The statement's head and its words' head together. A few words suffice for a claim."""
+    roles, no_claim = prediction.roles, np.quantile(prediction.words[:, 2], 0.25)
+    return float(roles[_CLAIM] - np.logaddexp.reduce(roles[1:]) - no_claim - _CLAIM_BIAS)
 
 
 def _features(check: Check, prediction: Prediction, statements: int) -> dict[str, float]:
@@ -151,7 +162,7 @@ def _claims(opinion: Opinion, threshold: float) -> Iterator[Claim]:
     """The most doubted clause gets the statement's support, and the others get more."""
     check, words = opinion.check, opinion.prediction.words
     logit = math.inf if _is_quoted(check) else opinion.logit
-    if opinion.prediction.roles.argmax() != _CLAIM and (logit >= 0 or not check.evidence):
+    if opinion.claim_logit < 0 and (logit >= 0 or not check.evidence):
         return
     clauses = _clauses(opinion)
     # Pleasantries beside a claim are dropped, but the statement's likeliest claim never is.
