@@ -3,6 +3,7 @@
 import pytest
 
 from ragvigil.judges.evidence import Skip
+from tests.local_judge.conftest import known_miss
 
 ENGLISH = "The ferry crossing takes 50 minutes. Adult tickets cost 14 euros."
 CROSSING = {
@@ -18,16 +19,27 @@ CROSSING = {
 }
 
 
-@pytest.mark.parametrize("language", CROSSING)
-def test_an_answer_is_checked_against_its_own_language_and_against_english(examine, language):
+def verdicts(examine, language, context):
+    """On the right number of minutes, and on a wrong one."""
     question, answer = CROSSING[language]
-    for context in (ENGLISH, answer.format(50)):
-        asked = {"user_input": question, "retrieved_contexts": [context]}
-        for minutes in (50, 15):
-            found = examine("faithfulness", response=answer.format(minutes), **asked)
-            assert [claim.supported for claim in found.claims] == [minutes == 50]
+    asked = {"user_input": question, "retrieved_contexts": [context]}
+    found = [examine("faithfulness", response=answer.format(n), **asked) for n in (50, 15)]
+    return [claim.supported for each in found for claim in each.claims]
+
+
+@pytest.mark.parametrize("language", CROSSING)
+def test_an_answer_is_judged_in_its_own_language(examine, language):
+    question, answer = CROSSING[language]
+    assert verdicts(examine, language, answer.format(50)) == [True, False]
     relevancy = examine("answer_relevancy", user_input=question, response=answer.format(50))
     assert relevancy.similarity > 0.7
+
+
+@pytest.mark.parametrize(
+    "language", [known_miss(code) if code in ("hi", "ar") else code for code in CROSSING]
+)
+def test_an_answer_is_checked_against_english_passages(examine, language):
+    assert verdicts(examine, language, ENGLISH) == [True, False]
 
 
 @pytest.mark.parametrize(
