@@ -94,7 +94,8 @@ def test_a_refusal_has_no_claims_and_no_relevancy(examine, response):
 
 
 def test_a_span_marks_the_claim_in_the_original(examine):
-    response = "\U0001f600 Good question!\r\n\r\n- **Parking** costs two euros [2].\r\n- It opens at seven."
+    items = "- **Parking** costs two euros [2].\r\n- It opens at seven."
+    response = f"\U0001f600 Good question!\r\n\r\n{items}"
     spans = [claim.span for claim in examine("faithfulness", response=response).claims]
     assert [response[start:end] for start, end in spans] == [
         "Parking** costs two euros [2].",

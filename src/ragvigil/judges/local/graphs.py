@@ -45,7 +45,7 @@ class Weights:
         if up is None or down is None:
             return tensor
         # In float64 the order of a sum, which varies with the number of cores, does not show.
-        return tensor + up.astype(np.float64) @ down.astype(np.float64)
+        return np.asarray(tensor + up.astype(np.float64) @ down.astype(np.float64))
 
 
 class Graph:
