@@ -43,8 +43,10 @@ _CITATION = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# Some servers put the opening tag into the prompt, so the answer has only the closing one.
-_REASONING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
+# Some servers put the opening tag into the prompt, so the answer has only the closing one's line.
+_REASONING = re.compile(
+    r"\A\s*<(think|thinking)>.*?</\1>|\A.*?^</think>$", re.DOTALL | re.MULTILINE
+)
 _FOOTNOTE = re.compile(r"^\[\^?\d{1,3}\]:.*", re.MULTILINE)
 _BOLD_LINE = re.compile(r"\*\*[^*\d]{1,80}(?<![.!])\*\*:?\s*")
 _FENCE = re.compile(r"```|~~~")

@@ -18,7 +18,7 @@ _FEWEST_TELLING_TERMS = 3
 _MOST_COMPARISONS = 20_000
 """Of statements with contexts. Past it, evenly spaced statements stand for the answer."""
 _SHORTLIST = 3
-_FULLY, _PARTLY = 0.5, 0.2
+_FULLY, _PARTLY = 0.5, 0.25
 """The probabilities of an answer from which Ragas's ratings 2 and 1 are given."""
 
 
