@@ -42,10 +42,10 @@ def test_only_a_rule_for_a_segment_gates_by_segment(configure):
     assert "where model is 'b'" in run(GATE, exit_code=1)["breaches"][0]
 
 
-CHINESE = {
-    "user_input": "仓库几点开门",
-    "retrieved_contexts": ["仓库工作日早上七点开门。"],
-    "response": "仓库在工作日早上七点开门。",
+KOREAN = {
+    "user_input": "창고는 몇 시에 문을 엽니까",
+    "retrieved_contexts": ["창고는 평일 아침 일곱 시에 문을 엽니다."],
+    "response": "창고는 평일에 아침 일곱 시에 엽니다.",
 }
 
 
@@ -53,7 +53,7 @@ CHINESE = {
     "records",
     [
         pytest.param([record(0, retrieved_contexts=None)], id="no trace has the fields"),
-        pytest.param([record(0), record(1), record(2) | CHINESE], id="too few could be judged"),
+        pytest.param([record(0), record(1), record(2) | KOREAN], id="too few could be judged"),
         pytest.param([record(0), "nonsense", "more nonsense"], id="most records are bad"),
     ],
 )
