@@ -8,6 +8,8 @@ import random
 import subprocess
 import sys
 
+import pytest
+
 from ragvigil.judges.local.language import foreign_language
 from ragvigil.judges.local.pairs import Question, answer_pair, check_of, context_pair
 from ragvigil.judges.local.passages import Contexts
@@ -43,9 +45,10 @@ def handle(text):
     assert all(len(pair.first) + len(pair.second) < 2000 for pair in pairs)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Peak memory is read from /proc")
 def test_no_text_costs_more_than_its_size_warrants():
-    code = """
-import resource, time
+    code = r"""
+import re, resource, time
 from tests.local_judge.test_costs import awkward_texts, handle
 
 resource.setrlimit(resource.RLIMIT_CPU, (150, 150))
@@ -53,6 +56,6 @@ for text in awkward_texts():
     started = time.process_time()
     handle(text)
     assert time.process_time() - started < 15, ascii(text[:20])
-assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 700_000
+assert int(re.search(r"VmHWM:\s+(\d+) kB", open("/proc/self/status").read())[1]) < 700_000
 """
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from ragvigil.judges.local.records import as_prose
 from ragvigil.judges.local.sentences import split_sentences
 from ragvigil.judges.local.words import content_terms, is_number, terms, word_count
 
-Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Embed = Callable[[Sequence[str]], "NDArray[np.float32]"]
 
 _CANDIDATES = 24
 _MOST_HOLDERS = 200
@@ -100,7 +102,7 @@ class Contexts:
         return [float(cosine) * _MEANING_WEIGHT for cosine in cosines.clip(0)]
 
     @cached_property
-    def _vectors(self) -> NDArray[np.float32]:
+    def _vectors(self) -> "NDArray[np.float32]":
         assert self._embed is not None
         return self._embed([passage.text for passage in self.passages[:_MOST_EMBEDDED]])
 
