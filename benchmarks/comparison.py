@@ -9,7 +9,8 @@ import pyarrow as pa
 from scipy import stats
 
 import ragvigil
-from benchmarks.incident_answers import judged, rows_by_kind
+from benchmarks.incident_answers import rows_by_kind
+from benchmarks.judged import judged
 from benchmarks.local_judge_data import trace_of
 from benchmarks.report import print_table, verdict
 from ragvigil.analysis.comparison import WRONG_VERDICTS, compare_sides

@@ -1,23 +1,17 @@
-"""Real answers from RAGTruth QA, each judged once. The judgements are cached by judge."""
+"""Real answers from RAGTruth QA, with the local judge's judgements."""
 
 import gzip
 import json
-import os
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-import ragvigil
+from benchmarks.judged import fields_of, judged
 from ragvigil.judgement import Judgement
-from ragvigil.judges.local import LocalJudge
-from ragvigil.trace import digest
 from tests.support import SHARED
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "ragvigil-benchmarks"
 QUESTIONS = 150
 CUT_TO = 120
-FIELDS = ("user_input", "retrieved_contexts", "response")
 
 
 @dataclass(frozen=True)
@@ -39,7 +33,7 @@ def answers_of(split: str) -> dict[str, list[Answer]]:
     questions = sorted({row["group"] for row in kinds["all"]})
     return {
         kind: [
-            Answer(_fields(row), questions.index(row["group"]), row["faithful"], found)
+            Answer(fields_of(row), questions.index(row["group"]), row["faithful"], found)
             for row, found in zip(rows, judged(rows), strict=True)
         ]
         for kind, rows in kinds.items()
@@ -78,28 +72,3 @@ def rows_by_kind(split: str) -> dict[str, list[dict]]:
 def _is_a_bare_refusal(response: str) -> bool:
     """One that names no subject, so that it can answer any question."""
     return len(response) < 70 and bool(re.search("unable to answer", response, re.IGNORECASE))
-
-
-def judged(rows: list[dict]) -> list[list[Judgement]]:
-    path = CACHE / f"{LocalJudge().name}.jsonl"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    known = dict(map(json.loads, path.read_text().splitlines()))
-    missing = list({_key(row): row for row in rows if _key(row) not in known}.values())
-    for start in range(0, len(missing), 50):
-        batch = missing[start : start + 50]
-        results = ragvigil.evaluate([_fields(row) for row in batch]).judgements
-        with path.open("a") as file:
-            for row, judgements in zip(batch, results, strict=True):
-                known[_key(row)] = [asdict(judgement) for judgement in judgements]
-                print(json.dumps([_key(row), known[_key(row)]]), file=file)
-    return [[Judgement(**fields) for fields in known[_key(row)]] for row in rows]
-
-
-def _fields(row: dict) -> dict:
-    history = {"history": row["history"]} if row.get("history") else {}
-    return {name: row[name] for name in FIELDS} | history
-
-
-def _key(row: dict) -> str:
-    return digest(_fields(row))

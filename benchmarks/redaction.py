@@ -11,14 +11,13 @@ import time
 
 import numpy as np
 
-import ragvigil
+from benchmarks.judged import FIELDS, judged
 from benchmarks.local_judge_data import rows_of, trace_of
 from benchmarks.report import print_table
 from ragvigil.privacy import redacted
 from ragvigil.settings.privacy import PrivacySettings
 
 ON = PrivacySettings(redact=True)
-FIELDS = ("user_input", "retrieved_contexts", "response")
 SETS = ("ragtruth_qa", "mtrag_human")
 PLANTED = 45
 SENTENCES = [
@@ -29,9 +28,8 @@ SENTENCES = [
 
 
 def faithfulness(rows, redact):
-    records = [{name: row[name] for name in FIELDS} for row in rows]
-    found = ragvigil.evaluate(records, metrics=["faithfulness"], privacy={"redact": redact})
-    return np.array([1.0 if score is None else score for score in found["faithfulness"]])
+    found = judged(rows, metrics=["faithfulness"], privacy={"redact": redact})
+    return np.array([1.0 if one.score is None else one.score for [one] in found])
 
 
 def on_real_traces(name):

@@ -7,7 +7,8 @@ import sys
 
 import numpy as np
 
-from benchmarks.incident_answers import judged, rows_by_kind
+from benchmarks.incident_answers import rows_by_kind
+from benchmarks.judged import judged
 from benchmarks.local_judge_data import rows_of
 from benchmarks.report import print_table, verdict
 from ragvigil.analysis.true_rate import stratified_share
@@ -36,7 +37,7 @@ def main(split="test"):
 
 
 def measured(name, rows):
-    scores = [next(j.score for j in found if j.metric == "faithfulness") for found in judged(rows)]
+    scores = [found.score for [found] in judged(rows, metrics=["faithfulness"])]
     faithfulness = np.array(scores, float)
     is_scored = ~np.isnan(faithfulness)
     unfaithful = np.array([not row["faithful"] for row in rows])[is_scored]
