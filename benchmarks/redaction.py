@@ -15,7 +15,7 @@ from benchmarks.judged import FIELDS, judged
 from benchmarks.local_judge_data import rows_of, trace_of
 from benchmarks.report import print_table
 from ragvigil.privacy import redacted
-from ragvigil.settings.privacy import PrivacySettings
+from ragvigil.settings.sections import PrivacySettings
 
 ON = PrivacySettings(redact=True)
 SETS = ("ragtruth_qa", "mtrag_human")

@@ -14,7 +14,7 @@ from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
 from ragvigil.metrics import Plan
 from ragvigil.pipeline.batch import Result
 from ragvigil.pipeline.workers import (
-    Item,
+    ItemOrEnd,
     Workers,
     look_ahead,
     read_objects,
@@ -60,7 +60,7 @@ class DaskWorkers(Workers):
     def count(self) -> int:
         return max(len(self._client.nthreads()), 1)
 
-    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[ItemOrEnd]:
         def start(chunk: list[SourceObject]) -> Any:
             if chunk[0].size > _BYTES_IN_A_CHUNK:
                 return read_or_report(chunk[0], self._settings, now)
@@ -115,7 +115,7 @@ class DaskWorkers(Workers):
             return outcome
 
 
-def _read(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> list[Item]:
+def _read(objects: Sequence[SourceObject], settings: Settings, now: datetime) -> list[ItemOrEnd]:
     return list(read_objects(objects, settings, now))
 
 

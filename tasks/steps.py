@@ -10,7 +10,7 @@ from ragvigil.judgement import Usage
 from ragvigil.pipeline import steps
 from ragvigil.pipeline.batch import ScoredBatch
 from ragvigil.pipeline.spec import RunSpec
-from ragvigil.pipeline.summary import Coverage, RunSummary, attempt
+from ragvigil.pipeline.summary import RunSummary, SourceCoverage, attempt
 from ragvigil.store.ledger import Ledger
 from ragvigil.tasks.artifact import publish_artifact
 
@@ -37,7 +37,7 @@ def publish(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Led
 
 @private_task
 def alert(
-    summary: RunSummary, spec: RunSpec, ledger: Ledger, coverage: Coverage, usage: Usage
+    summary: RunSummary, spec: RunSpec, ledger: Ledger, coverage: SourceCoverage, usage: Usage
 ) -> RunSummary:
     """Record the run, test the rules, and send what they call for, as Prefect events too."""
     return steps.alert(summary, spec, ledger, coverage, usage, _emit_event)

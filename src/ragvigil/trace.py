@@ -1,6 +1,8 @@
-"""The records that move from step to step."""
+"""The records that move from step to step, and when two of them are the same."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
@@ -167,3 +169,14 @@ class Ignored:
 
     source: str
     reason: str
+
+
+def normal_question(question: str) -> str:
+    """Equal for questions that differ only in case or spacing."""
+    return "".join(unicodedata.normalize("NFKC", question).casefold().split())
+
+
+def question_key(question: str, history: Iterable[Message]) -> str:
+    """Equal for the same question after the same earlier ones, whatever was answered."""
+    earlier = [message.content for message in history if message.role == "user"]
+    return digest(*map(normal_question, [*earlier, question]))[:16]

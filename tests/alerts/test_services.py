@@ -11,7 +11,7 @@ import httpx
 import pytest
 from apprise.plugins import pagerduty
 
-from ragvigil.alerts.notify.trial import send_test_message
+from ragvigil.alerts.notify.delivery import send_test_message
 from tests.alerts.simulation import START, TENANT, Monitor, settings_with, traces
 from tests.alerts.test_channels import BELOW, run
 

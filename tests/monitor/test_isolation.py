@@ -9,7 +9,7 @@ import pytest
 
 from ragvigil.metrics import Scorer
 from ragvigil.sources import objects
-from ragvigil.sources.flat import FlatReader
+from ragvigil.sources.flat import FlatParser
 from tests.support.commands import GOOD, age, cli, record, rows, run, trace_ids, write_records
 
 FLAG = Path("out/_unfinished-run")
@@ -118,7 +118,7 @@ def test_an_object_that_kills_the_process_is_quarantined(monkeypatch, tmp_path):
     assert run()["read"] == 0
 
 
-@pytest.mark.parametrize(("owner", "name"), [(FlatReader, "traces"), (objects, "open_container")])
+@pytest.mark.parametrize(("owner", "name"), [(FlatParser, "traces"), (objects, "open_container")])
 def test_an_unexpected_error_in_reading_is_confined(owner, name, monkeypatch):
     failing(monkeypatch, owner, name, lambda *given: "odd" in str(given[1]), KeyError(POISON))
     write_records("traces/a.jsonl", map(record, range(2)))

@@ -207,7 +207,7 @@ def test_it_is_safe_beside_a_run(monitor, monkeypatch, judge, owner, name, comma
         monkeypatch.setattr(owner, name, real)
         shutil.copytree("out/judge", "replies-on-their-way")
         request = forgetting.ForgetOne(forgetting.Settings(output="out"), "user", ANA)
-        request.carry_out(request.look())
+        request.carry_out(request.preview())
         if name == "commit":
             shutil.copytree("replies-on-their-way", "out/judge", dirs_exist_ok=True, ignore=older)
         return real(*args, **options)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ragvigil.errors import UsageError
 from ragvigil.privacy import redacted, redacted_row
 from ragvigil.settings import load_settings
-from ragvigil.settings.privacy import PrivacySettings
+from ragvigil.settings.sections import PrivacySettings
 from ragvigil.trace import Trace
 
 ON = PrivacySettings(redact=True)

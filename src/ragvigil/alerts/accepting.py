@@ -7,7 +7,7 @@ from typing import Any
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.detect.arrivals import accept_level
 from ragvigil.alerts.detect.conditions import cause_of
-from ragvigil.alerts.incidents import Entry
+from ragvigil.alerts.incidents import AlertGroup
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.alerts.notify.messages import Origin
@@ -44,7 +44,7 @@ def accept(
     return dump(memory), closed
 
 
-def _find(memory: Memory, alert_id: str) -> Entry:
+def _find(memory: Memory, alert_id: str) -> AlertGroup:
     entries = [entry for entry in open_incidents(memory) if entry.leader.state == "firing"]
     for entry in entries:
         if any(alert.alert_id == alert_id for alert in (entry.leader, *entry.related)):

@@ -7,11 +7,11 @@ import orjson
 
 from ragvigil.analysis.diagnosis import Diagnosis
 from ragvigil.analysis.rows import moment
-from ragvigil.analysis.rules import Kind
+from ragvigil.analysis.rules import RuleKind
 
 ACTIVE = ("suspect", "firing")
 
-State = Literal["ok", "suspect", "firing", "resolved"]
+AlertState = Literal["ok", "suspect", "firing", "resolved"]
 Scope = tuple[str | None, str | None]
 """A segment and its value."""
 ALL_TRAFFIC: Scope = (None, None)
@@ -26,7 +26,7 @@ class Alert:
     """The id that its incident was announced under, if that is another."""
     rule: str
     family: str
-    kind: Kind | Literal["health"]
+    kind: RuleKind | Literal["health"]
     severity: Literal["warning", "critical"] = "warning"
     metric: str | None = None
     statistic: str | None = None
@@ -35,7 +35,7 @@ class Alert:
     segment: str | None = None
     segment_value: str | None = None
 
-    state: State = "ok"
+    state: AlertState = "ok"
     time: int = 0
     since: int | None = None
     worse_since: int | None = None

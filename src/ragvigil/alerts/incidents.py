@@ -14,7 +14,7 @@ _OF_RELATED = ("alert_id", "rule", "state", "metric", "segment", "segment_value"
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AlertGroup:
     """One incident: the alert that leads it, and the others."""
 
     leader: Alert
@@ -29,9 +29,9 @@ class Entry:
         return self.leader.as_json() | {"related": related, "related_ids": ids}
 
 
-def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[Entry]:
+def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[AlertGroup]:
     """The incidents, gravest first, after those of `leaders`."""
-    entries = [Entry(leader) for leader in leaders]
+    entries = [AlertGroup(leader) for leader in leaders]
     for alert in sorted(alerts, key=gravity):
         # An alert may share only its segment with the leader, and its metric with another member.
         home = next((entry for entry in entries if covers(entry.leader, alert)), None)
@@ -39,7 +39,7 @@ def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[Entry]
         if home:
             home.related.append(alert)
         else:
-            entries.append(Entry(alert))
+            entries.append(AlertGroup(alert))
     return entries
 
 

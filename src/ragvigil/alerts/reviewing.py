@@ -12,7 +12,7 @@ from ragvigil.alerts.detect.conditions import RunFacts, cause_of
 from ragvigil.alerts.detect.detection import Detection
 from ragvigil.alerts.detect.recovery import RELAPSE_HOLD
 from ragvigil.alerts.explaining import Explainer
-from ragvigil.alerts.incidents import Entry, group
+from ragvigil.alerts.incidents import AlertGroup, group
 from ragvigil.alerts.memory import Memory, dump, load
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.alerts.notify.messages import Origin, fetch_quotes
@@ -89,7 +89,7 @@ def segments_in_force(state: dict[str, Any], settings: Settings) -> list[str]:
     return settings.segments if is_listed(settings) else state.get("census", {}).get("chosen", [])
 
 
-def open_incidents(memory: Memory) -> list[Entry]:
+def open_incidents(memory: Memory) -> list[AlertGroup]:
     return as_announced(memory.active.values(), memory.announced)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-State = dict[str, Any]
+Stored = dict[str, Any]
 
 _KEPT = (
     "output",
@@ -20,7 +20,7 @@ _CLUSTERS, _SINCE = 2, 5
 """Positions in format 1's sums, after the traces and their total."""
 
 
-def upgraded(old: State) -> State:
+def upgraded(old: Stored) -> Stored:
     """Its series are not kept. The next review builds them from the tables."""
     new = {name: old[name] for name in _KEPT if name in old}
     new |= {"active": old.get("active", {}), "announced": old.get("told", {})}
@@ -38,7 +38,7 @@ def upgraded(old: State) -> State:
     return new | {"floor": max(accepted, default=0)}
 
 
-def _open_watch(watch: State, alert: State) -> State:
+def _open_watch(watch: Stored, alert: Stored) -> Stored:
     fall, baseline = watch["dip"], watch.get("baseline")
     incident = {
         "since": alert["since"],

@@ -13,7 +13,7 @@ import numpy as np
 from ragvigil.analysis.evidence import Floats
 from ragvigil.analysis.rows import Ints, Rows, between
 from ragvigil.analysis.scores import Scores
-from ragvigil.analysis.segments import Role
+from ragvigil.analysis.segments import SegmentRole
 from ragvigil.store.lookups import is_in
 
 RETRIEVAL_METRICS = ("context_precision", "context_recall", "context_relevance")
@@ -38,7 +38,7 @@ Passages = tuple[int, float, float]
 NONE = (None, "")
 
 
-class Measure(NamedTuple):
+class Indicator(NamedTuple):
     """One property of the traces, before and during the fall."""
 
     sentence: str
@@ -78,12 +78,12 @@ def likelier_cause(
     during: Ints,
     quality: Floats,
     metric: str,
-    released: Collection[Role | None],
+    released: Collection[SegmentRole | None],
 ) -> tuple[Cause | None, str]:
     """The cause and its reason. `released` has the roles of the segments that changed with it."""
     before, during = before[-SAMPLE:], during[-SAMPLE:]
     found, answered = (1 - np.nan_to_num(rows.values[n]) for n in ("empty_retrieval", "refusal"))
-    filled = Measure(FILLED, found[before], found[during], 0.1)
+    filled = Indicator(FILLED, found[before], found[during], 0.1)
     earlier, later = _passages(scores, rows, before), _passages(scores, rows, during)
     passages = _passage_measures(earlier.values(), later.values())
     for measure in (filled, *passages):
@@ -111,13 +111,13 @@ def likelier_cause(
         return NONE
     if any(measure.differs(abs(measure.least), LEANING_Z) for measure in of_bad):
         return NONE
-    if Measure("", answered[before], answered[during], 0.1).has_changed:
+    if Indicator("", answered[before], answered[during], 0.1).has_changed:
         refused = 1 - answered[during].mean()
         return "generation", f"{refused:.0%} of answers are refusals, with passages as before"
     return "generation", "the passages are as many, as long and as near to the question as before"
 
 
-def _by_context_metrics(context: Sequence[Measure], is_unread: bool) -> tuple[Cause | None, str]:
+def _by_context_metrics(context: Sequence[Indicator], is_unread: bool) -> tuple[Cause | None, str]:
     for measure in context:
         is_poor = len(measure.during) >= LEAST_ROWS and measure.during.mean() < POOR_RETRIEVAL
         if measure.has_changed:
@@ -129,20 +129,22 @@ def _by_context_metrics(context: Sequence[Measure], is_unread: bool) -> tuple[Ca
     return NONE
 
 
-def _context_measures(rows: Rows, before: Ints, during: Ints) -> Iterator[Measure]:
+def _context_measures(rows: Rows, before: Ints, during: Ints) -> Iterator[Indicator]:
     for metric in (metric for metric in RETRIEVAL_METRICS if metric in rows.values):
         for _, _, scored in rows.streams(metric):
             earlier, later = (
                 rows.values[metric][np.intersect1d(scored, r)] for r in (before, during)
             )
             if len(later):
-                yield Measure(metric + " fell from {:.2f} to {:.2f}", earlier, later, 0.12, metric)
+                yield Indicator(
+                    metric + " fell from {:.2f} to {:.2f}", earlier, later, 0.12, metric
+                )
 
 
-def _passage_measures(before: Iterable[Passages], during: Iterable[Passages]) -> list[Measure]:
+def _passage_measures(before: Iterable[Passages], during: Iterable[Passages]) -> list[Indicator]:
     earlier, later = (np.array(list(part), float).reshape(-1, 3) for part in (before, during))
     return [
-        Measure(sentence, earlier[:, column], later[:, column], least)
+        Indicator(sentence, earlier[:, column], later[:, column], least)
         for column, (sentence, least) in enumerate(OF_PASSAGES)
     ]
 

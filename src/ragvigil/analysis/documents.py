@@ -27,7 +27,7 @@ _ONSET_SLACK = timedelta(hours=6)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Document:
+class DocumentSummary:
     id: str
     traces: int
     """Those that retrieved it and have a faithfulness; since `text_changed`, where that is set."""
@@ -43,7 +43,9 @@ class Document:
     """The worst first."""
 
 
-def culprits(outcomes: Sequence[Outcome], since: datetime | None) -> tuple[list[Document], int]:
+def culprits(
+    outcomes: Sequence[Outcome], since: datetime | None
+) -> tuple[list[DocumentSummary], int]:
     """The documents, worst first, and how many had their text replaced.
 
     Outcomes before `since` serve only as the past.
@@ -86,11 +88,11 @@ def _document(
     p_value: float,
     replaced: dict[str, Replacement],
     onset: datetime | None,
-) -> Document:
+) -> DocumentSummary:
     found = replaced.get(name)
     worst_first = sorted(traces, key=lambda each: each.faithfulness or 0)
     flagged, unsupported = _sums(traces)
-    return Document(
+    return DocumentSummary(
         id=name,
         traces=len(traces),
         flagged=round(flagged[1]),

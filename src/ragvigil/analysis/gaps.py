@@ -18,11 +18,11 @@ _LEAST_PART, _LEAST_IN_A_PART = 0.15, 10
 _FIRST_LOOK = 2
 _CLOSER_LOOK = 6
 
-Rate = Callable[[Sequence[Outcome]], list[float | None]]
+RelevanceRater = Callable[[Sequence[Outcome]], list[float | None]]
 
 
 @dataclass(slots=True)
-class Coverage:
+class TopicCoverage:
     """What is known of one topic. Its traces are in random order, so their first are a sample."""
 
     traces: list[Outcome]
@@ -64,7 +64,7 @@ class Coverage:
         return len(self.unanswered) + sum(hints)
 
 
-def rate_samples(topics: Sequence[Coverage], rate: Rate, budget: int) -> None:
+def rate_samples(topics: Sequence[TopicCoverage], rate: RelevanceRater, budget: int) -> None:
     """Half the budget gives many topics a first look. The rest goes to those that failed it."""
     open_topics = [t for t in topics if t.unrated and len(t.traces) >= LEAST_UNANSWERED]
     open_topics.sort(key=lambda topic: -topic.suspicion)
@@ -74,7 +74,7 @@ def rate_samples(topics: Sequence[Coverage], rate: Rate, budget: int) -> None:
     _rate(failed[: budget // _CLOSER_LOOK], _CLOSER_LOOK, rate)
 
 
-def local_rating(scores: Scores) -> Rate:
+def local_rating(scores: Scores) -> RelevanceRater:
     """Gives `context_relevance`, or None where the judge skips. The text stays on this machine."""
     judge = LocalJudge(scores.settings.judge.models_dir)
 
@@ -92,7 +92,7 @@ def local_rating(scores: Scores) -> Rate:
     return rate
 
 
-def _rate(topics: Sequence[Coverage], count: int, rate: Rate) -> int:
+def _rate(topics: Sequence[TopicCoverage], count: int, rate: RelevanceRater) -> int:
     chosen = [(t, each) for t in topics for each in t.unrated[t.tried : t.tried + count]]
     ratings = rate([each for _, each in chosen]) if chosen else []
     for (topic, each), relevance in zip(chosen, ratings, strict=True):

@@ -6,15 +6,13 @@ The last run's row in `runs` has the same alerts in their present words, grouped
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
 import orjson
 import pyarrow as pa
 
 from ragvigil.analysis import activity
+from ragvigil.store.rows import Row
 from ragvigil.store.schemas import INT, SCHEMAS
-
-Row = dict[str, Any]
 
 ALERTS = SCHEMAS["alerts"]
 OPEN = ("firing", "suspect")

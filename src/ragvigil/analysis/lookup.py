@@ -18,7 +18,7 @@ _NEWEST_FIRST = [("timestamp", "descending"), ("batch", "descending"), ("trace_k
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class TraceDetail:
     row: dict[str, Any]
     """Its columns of `scores`, with `history` and `metadata` parsed."""
     judgements: list[Judgement]
@@ -27,7 +27,7 @@ class Found:
     """The `trace_key` and `timestamp` of the other traces with its id, newest first."""
 
 
-def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -> Found:
+def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -> TraceDetail:
     """The newest trace with this id or key. The turns of a conversation share its id."""
     tables, light = scores.tables, ["trace_key", "timestamp", "batch"]
     is_turn = pc.starts_with(pc.field("trace_id"), f"{trace_id}#")
@@ -53,7 +53,7 @@ def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -
         for fields in stored.select(_OF_JUDGEMENT).to_pylist()
     ]
     named = [{name: other[name] for name in ("trace_key", "timestamp")} for other in others]
-    return Found(row, judgements, named)
+    return TraceDetail(row, judgements, named)
 
 
 def text_id(text: str) -> str:

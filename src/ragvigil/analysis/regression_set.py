@@ -16,9 +16,8 @@ from ragvigil.analysis.segments import segments_in
 from ragvigil.analysis.topics import topics_of
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.store.lookups import is_in
-from ragvigil.store.questions import normal_question
 from ragvigil.store.rows import Row
-from ragvigil.trace import SAMPLE_FIELDS
+from ragvigil.trace import SAMPLE_FIELDS, normal_question
 
 MOST_CANDIDATES = 4000
 

@@ -23,7 +23,7 @@ DAY = 24 * HOUR
 LONGEST_LABEL = 200
 
 
-class Labels(NamedTuple):
+class TextColumn(NamedTuple):
     """A text column, as positions in `names`. A null is -1."""
 
     codes: Codes
@@ -63,13 +63,13 @@ class Rows:
     """Unix seconds."""
     values: dict[str, Floats]
     """NaN where a trace has none."""
-    labels: dict[str, Labels]
+    labels: dict[str, TextColumn]
     segments: Sequence[str]
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def segment(self, name: str) -> Labels:
+    def segment(self, name: str) -> TextColumn:
         return self.labels[segment_column(name)]
 
     def streams(self, metric: str) -> Iterator[tuple[str | None, str | None, Ints]]:
@@ -150,10 +150,10 @@ def _text(piece: pa.RecordBatch, name: str) -> pa.DictionaryArray:
     return column.cast(pa.string()).dictionary_encode()
 
 
-def _labels(column: pa.DictionaryArray, order: Ints) -> Labels:
+def _labels(column: pa.DictionaryArray, order: Ints) -> TextColumn:
     """A very long value is kept as its start and a hash, so that it cannot swell the state."""
     names = [
         name if len(name) <= LONGEST_LABEL else f"{name[:LONGEST_LABEL]}…{digest(name)[:6]}"
         for name in column.dictionary.to_pylist()
     ]
-    return Labels(column.indices.fill_null(-1).to_numpy()[order], names)
+    return TextColumn(column.indices.fill_null(-1).to_numpy()[order], names)

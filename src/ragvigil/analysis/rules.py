@@ -20,16 +20,16 @@ DEFAULT_DROP = 0.1
 MOST = 0.5
 DEFAULT_FAMILY = "answers"
 
-Kind = Literal["below", "above", "drop", "rise"]
+RuleKind = Literal["below", "above", "drop", "rise"]
 Statistic = Literal["mean", "pass_rate", "flagged"]
-KINDS: tuple[Kind, ...] = ("below", "above", "drop", "rise")
+KINDS: tuple[RuleKind, ...] = ("below", "above", "drop", "rise")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
     name: str
     metric: str
-    kind: Kind
+    kind: RuleKind
     amount: float | None = None
     """The line, or the distance from the baseline. None asks only for a clear change."""
     statistic: Statistic = "mean"
@@ -79,7 +79,7 @@ class Line:
     rule: str
     metric: str
     statistic: Statistic
-    kind: Kind
+    kind: RuleKind
     line: float
     segment: str | None
     """None for all traffic; else the line holds for each value of this segment."""
@@ -183,7 +183,7 @@ def _rule(given: RuleSettings, settings: Settings) -> Rule:
     )
 
 
-def _describe(given: RuleSettings, kind: Kind) -> str:
+def _describe(given: RuleSettings, kind: RuleKind) -> str:
     amount, test = getattr(given, kind), kind if kind in ("below", "above") else f"{kind} of"
     name = {
         "mean": f"{given.metric} {test} {amount:g}",

@@ -56,7 +56,7 @@ class Cursor(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Block:
+class IndexBlock:
     batches: range
     traces: int
     words: bytes
@@ -86,7 +86,7 @@ class Index:
     """One thread refreshes it, while others search with whatever it has so far."""
 
     def __init__(self) -> None:
-        self._blocks: tuple[Block, ...] = ()
+        self._blocks: tuple[IndexBlock, ...] = ()
         self.is_closed = False
         self._version = 0
         self._basis: object = None
@@ -181,7 +181,7 @@ def _searched_text(rows: pa.Table) -> pa.ChunkedArray:
     return pc.utf8_lower(pc.binary_join_element_wise(*parts, " ", null_handling="replace"))
 
 
-def _block(scores: Scores, batches: range, segments: Sequence[str]) -> Block:
+def _block(scores: Scores, batches: range, segments: Sequence[str]) -> IndexBlock:
     columns = [*_TEXTS, "timestamp", *scores.metrics, *map(segment_column, segments)]
     rows = _read(scores, columns, _in(batches))
     words = pc.list_flatten(pc.ascii_split_whitespace(_searched_text(rows))).unique()
@@ -190,7 +190,7 @@ def _block(scores: Scores, batches: range, segments: Sequence[str]) -> Block:
         found = pc.min_max(rows[name]).as_py()
         return found["min"], found["max"]
 
-    return Block(
+    return IndexBlock(
         batches=batches,
         traces=len(rows),
         words=" ".join(words.to_pylist()).encode(),

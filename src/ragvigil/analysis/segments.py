@@ -31,9 +31,9 @@ COUNTED_TRACES = 2000
 LEAST_TRACES = 10
 RECENT_BATCHES = 10
 
-Role = Literal["retrieval", "generation", "release", "audience"]
+SegmentRole = Literal["retrieval", "generation", "release", "audience"]
 
-_ROLE_WORDS: dict[Role, str] = {
+_ROLE_WORDS: dict[SegmentRole, str] = {
     "retrieval": "retriever retrieval index embedding embeddings embedder reranker rerank chunk "
     "chunker chunking corpus kb search k",
     "generation": "model llm prompt template temperature generator",
@@ -80,7 +80,7 @@ def busiest(
 
 
 @lru_cache(1024)
-def role_of(segment: str) -> Role | None:
+def role_of(segment: str) -> SegmentRole | None:
     """What a segment describes, going by its name: a part of the application, or its users."""
     words = _words(segment)
     return next((role for role, of in _ROLE_WORDS.items() if set(words) & set(of.split())), None)

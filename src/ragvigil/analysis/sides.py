@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from ragvigil.analysis.scores import Scores
 from ragvigil.judgement import Judgement
-from ragvigil.store.questions import question_key
 from ragvigil.store.rows import Row, score_row
 from ragvigil.store.schemas import TEXT, scores_schema
-from ragvigil.trace import Message, Trace
+from ragvigil.trace import Message, Trace, question_key
 
 _OF_AN_ANSWER = ("trace_key", "batch", "question_key", "session_id", "refusal")
 

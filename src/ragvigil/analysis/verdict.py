@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.analysis import activity, incidents, tallies, trends
-from ragvigil.analysis.incidents import Row
 from ragvigil.analysis.rollup import Rollup, main_metrics
 from ragvigil.analysis.rows import moment
 from ragvigil.analysis.rules import MOST
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.settings import Settings
 from ragvigil.statistics import Flagged
+from ragvigil.store.rows import Row
 
-Status = Literal["failing", "attention", "unknown", "watch", "healthy"]
+HealthStatus = Literal["failing", "attention", "unknown", "watch", "healthy"]
 
 LONGEST_PAUSE = timedelta(days=2)
 """Health is unknown when nothing has been scored for this long, or for `alerts.quiet_after`."""
@@ -28,8 +28,8 @@ _ENOUGH_FOR_A_DAY = 30
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
-    status: Status
+class Health:
+    status: HealthStatus
     title: str
     detail: str = ""
     since: datetime | None = None
@@ -40,14 +40,14 @@ class Verdict:
     """For a later verdict: when it takes over, unless a run comes first."""
 
 
-def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Verdict]:
+def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Health]:
     """The verdict now and, if time alone will change it, the one after that."""
     open_now = incidents.open_incidents(rollup.alerts, rollup.runs)
     if firing := [entry for entry in open_now if entry["state"] == "firing"]:
         return [_of_firing(firing)]
     if not rollup.traces:
         detail = "They appear once a run has scored a trace."
-        return [Verdict(status="unknown", title="No scores yet", detail=detail)]
+        return [Health(status="unknown", title="No scores yet", detail=detail)]
 
     expiries = list(_expiries(rollup, settings))
     doubts = [*(why for time, why in expiries if time < now), *_doubts(rollup, settings)]
@@ -68,10 +68,10 @@ def flagged_lately(rollup: Rollup) -> list[Flagged]:
     ]
 
 
-def _of_firing(firing: list[Row]) -> Verdict:
+def _of_firing(firing: list[Row]) -> Health:
     of_answers = list(filter(incidents.is_about_answers, firing))
     gravest = (of_answers or firing)[0]
-    return Verdict(
+    return Health(
         status="failing" if of_answers else "attention",
         title=_trouble(gravest) if of_answers else "The monitor needs attention",
         since=gravest["since"] or gravest["time"],
@@ -87,20 +87,20 @@ def _trouble(alert: Row) -> str:
     return f"{alert['metric'].replace('_', ' ').capitalize()} is failing"
 
 
-def _unknown(why: str) -> Verdict:
-    return Verdict(
+def _unknown(why: str) -> Health:
+    return Health(
         status="unknown", title="Health unknown", detail=f"No alert is firing, but {why}."
     )
 
 
-def _of_calm(rollup: Rollup, suspect: list[Row]) -> Verdict:
+def _of_calm(rollup: Rollup, suspect: list[Row]) -> Health:
     if any(flagged.interval[0] > MOST for flagged in flagged_lately(rollup)):
         why = "most of the latest answers are flagged"
     elif suspect:
         why = "some figures are worse, on too little evidence to be sure"
     else:
-        return Verdict(status="healthy", title="Healthy", detail="No alert is firing.")
-    return Verdict(status="watch", title="Worth watching", detail=f"No alert is firing, but {why}.")
+        return Health(status="healthy", title="Healthy", detail="No alert is firing.")
+    return Health(status="watch", title="Worth watching", detail=f"No alert is firing, but {why}.")
 
 
 def _expiries(rollup: Rollup, settings: Settings) -> Iterator[tuple[datetime, str]]:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow.compute as pc
 
-from ragvigil.analysis.documents import Document, culprits
-from ragvigil.analysis.gaps import Coverage, local_rating, rate_samples
+from ragvigil.analysis.documents import DocumentSummary, culprits
+from ragvigil.analysis.gaps import TopicCoverage, local_rating, rate_samples
 from ragvigil.analysis.outcomes import Outcome, keep_one_judge, read_outcomes
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
@@ -64,14 +64,14 @@ class Gap:
 class Why:
     traces: int = 0
     flagged_share: float | None = None
-    documents: list[Document] = field(default_factory=list)
+    documents: list[DocumentSummary] = field(default_factory=list)
     topics: list[TopicSummary] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     sampled: bool = False
     notes: list[str]
 
 
-Entry = TypeVar("Entry", Document, TopicSummary, Gap)
+Listed = TypeVar("Listed", DocumentSummary, TopicSummary, Gap)
 IN_FULL = Limits()
 
 
@@ -171,7 +171,7 @@ def _topics_and_gaps(
                     trace_ids=[each.trace_id for each in worst_first],
                 )
             )
-            coverages.append(Coverage(sorted(traces, key=lambda each: each.trace_key)))
+            coverages.append(TopicCoverage(sorted(traces, key=lambda each: each.trace_key)))
 
     rate_samples(coverages, local_rating(scores), limits.ratings)
     usual = sum(len(each.unanswered) for each in coverages) / len(in_period)
@@ -186,7 +186,7 @@ def _topics_and_gaps(
     )
 
 
-def _gap(topic: TopicSummary, coverage: Coverage, scale: float) -> Gap:
+def _gap(topic: TopicSummary, coverage: TopicCoverage, scale: float) -> Gap:
     answered = {each.trace_key for each, is_unanswered in coverage.rated if not is_unanswered}
     likely = [
         each for each in coverage.unrated if coverage.rated and each.trace_key not in answered
@@ -226,5 +226,5 @@ def _excess(traces: Sequence[Outcome], level: float) -> float:
     return (sum(flags) - level * len(flags)) / math.sqrt(len(flags) + 5)
 
 
-def _cut(entry: Entry, limits: Limits) -> Entry:
+def _cut(entry: Listed, limits: Limits) -> Listed:
     return replace(entry, trace_ids=entry.trace_ids[: limits.trace_ids])

@@ -2,13 +2,13 @@
 
 from ragvigil.catalogue.built_in import BUILT_IN, RAG_METRICS, UNAVAILABLE, criterion, is_rag_metric
 from ragvigil.catalogue.custom import describe, describe_path, model_name
-from ragvigil.catalogue.entry import Entry, Scale
+from ragvigil.catalogue.entry import CatalogueEntry, Scale
 
 __all__ = [
     "BUILT_IN",
     "RAG_METRICS",
     "UNAVAILABLE",
-    "Entry",
+    "CatalogueEntry",
     "Scale",
     "criterion",
     "describe",

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ragvigil.catalogue.entry import Entry, Scale
+from ragvigil.catalogue.entry import CatalogueEntry, Scale
 from ragvigil.judgement import DEFAULT_METRICS
 
 RAG_METRICS = (*DEFAULT_METRICS, "context_relevance")
@@ -15,9 +15,9 @@ _REFERENCE, _EXPECTED = "reference", "reference_contexts"
 _LOWER = Scale(lower_is_better=True)
 
 
-def _plain(name: str, source: str, *needs: str, **traits: Any) -> Entry:
+def _plain(name: str, source: str, *needs: str, **traits: Any) -> CatalogueEntry:
     path = f"ragas.metrics.{source}" if ":" in source else f"ragas.metrics.collections:{source}"
-    return Entry(name=name, source=path, needs=needs, **traits)
+    return CatalogueEntry(name=name, source=path, needs=needs, **traits)
 
 
 _llm = partial(_plain, uses_llm=True)
@@ -95,12 +95,12 @@ UNAVAILABLE = {
 """Why a Ragas metric is left out, by the start of its name."""
 
 
-def is_rag_metric(entry: Entry) -> bool:
+def is_rag_metric(entry: CatalogueEntry) -> bool:
     """False for a user's own object, even with the name of one of `RAG_METRICS`."""
     return entry.name in RAG_METRICS and entry is BUILT_IN[entry.name]
 
 
-def criterion(name: str, sentence: str, *, is_for_conversations: bool) -> Entry:
+def criterion(name: str, sentence: str, *, is_for_conversations: bool) -> CatalogueEntry:
     """A sentence that is true of a good answer or conversation, for Ragas's AspectCritic."""
     entry = _aspect(name, "_aspect_critic:AspectCritic", definition=sentence)
     options = {"name": name, "definition": sentence}

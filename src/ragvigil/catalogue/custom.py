@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ragvigil.catalogue.built_in import UNAVAILABLE
-from ragvigil.catalogue.entry import Entry, Scale, is_metric
+from ragvigil.catalogue.entry import CatalogueEntry, Scale, is_metric
 from ragvigil.judgement import LABEL_SCORES
 from ragvigil.trace import SAMPLE_FIELDS
 
@@ -23,7 +23,7 @@ _LOWER_IS_BETTER = ("noise_sensitivity", "harmfulness", "maliciousness")
 
 
 @cache
-def describe_path(path: str) -> Entry:
+def describe_path(path: str) -> CatalogueEntry:
     """`path` is "module:attribute". The module may lie in the working directory."""
     folder = str(Path.cwd())
     if folder not in sys.path:
@@ -37,7 +37,7 @@ def describe_path(path: str) -> Entry:
     return describe(source)
 
 
-def describe(source: Any) -> Entry:
+def describe(source: Any) -> CatalogueEntry:
     """`source` is a metric object, or a class or function that makes one from `llm`."""
     metric = source if is_metric(source) else _trial_instance(source)
     if any("multi_modal" in kind.__module__ for kind in type(metric).__mro__):
@@ -49,7 +49,7 @@ def describe(source: Any) -> Entry:
             f"It may take {', '.join(_FIELDS)} and llm"
         )
     given = () if metric is source else inspect.signature(source).parameters
-    return Entry(
+    return CatalogueEntry(
         name=re.sub(r"[^a-z0-9]+", "_", metric.name.lower()).strip("_"),
         source=source,
         needs=tuple(name for name in (*_FIELDS, "llm") if name in needs),
@@ -80,7 +80,7 @@ def _trial_instance(source: Any) -> Any:
 
     models = Mock(spec=InstructorBaseRagasLLM), Mock(spec=BaseRagasEmbedding)
     with suppress(TypeError):
-        if is_metric(metric := Entry(name="", source=source).build(*models)):
+        if is_metric(metric := CatalogueEntry(name="", source=source).build(*models)):
             return metric
     raise ValueError(
         f"{getattr(source, '__name__', type(source).__name__)} is no Ragas metric. Give a metric "

@@ -6,7 +6,7 @@ import pkgutil
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-Scores = TypeVar("Scores", bound=Any)
+S = TypeVar("S", bound=Any)
 """One score, or an array of them."""
 
 
@@ -16,19 +16,19 @@ class Scale:
     high: float = 1.0
     lower_is_better: bool = False
 
-    def quality(self, score: Scores) -> Scores:
+    def quality(self, score: S) -> S:
         """The score as a share of the way from the worst (0) to the best (1)."""
         share: Any = (score - self.low) / (self.high - self.low)
         return 1 - share if self.lower_is_better else share  # type: ignore[no-any-return]
 
-    def score_at(self, quality: Scores) -> Scores:
+    def score_at(self, quality: S) -> S:
         """The inverse of `quality`."""
         share: Any = 1 - quality if self.lower_is_better else quality
         return self.low + share * (self.high - self.low)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Entry:
+class CatalogueEntry:
     name: str
     source: Any
     """A Ragas metric object, or a class or function that makes one, or the import path of that."""

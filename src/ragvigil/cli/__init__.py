@@ -11,29 +11,30 @@ from ragvigil import __version__
 from ragvigil.cli.options import debug_option
 from ragvigil.errors import RagvigilError, unforeseen
 
-COMMANDS = (
-    "run",
-    "inspect",
-    "worst",
-    "show",
-    "why",
-    "compare",
-    "score",
-    "serve",
-    "backfill",
-    "rescore",
-    "forget",
-    "calibrate",
-    "accept",
-    "backtest",
-    "test-alert",
-    "download-models",
-)
+COMMANDS = {
+    "run": "runs",
+    "inspect": "inspect",
+    "worst": "worst",
+    "show": "show",
+    "why": "why",
+    "compare": "compare",
+    "score": "score",
+    "serve": "serve",
+    "backfill": "runs",
+    "rescore": "runs",
+    "forget": "forget",
+    "calibrate": "judge",
+    "accept": "alerts",
+    "backtest": "alerts",
+    "test-alert": "alerts",
+    "download-models": "judge",
+}
+"""Each command's module, in the order of the help."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Commands(click.Group):
-    """Finds each command in the module of its name, and ends any error in one line."""
+    """Imports each command when it is wanted, and ends any error in one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -41,8 +42,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"ragvigil.cli.{name}"), name)
+        module = import_module(f"ragvigil.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         if debug_option not in command.params:
             command.params.append(debug_option)
         return command

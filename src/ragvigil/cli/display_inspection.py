@@ -9,7 +9,7 @@ from ragvigil.cli.display import describe_usage, plain, print_json, print_table,
 from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.inspection import Inspection
 from ragvigil.pipeline.listing import Listing
-from ragvigil.pipeline.notes import Gaps
+from ragvigil.pipeline.notes import MissingFields
 from ragvigil.sources import Excerpt
 from ragvigil.store.rows import trace_row
 from ragvigil.trace import Rejected
@@ -20,10 +20,10 @@ _TRACES_NAMED = 3
 
 def print_traces(batches: Iterable[Batch], listing: Listing) -> Counts:
     """Traces go to standard output, and the first record with each problem to standard error."""
-    counts, gaps = Counts(), Gaps()
+    counts, missing = Counts(), MissingFields()
     problems: Counter[str] = Counter()
     for batch in batches:
-        counts, gaps = counts + batch.counts, gaps.after(batch.traces)
+        counts, missing = counts + batch.counts, missing.after(batch.traces)
         for trace in batch.traces:
             print_json(trace_row(trace))
         for rejected in batch.rejected:
@@ -32,7 +32,7 @@ def print_traces(batches: Iterable[Batch], listing: Listing) -> Counts:
                 click.echo(plain(f"{_place(rejected)}: {rejected.reason}").plain, err=True)
     if counts.quarantined or counts.ignored:
         click.echo(f"Left out: {counts.quarantined:,} bad, {counts.ignored:,} not RAG.", err=True)
-    for note in filter(None, [listing.note(), *gaps.notes(())]):
+    for note in filter(None, [listing.note(), *missing.notes(())]):
         click.echo(plain(note).plain, err=True)
     return counts
 

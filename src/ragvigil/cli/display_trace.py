@@ -6,7 +6,7 @@ from typing import Any
 from rich.padding import Padding
 
 from ragvigil.analysis.findings import finding, other_evidence
-from ragvigil.analysis.lookup import Found, document_ids
+from ragvigil.analysis.lookup import TraceDetail, document_ids
 from ragvigil.cli.display import console, plain, say
 from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
@@ -16,7 +16,7 @@ _OTHERS_NAMED = 5
 _FACTS = ("model", "session_id", "user_id", "latency_ms", "feedback_thumb", "feedback_rating")
 
 
-def print_trace(found: Found, settings: Settings) -> None:
+def print_trace(found: TraceDetail, settings: Settings) -> None:
     row = found.row
     say(plain(row["trace_id"], "bold"), plain(f"{row['timestamp']:%Y-%m-%d %H:%M:%S} UTC", "dim"))
     if url := settings.url_of_trace(row["trace_id"]):

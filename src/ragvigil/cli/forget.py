@@ -10,7 +10,7 @@ from ragvigil.cli import options
 from ragvigil.errors import UsageError
 
 if TYPE_CHECKING:
-    from ragvigil.pipeline.forgetting import Findings
+    from ragvigil.pipeline.forgetting import Removal
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
@@ -50,34 +50,34 @@ def forget(
       ragvigil forget --user ana@example.com
     """
     from ragvigil.cli.display import say
-    from ragvigil.pipeline.forgetting import ForgetBefore, ForgetOne, Request
+    from ragvigil.pipeline.forgetting import ForgetBefore, ForgetOne, ForgetRequest
     from ragvigil.settings import load_settings
-    from ragvigil.store.forgotten import Kind
+    from ragvigil.store.forgotten import IdKind
 
-    given: dict[Kind, tuple[str, ...]] = {"user": user, "session": session, "trace": trace}
+    given: dict[IdKind, tuple[str, ...]] = {"user": user, "session": session, "trace": trace}
     ids = [(kind, id_.strip()) for kind, values in given.items() for id_ in values]
     if len(ids) + bool(before) + everything != 1 or (ids and not ids[0][1]):
         raise UsageError(
             "Give one of --user ID, --session ID, --trace ID, --before TIME and --all."
         )
     settings = load_settings(config, output=output)
-    request: Request
+    request: ForgetRequest
     if ids:
         request = ForgetOne(settings, *ids[0])
     else:
         before = before or _END_OF_TIME
         request = ForgetBefore(settings, before.replace(tzinfo=before.tzinfo or UTC))
 
-    findings = request.look()
-    for line in _describe(findings, request.tables.output, ids[0][0] if ids else None):
+    removal = request.preview()
+    for line in _describe(removal, request.tables.output, ids[0][0] if ids else None):
         say(line)
     if not (yes or _is_confirmed()):
         raise UsageError("Nothing was removed. Answer y, or give --yes.")
-    request.carry_out(findings)
+    request.carry_out(removal)
     say("Done. The source, and messages that were sent, are not changed.")
 
 
-def _describe(found: "Findings", output: str, kind: str | None) -> Iterator[str]:
+def _describe(found: "Removal", output: str, kind: str | None) -> Iterator[str]:
     period = " from {:%Y-%m-%d} to {:%Y-%m-%d}".format(*found.period) if found.period else ""
     counts = {
         f"trace(s){period}, with their evidence and personal ids": found.traces,

@@ -8,7 +8,7 @@ import click
 from ragvigil.cli import options
 
 if TYPE_CHECKING:
-    from ragvigil.analysis.documents import Document
+    from ragvigil.analysis.documents import DocumentSummary
     from ragvigil.analysis.why import Why
 
 _SHOWN = 10
@@ -104,7 +104,7 @@ def _share(share: float | None) -> str:
     return "no score" if share is None else f"{share:.0%}"
 
 
-def _change(document: "Document") -> str:
+def _change(document: "DocumentSummary") -> str:
     if document.text_changed is None:
         return ""
     onset = ", at the onset" if document.changed_at_onset else ""

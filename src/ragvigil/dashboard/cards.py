@@ -1,17 +1,15 @@
 """One trace as the page shows it: its text, and what each judge found."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import orjson
 
 from ragvigil.analysis.findings import finding, judged_field, other_evidence, unsupported_claims
 from ragvigil.analysis.lookup import document_ids
-from ragvigil.dashboard.markdown import Span, tree_of
+from ragvigil.dashboard.markdown import Highlight, tree_of
 from ragvigil.judgement import FLAGGED_METRIC, Judgement
 from ragvigil.settings import Settings
-
-Row = dict[str, Any]
+from ragvigil.store.rows import Row
 
 USUAL = 60_000
 WHOLE = 200_000
@@ -102,7 +100,7 @@ def _judgement(judgement: Judgement, settings: Settings, cutter: _Cutter) -> Row
     }
 
 
-def _spans(text: str, field: str, judgements: list[Judgement]) -> list[Span]:
+def _spans(text: str, field: str, judgements: list[Judgement]) -> list[Highlight]:
     """Those of the first judgement that has any. An LLM's claim has one only if it is a quote."""
     for judgement in judgements:
         claims = unsupported_claims(judgement) if judged_field(judgement.metric) == field else []

@@ -3,17 +3,16 @@
 import logging
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import Any
 
 from ragvigil.analysis.incidents import is_about_answers
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
 from ragvigil.analysis.why import Limits, find_why
 from ragvigil.errors import RagvigilError, guarded
+from ragvigil.store.rows import Row
 
 log = logging.getLogger(__name__)
 
-Row = dict[str, Any]
 
 IN_A_RUN = Limits(traces=20_000, questions=500, ratings=0, listed=10, trace_ids=3)
 ON_REQUEST = Limits(listed=30, trace_ids=3)

@@ -16,11 +16,12 @@ from ragvigil.analysis.true_rate import latest_true_rate
 from ragvigil.analysis.verdict import flagged_lately, verdicts
 from ragvigil.dashboard import shortlist
 from ragvigil.dashboard.cache import Cache
-from ragvigil.dashboard.cards import Row, cut
+from ragvigil.dashboard.cards import cut
 from ragvigil.dashboard.causes import causes_of, traces_of
 from ragvigil.dashboard.examples import answers, traces_named
 from ragvigil.dashboard.past_incidents import past_incidents
 from ragvigil.judgement import DECIMALS, FLAGGED_METRIC
+from ragvigil.store.rows import Row
 
 _MOST_SEGMENT_BUCKETS = 100_000
 _MOST_OPEN = 200

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Any
 
 import orjson
 import pyarrow.compute as pc
@@ -12,8 +11,7 @@ from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.analysis.trends import SERIES
 from ragvigil.dashboard.cards import USUAL, WHOLE, card_of, cut
 from ragvigil.store.lookups import is_in
-
-Row = dict[str, Any]
+from ragvigil.store.rows import Row
 
 _MOST_NAMED = 100
 _BYTES_FOR_NAMED = 2_500_000

@@ -7,7 +7,7 @@ from typing import get_args
 
 from prometheus_client import Metric, generate_latest
 
-from ragvigil.analysis.verdict import Status
+from ragvigil.analysis.verdict import HealthStatus
 from ragvigil.dashboard.gauges import HEALTH_FROM, Sample
 
 _HELP = {
@@ -66,7 +66,9 @@ def _health_now(samples: list[Sample]) -> list[Sample]:
         if name == HEALTH_FROM and starts <= time.time()
     ]
     present = begun[-1] if begun else "unknown"
-    return [("health", {"status": status}, int(status == present)) for status in get_args(Status)]
+    return [
+        ("health", {"status": status}, int(status == present)) for status in get_args(HealthStatus)
+    ]
 
 
 def _family(name: str) -> Metric:

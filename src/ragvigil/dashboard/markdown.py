@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 Node = list[Any]
-Span = tuple[int, int, int]
+Highlight = tuple[int, int, int]
 """A claim's start and end in the text, and its number."""
 
 # The parser keeps no positions, so a claim's ends travel through it as Unicode non-characters.
@@ -27,7 +27,7 @@ _WORDS = re.compile(r"(?:\W*\d{1,9}[.)]\s)?[\W_]*?([$€£]?[^\W_](?:.*[^\W_])?[
 _DEEPEST = 30
 
 
-def tree_of(text: str, spans: Sequence[Span] = ()) -> Node:
+def tree_of(text: str, spans: Sequence[Highlight] = ()) -> Node:
     builder = _Builder()
     builder.add(_parser().parse(_with_boundaries(_RESERVED.sub("\ufffd", text), spans)))
     return builder.root
@@ -41,7 +41,7 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("js-default").disable(["reference", "code", "lheading"])
 
 
-def _with_boundaries(text: str, spans: Sequence[Span]) -> str:
+def _with_boundaries(text: str, spans: Sequence[Highlight]) -> str:
     pieces, done = [], 0
     for start, end, number in sorted(spans):
         if words := _WORDS.match(text, max(start, done), end):

@@ -9,10 +9,10 @@ from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.incidents import group
 from ragvigil.analysis import incidents
 from ragvigil.analysis.diagnosis import Diagnosis
-from ragvigil.analysis.incidents import Row
 from ragvigil.analysis.releases import Change
 from ragvigil.analysis.rules import DEFAULT_FAMILY, rules_of
 from ragvigil.settings import Settings
+from ragvigil.store.rows import Row
 
 _MOST = 100
 _AS_THEY_ARE = (

@@ -21,7 +21,7 @@ from ragvigil.store.tables import Tables
 
 log = logging.getLogger(__name__)
 
-Asked = Mapping[str, str]
+QueryString = Mapping[str, str]
 
 _LONGEST_TEXT = 600
 
@@ -47,7 +47,7 @@ class Queries:
         with self._indexing:
             pass
 
-    def search(self, asked: Asked) -> dict[str, Any]:
+    def search(self, asked: QueryString) -> dict[str, Any]:
         if len(text := asked.get("text", "")) > _LONGEST_TEXT:
             raise UsageError(f"Search for at most {_LONGEST_TEXT} characters.")
         try:
@@ -71,7 +71,7 @@ class Queries:
         ]
         return {"traces": traces, "cursor": cursor and ",".join(map(str, cursor))}
 
-    def trace(self, asked: Asked) -> dict[str, Any]:
+    def trace(self, asked: QueryString) -> dict[str, Any]:
         """By its `id`, and by its `key` too where several share that."""
         trace_id = asked.get("id", "")
         with self._reading:
@@ -82,7 +82,7 @@ class Queries:
         row = found.row | {"history": orjson.dumps(found.row["history"])}
         return card_of(row, found.judgements, self._settings, WHOLE)
 
-    def why(self, asked: Asked) -> Why:
+    def why(self, asked: QueryString) -> Why:
         if not self._finding_why.acquire(blocking=False):
             raise RunError("Causes are being found for another request. Try again in a minute.")
         try:
@@ -101,6 +101,6 @@ class Queries:
             self._indexing.release()
 
 
-def _selection(asked: Asked) -> Selection:
+def _selection(asked: QueryString) -> Selection:
     segments = {asked["segment"]: asked.get("value", "")} if asked.get("segment") else {}
     return Selection.of(asked.get("since"), asked.get("until"), segments)

@@ -18,9 +18,9 @@ from ragvigil.dashboard import files
 from ragvigil.dashboard.exposition import exposition
 from ragvigil.dashboard.page import as_served
 from ragvigil.dashboard.queries import Queries
-from ragvigil.settings.dashboard import DashboardSettings
+from ragvigil.settings.sections import DashboardSettings
 
-Answer = Callable[[Request], Response]
+Handler = Callable[[Request], Response]
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -53,7 +53,7 @@ def application(
         text = problem()
         return PlainTextResponse(f"{text or 'ok'}\n", 503 if text else 200)
 
-    def guarded(path: str, answer: Answer) -> Route:
+    def guarded(path: str, answer: Handler) -> Route:
         def endpoint(request: Request) -> Response:
             response = _refusal(request, settings, on_loopback) or _or_error(answer, request)
             response.headers.update(_HEADERS)
@@ -71,7 +71,7 @@ def application(
     return Starlette(routes=routes)
 
 
-def _as_json(query: Callable[[Mapping[str, str]], object]) -> Answer:
+def _as_json(query: Callable[[Mapping[str, str]], object]) -> Handler:
     def answer(request: Request) -> Response:
         # Another site's page could not read the reply, but it could time it, and so probe the text.
         if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
@@ -81,7 +81,7 @@ def _as_json(query: Callable[[Mapping[str, str]], object]) -> Answer:
     return answer
 
 
-def _or_error(answer: Answer, request: Request) -> Response:
+def _or_error(answer: Handler, request: Request) -> Response:
     try:
         return errors.guarded(answer)(request)
     except errors.RagvigilError as error:

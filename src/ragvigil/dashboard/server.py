@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from ipaddress import ip_address
 
 from ragvigil.errors import UsageError
-from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.root import Settings
+from ragvigil.settings.sections import DashboardSettings
 
 _SECONDS_TO_FINISH = 5
 

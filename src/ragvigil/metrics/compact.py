@@ -56,7 +56,7 @@ class SentenceVerdict(BaseModel):
     verdict: Literal["supported", "unsupported", "no_claim"]
 
 
-class Usefulness(BaseModel):
+class ContextUsefulness(BaseModel):
     context: int
     useful: Binary
 
@@ -67,8 +67,8 @@ _TASKS: dict[str, tuple[Any, str]] = {
     "refusal": (Binary, "1 if the answer only declines, evades or says it does not know, else 0."),
     "answer": (list[SentenceVerdict], _SENTENCES.format("answer")),
     "reference": (list[SentenceVerdict], _SENTENCES.format("reference")),
-    "contexts_for_answer": (list[Usefulness], _USEFUL.format("answer")),
-    "contexts_for_reference": (list[Usefulness], _USEFUL.format("reference")),
+    "contexts_for_answer": (list[ContextUsefulness], _USEFUL.format("answer")),
+    "contexts_for_reference": (list[ContextUsefulness], _USEFUL.format("reference")),
     "relevance": (Rating, "2 if the contexts answer the question fully, 1 if in part, else 0."),
     "questions": (
         list[Text],

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
-from ragvigil.catalogue import BUILT_IN, Entry, is_rag_metric, model_name
+from ragvigil.catalogue import BUILT_IN, CatalogueEntry, is_rag_metric, model_name
 from ragvigil.judgement import LACKS_FIELD, Judgement
 from ragvigil.judges import local
 from ragvigil.judges.llm import REVISION
@@ -74,7 +74,7 @@ def plan(trace: Trace, settings: ScoringSettings) -> Plan:
     return Plan(trace, tuple(_step(tidy, entry, settings) for entry in settings.entries.values()))
 
 
-def job_for(trace: Trace, entry: Entry, model: str, settings: ScoringSettings) -> Job:
+def job_for(trace: Trace, entry: CatalogueEntry, model: str, settings: ScoringSettings) -> Job:
     method = _method(entry, model, settings)
     variant, judge = _variant(entry, method, trace), _judge_name(entry, model, settings)
     if _can_match_contexts(entry) and trace.reference_contexts and not trace.reference:
@@ -84,7 +84,7 @@ def job_for(trace: Trace, entry: Entry, model: str, settings: ScoringSettings) -
     )
 
 
-def fallback_model(entry: Entry, settings: ScoringSettings) -> str | None:
+def fallback_model(entry: CatalogueEntry, settings: ScoringSettings) -> str | None:
     """The LLM for a trace that the local judge skips for its language."""
     is_local = _method(entry, settings.model_for(entry), settings) == "local"
     # The local embeddings are for English too, so they would give a meaningless score.
@@ -100,7 +100,7 @@ def judges_of(metric: str, settings: ScoringSettings) -> tuple[str, ...]:
     return (*names, MATCHING_JUDGE) if _can_match_contexts(entry) else tuple(names)
 
 
-def uses_server(entry: Entry, model: str, settings: ScoringSettings) -> bool:
+def uses_server(entry: CatalogueEntry, model: str, settings: ScoringSettings) -> bool:
     if _method(entry, model, settings) == "local":
         return False
     return entry.uses_llm or (entry.uses_embeddings and settings.judge.embedding_model != LOCAL)
@@ -114,13 +114,13 @@ def needs_llm(settings: ScoringSettings) -> bool:
     )
 
 
-def ragas_entry(job: Job, settings: ScoringSettings) -> Entry:
+def ragas_entry(job: Job, settings: ScoringSettings) -> CatalogueEntry:
     """The entry of the Ragas class that scores the job, which for precision is its variant's."""
     entry = settings.entries[job.metric]
     return BUILT_IN.get(job.variant, entry) if is_rag_metric(entry) else entry
 
 
-def _step(trace: Trace, entry: Entry, settings: ScoringSettings) -> Job | Judgement:
+def _step(trace: Trace, entry: CatalogueEntry, settings: ScoringSettings) -> Job | Judgement:
     job = job_for(trace, entry, settings.model_for(entry), settings)
     needs = ("retrieved_contexts",) if job.method == "matching" else entry.needs
     missing = [name for name in needs if getattr(trace, name, "") is None]
@@ -131,17 +131,17 @@ def _step(trace: Trace, entry: Entry, settings: ScoringSettings) -> Job | Judgem
     return job
 
 
-def _can_match_contexts(entry: Entry) -> bool:
+def _can_match_contexts(entry: CatalogueEntry) -> bool:
     return entry.name in _MATCHING_VARIANTS and is_rag_metric(entry)
 
 
-def _method(entry: Entry, model: str, settings: ScoringSettings) -> Method:
+def _method(entry: CatalogueEntry, model: str, settings: ScoringSettings) -> Method:
     if not is_rag_metric(entry):
         return "ragas"
     return "local" if model == LOCAL else settings.judge.prompts
 
 
-def _variant(entry: Entry, method: Method, trace: Trace) -> str:
+def _variant(entry: CatalogueEntry, method: Method, trace: Trace) -> str:
     """Ragas's name for the metric, and a suffix where the judge departs from Ragas's steps."""
     name = entry.name
     if name == "context_precision" and is_rag_metric(entry):
@@ -153,7 +153,7 @@ def _variant(entry: Entry, method: Method, trace: Trace) -> str:
     return f"{name}_compact" if method == "compact" else name
 
 
-def _judge_name(entry: Entry, model: str, settings: ScoringSettings) -> str:
+def _judge_name(entry: CatalogueEntry, model: str, settings: ScoringSettings) -> str:
     """Changes with all that can change a score. The server's address is no part of it."""
     judge = settings.judge
     method = _method(entry, model, settings)

@@ -14,7 +14,7 @@ from ragas.metrics.collections.answer_relevancy import util as relevancy
 from ragas.metrics.result import MetricResult
 from ragas.prompt.metrics.base_prompt import BasePrompt
 
-from ragvigil.catalogue import BUILT_IN, Entry
+from ragvigil.catalogue import BUILT_IN, CatalogueEntry
 from ragvigil.errors import RagvigilError, print_if_debugging
 from ragvigil.judgement import LABEL_SCORES, Judgement, Pending
 from ragvigil.judges.evidence import Claims, Evidence, Skip
@@ -30,7 +30,7 @@ from ragvigil.metrics.samples import call, fields_for, recent_turns
 from ragvigil.settings.judge import ScoringSettings
 
 T = TypeVar("T")
-Scored = tuple[float, Evidence | Skip | dict[str, Any]]
+ScoreAndEvidence = tuple[float, Evidence | Skip | dict[str, Any]]
 
 _LIKELY_TOKENS_PER_TRACE = {"ragas": 10_000, "compact": 2_000}
 _STANDALONE = """\
@@ -116,14 +116,14 @@ class Runner:
             found = evidence.with_passages(found, job.trace.retrieved_contexts or [])
         return evidence.judgement_of(job, score, found)
 
-    async def _compact(self, job: Job, jobs_of_trace: list[Job]) -> Scored:
+    async def _compact(self, job: Job, jobs_of_trace: list[Job]) -> ScoreAndEvidence:
         llm = self._llm_for(job)
         shared = [j.metric for j in jobs_of_trace if (j.method, j.model) == (job.method, job.model)]
         metric = CompactMetric(job.metric, llm, llm.embeddings, asked_with=shared)
         result = result_of(await metric.examine(job.trace))
         return result.value, (result.traces or {})["output"]
 
-    async def _faithfulness(self, job: Job, jobs_of_trace: list[Job]) -> Scored:
+    async def _faithfulness(self, job: Job, jobs_of_trace: list[Job]) -> ScoreAndEvidence:
         # Ragas's prompt finds claims even in "I don't know". Relevancy's prompt detects a refusal,
         # so it is used whenever it is sent anyway, and otherwise before a score of 0.
         entries = self._settings.entries
@@ -146,7 +146,7 @@ class Runner:
         )
         return await self._llm_for(job).samples(prompt, relevancy.AnswerRelevanceOutput)
 
-    async def _ragas(self, job: Job) -> Scored:
+    async def _ragas(self, job: Job) -> ScoreAndEvidence:
         entry, llm = ragas_entry(job, self._settings), self._llm_for(job)
         fields = fields_for(entry, job.trace)
         is_question = isinstance(fields.get("user_input"), str)
@@ -168,7 +168,7 @@ class Runner:
         return score, found
 
     async def _ask_ahead(
-        self, job: Job, entry: Entry, fields: dict[str, Any], llm: JudgeLLM
+        self, job: Job, entry: CatalogueEntry, fields: dict[str, Any], llm: JudgeLLM
     ) -> None:
         """Send in parallel what Ragas will ask for one by one. It then finds the replies ready."""
         if entry is BUILT_IN["answer_relevancy"]:
@@ -192,7 +192,7 @@ class Runner:
         return JudgeLLM(self._judge, job, entry.scale, ragas_llm)
 
 
-async def _call(entry: Entry, fields: dict[str, Any], llm: JudgeLLM) -> MetricResult:
+async def _call(entry: CatalogueEntry, fields: dict[str, Any], llm: JudgeLLM) -> MetricResult:
     result = MetricResult(None)
     try:
         metric = entry.build(llm, llm.embeddings)
@@ -212,7 +212,7 @@ async def _call(entry: Entry, fields: dict[str, Any], llm: JudgeLLM) -> MetricRe
     return result
 
 
-def _score_of(result: MetricResult, entry: Entry) -> float:
+def _score_of(result: MetricResult, entry: CatalogueEntry) -> float:
     try:
         score = float(LABEL_SCORES.get(str(result.value).lower(), result.value))
     except (TypeError, ValueError):

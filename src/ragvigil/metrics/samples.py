@@ -7,14 +7,14 @@ from ragas.dataset_schema import MultiTurnSample, SingleTurnSample
 from ragas.messages import AIMessage, HumanMessage, ToolCall, ToolMessage
 from ragas.metrics.result import MetricResult
 
-from ragvigil.catalogue import Entry
+from ragvigil.catalogue import CatalogueEntry
 from ragvigil.trace import Message, Trace
 
 _KINDS = {"user": HumanMessage, "assistant": AIMessage, "tool": ToolMessage}
 _RECENT_MESSAGES = 10
 
 
-def fields_for(entry: Entry, trace: Trace) -> dict[str, Any]:
+def fields_for(entry: CatalogueEntry, trace: Trace) -> dict[str, Any]:
     values = {name: getattr(trace, name, None) for name in entry.needs + entry.optional}
     fields = {name: value for name, value in values.items() if value is not None}
     if entry.is_for_conversations:

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from attrs import asdict, evolve
 
 from ragvigil import alerts
+from ragvigil.alerts.notify.channels import EmitEvent
 from ragvigil.analysis.gate import NoEvidence
 from ragvigil.errors import RagvigilError, UsageError, guarded
 from ragvigil.metrics import judges_of
 from ragvigil.pipeline import waiting
 from ragvigil.pipeline.spec import RunSpec
-from ragvigil.pipeline.summary import BadInput, Coverage, RunSummary
+from ragvigil.pipeline.summary import BadInput, RunSummary, SourceCoverage
 from ragvigil.settings import Settings
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.rows import as_json
@@ -24,11 +25,14 @@ from ragvigil.store.tables import Tables, again_if_replaced
 from ragvigil.upgrading import upgrade_notes
 
 T = TypeVar("T")
-EmitEvent = Callable[[dict[str, Any]], None]
 
 
 def record_and_send(
-    summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledger, emit_event: EmitEvent
+    summary: RunSummary,
+    coverage: SourceCoverage,
+    spec: RunSpec,
+    ledger: Ledger,
+    emit_event: EmitEvent,
 ) -> RunSummary:
     try:
         is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
@@ -69,7 +73,9 @@ def until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
             continue
 
 
-def _record(summary: RunSummary, coverage: Coverage, spec: RunSpec, ledger: Ledger) -> RunSummary:
+def _record(
+    summary: RunSummary, coverage: SourceCoverage, spec: RunSpec, ledger: Ledger
+) -> RunSummary:
     settings, now = spec.settings, spec.clock()
     state = ledger.state.but(
         judges={metric: judges_of(metric, settings)[0] for metric in settings.selected_metrics},
@@ -144,7 +150,9 @@ def _bad_input(summary: RunSummary, state: State) -> str | None:
     return None if summary.new_records.good > summary.new_records.bad else state.bad_input
 
 
-def _facts(summary: RunSummary, coverage: Coverage, spec: RunSpec, state: State) -> alerts.RunFacts:
+def _facts(
+    summary: RunSummary, coverage: SourceCoverage, spec: RunSpec, state: State
+) -> alerts.RunFacts:
     stop, new = summary.stopped_by, summary.new_records
     # An object counts as an arrival if it held records, or has not been read yet.
     arrival = None if coverage.unread_objects else state.newest_arrival
@@ -163,7 +171,7 @@ def _facts(summary: RunSummary, coverage: Coverage, spec: RunSpec, state: State)
     )
 
 
-def _run_row(summary: RunSummary, coverage: Coverage, spec: RunSpec) -> dict[str, Any]:
+def _run_row(summary: RunSummary, coverage: SourceCoverage, spec: RunSpec) -> dict[str, Any]:
     return {
         "started_at": spec.started_at,
         "finished_at": spec.clock(),

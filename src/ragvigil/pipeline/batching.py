@@ -8,7 +8,7 @@ from attrs import evolve
 from ragvigil.errors import RunError
 from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.workers import End, Item
+from ragvigil.pipeline.workers import End, ItemOrEnd
 from ragvigil.sources import Span, SpanBuffer
 from ragvigil.store.files import SourceObject
 from ragvigil.trace import Ignored, Rejected, Trace
@@ -42,7 +42,7 @@ class Batcher:
         self._records: list[Trace | Rejected | Ignored] = []
         self._characters = 0
 
-    def batches(self, items: Iterable[Item]) -> Iterator[Batch]:
+    def batches(self, items: Iterable[ItemOrEnd]) -> Iterator[Batch]:
         for item in items:
             if isinstance(item, End):
                 self._unread.pop()
@@ -130,7 +130,7 @@ class Backfill:
         self._lookback = lookback
         self._partly_read: set[str] = set()
 
-    def without_waiting_traces(self, items: Iterable[Item]) -> Iterator[Item]:
+    def without_waiting_traces(self, items: Iterable[ItemOrEnd]) -> Iterator[ItemOrEnd]:
         """The monitor holds some spans of those traces, so only it can finish them."""
         for item in items:
             if isinstance(item, Span) and item.trace_id in self._waiting:

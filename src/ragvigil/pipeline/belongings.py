@@ -8,10 +8,10 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragvigil.alerts.detect.sessions import MOST_TURNS
+from ragvigil.alerts.detect.traffic import MOST_TURNS
 from ragvigil.analysis.segments import is_candidate, is_safe
 from ragvigil.store.erasing import HAS_TEXT
-from ragvigil.store.forgotten import Forgotten, Kind, turn_id
+from ragvigil.store.forgotten import Forgotten, IdKind, turn_id
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row, as_json
@@ -22,13 +22,13 @@ from ragvigil.trace import Ids, Trace, pseudonym
 Segment = tuple[str, str]
 """A name and a value."""
 
-_ID_COLUMNS: dict[Kind, str] = {"user": "user_id", "session": "session_id", "trace": "trace_id"}
+_ID_COLUMNS: dict[IdKind, str] = {"user": "user_id", "session": "session_id", "trace": "trace_id"}
 _OF_SPANS = r'^\{"trace_id":"[^"]*","spans":'
 
 
 @dataclass(kw_only=True)
 class Belongings:
-    ids: list[tuple[Kind, str]]
+    ids: list[tuple[IdKind, str]]
     """What to recognise from now on."""
     traces: list[Row] = field(default_factory=list)
     """Rows of `scores`, without text. `segments` has only the values that may stay."""
@@ -45,7 +45,7 @@ class Belongings:
         return [row["trace_key"] for row in (*self.traces, *self.later_turns)]
 
 
-def find(ledger: Ledger, kind: Kind, id_: str) -> Belongings:
+def find(ledger: Ledger, kind: IdKind, id_: str) -> Belongings:
     """Pending traces go first, so what they led to is then known by the ledger's record alone."""
     tables, state, recorded = ledger.tables, ledger.state, ledger.forgotten
     found = Belongings(ids=[(kind, id_)])
@@ -71,7 +71,7 @@ def find(ledger: Ledger, kind: Kind, id_: str) -> Belongings:
     return found
 
 
-def _may_name(kind: Kind, id_: str) -> pc.Expression:
+def _may_name(kind: IdKind, id_: str) -> pc.Expression:
     if kind == "trace":
         return pc.starts_with(pc.field("trace_id"), id_)
     in_metadata = pc.match_substring(pc.field("metadata"), orjson.dumps(id_)[1:-1].decode())

@@ -16,7 +16,7 @@ from ragvigil.pipeline.batching import Backfill, Batcher
 from ragvigil.pipeline.listing import Listing, list_source
 from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.pipeline.spec import RunSpec
-from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.pipeline.summary import RunSummary, SourceCoverage
 from ragvigil.pipeline.workers import Workers, read_objects
 from ragvigil.settings import Settings
 from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
@@ -98,8 +98,8 @@ class LedgerReader(Reader):
         self._last = batch or Batch()
         return batch
 
-    def coverage(self) -> Coverage:
-        return Coverage(len(self._unread), self._newest_arrival, tuple(self._notes))
+    def coverage(self) -> SourceCoverage:
+        return SourceCoverage(len(self._unread), self._newest_arrival, tuple(self._notes))
 
     def sample_that_fits(self) -> float:
         """The share at which the work done today and the work that is left fit one day's cap."""

@@ -28,7 +28,7 @@ from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store import erasing
 from ragvigil.store.files import delete_files, partial_files
-from ragvigil.store.forgotten import Forgotten, Kind
+from ragvigil.store.forgotten import Forgotten, IdKind
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row
@@ -45,7 +45,7 @@ _WITH_SEGMENT_VALUES = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Findings:
+class Removal:
     """What a request removes."""
 
     traces: int
@@ -61,22 +61,22 @@ class Findings:
     """The columns that stay although they hold the id."""
 
 
-class Request(ABC):
+class ForgetRequest(ABC):
     def __init__(self, settings: Settings, kind: str) -> None:
         self._settings, self._kind = settings, kind
         self.tables = Tables.existing(output_of(settings))
         self._ledger = Ledger(self.tables, str(uuid.uuid4()), self.tables.schema("scores"))
 
-    def look(self) -> Findings:
+    def preview(self) -> Removal:
         """What `carry_out` would remove now."""
         self._ledger.catch_up()
-        return again_if_replaced(self._look)
+        return again_if_replaced(self._preview)
 
-    def carry_out(self, findings: Findings) -> None:
+    def carry_out(self, removal: Removal) -> None:
         output = self.tables.output
         unfinished_pages = partial_files(output)
         again_if_replaced(self._remove)
-        receipt = {"kind": self._kind, "traces": findings.traces}
+        receipt = {"kind": self._kind, "traces": removal.traces}
         # This also sweeps away the staged batches, which hold the rows as they were.
         self._commit(lambda state: (self._trimmed(state), [receipt]))
         erasing.delete_old_files(self.tables, [*TEXT_COLUMNS, *_WITH_SEGMENT_VALUES])
@@ -84,7 +84,7 @@ class Request(ABC):
         delete_files(output, unfinished_pages)
 
     @abstractmethod
-    def _look(self) -> Findings: ...
+    def _preview(self) -> Removal: ...
 
     @abstractmethod
     def _remove(self) -> None: ...
@@ -115,12 +115,12 @@ class Request(ABC):
     def _delete_replies(self, keys: list[str]) -> None:
         delete_files(self.tables.output, chain.from_iterable(self._replies(keys)))
 
-    def _findings(self, rows: pa.Table, keys: list[str], **more: Any) -> Findings:
+    def _removal(self, rows: pa.Table, keys: list[str], **more: Any) -> Removal:
         replies, strays, _ = self._replies(keys)
         state, times = self._ledger.state, pc.min_max(rows["timestamp"]).as_py()
         left = waiting.count_with_text(self._without_waiting(state))
         quoted = pa.array([quote["trace_id"] for quote in quotes_in(state.alerts)], pa.string())
-        return Findings(
+        return Removal(
             traces=len(rows),
             waiting=waiting.count_with_text(state) - left,
             quotes=pc.is_in(quoted, rows["trace_id"].cast(pa.string())).true_count,
@@ -140,15 +140,15 @@ class Request(ABC):
                 return self._ledger.commit(state, datetime.now(UTC), forgotten=rows)
 
 
-class ForgetOne(Request):
+class ForgetOne(ForgetRequest):
     """A user, a session or a trace, for good."""
 
-    def __init__(self, settings: Settings, kind: Kind, id_: str) -> None:
+    def __init__(self, settings: Settings, kind: IdKind, id_: str) -> None:
         super().__init__(settings, kind)
         self._id = kind, id_
         self._found = belongings.Belongings(ids=[self._id])
 
-    def _look(self) -> Findings:
+    def _preview(self) -> Removal:
         found = self._find()
         schema = self.tables.schema("scores")
         rows = pa.Table.from_pylist(
@@ -156,7 +156,7 @@ class ForgetOne(Request):
         )
         kind, id_ = self._id
         stay = ("source",) if kind == "trace" else ("trace_id", "source")
-        return self._findings(
+        return self._removal(
             rows,
             found.keys,
             later_turns=len(found.later_turns),
@@ -166,7 +166,7 @@ class ForgetOne(Request):
 
     def _remove(self) -> None:
         self._commit(self._with_marks)
-        found, tables = self._find(), self.tables  # A run may have added more since `look`.
+        found, tables = self._find(), self.tables  # A run may have added more since `preview`.
         self._commit(self._with_marks)
         self._delete_replies(found.keys)
         self._rename_segment_values()
@@ -215,17 +215,17 @@ class ForgetOne(Request):
                 erasing.reword(self.tables, name, column, partial(reworded, column))
 
 
-class ForgetBefore(Request):
+class ForgetBefore(ForgetRequest):
     """The text and user id of every stored trace that is older than a time."""
 
     def __init__(self, settings: Settings, before: datetime) -> None:
         super().__init__(settings, "period")
         self._before = before
 
-    def _look(self) -> Findings:
+    def _preview(self) -> Removal:
         rows = self._older("scores", ["trace_id", "timestamp", "trace_key"])
         quarantined = len(self._older("quarantine", ["key"]))
-        return self._findings(rows, rows["trace_key"].to_pylist(), quarantined=quarantined)
+        return self._removal(rows, rows["trace_key"].to_pylist(), quarantined=quarantined)
 
     def _remove(self) -> None:
         self._commit(lambda state: (self._without_waiting(state), []))

@@ -11,7 +11,7 @@ from ragvigil.metrics import Scorer
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch
 from ragvigil.pipeline.extraction import read_all
 from ragvigil.pipeline.listing import Listing
-from ragvigil.pipeline.notes import Gaps, name_of
+from ragvigil.pipeline.notes import MissingFields, name_of
 from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.settings import Settings
 from ragvigil.sources import Description, describe_object
@@ -87,7 +87,7 @@ def valid_traces(objects: list[SourceObject], settings: Settings) -> Iterator[Ba
 
 
 def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspection:
-    objects, planner, gaps = listing.objects, Planner(settings), Gaps()
+    objects, planner, missing = listing.objects, Planner(settings), MissingFields()
     with Scorer(settings) as scorer:
         found = Inspection(listing, _formats(objects, settings), judges=scorer.judges)
         found.usage = Usage() if scorer.needs_llm else None
@@ -98,10 +98,10 @@ def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspecti
             planned = planner.plan(keep_valid(batch, settings, quick=True))
             _add(found, planned)
             _add_judge_skips(found, planned, scorer)
-            gaps = gaps.after(planned.batch.traces)
+            missing = missing.after(planned.batch.traces)
             if found.usage is not None:
                 found.usage += scorer.estimate(planned.plans)
-    found.notes = [*filter(None, [listing.note()]), *gaps.notes(settings.segments)]
+    found.notes = [*filter(None, [listing.note()]), *missing.notes(settings.segments)]
     return found
 
 

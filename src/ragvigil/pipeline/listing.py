@@ -12,7 +12,7 @@ from ragvigil.errors import UsageError
 from ragvigil.pipeline.partitions import Window, period_of
 from ragvigil.settings.places import DEFAULT_OUTPUTS
 from ragvigil.sources import why_not_data
-from ragvigil.store.clouds import Entry
+from ragvigil.store.clouds import FileInfo
 from ragvigil.store.files import SourceObject, cloud_of, locate, printable, storage_errors
 from ragvigil.store.schemas import MARKER
 
@@ -74,7 +74,7 @@ class _Walk:
         self._fs, self._path = locate(source)
         self._root = self._path
 
-    def files(self) -> Iterator[Entry]:
+    def files(self) -> Iterator[FileInfo]:
         named = self._named_entry()
         if named and named["type"] == "file":
             yield named  # A file that is named is read, whatever its name.
@@ -86,10 +86,10 @@ class _Walk:
     def pass_over(self, name: str, why: str) -> None:
         self.passed_over[why].add(printable(self._relative(name)) or "./")
 
-    def _named_entry(self) -> Entry | None:
+    def _named_entry(self) -> FileInfo | None:
         raise NotImplementedError
 
-    def _files_below(self, folder: Entry | None) -> Iterator[Entry]:
+    def _files_below(self, folder: FileInfo | None) -> Iterator[FileInfo]:
         """With no folder, those that the source's pattern matches."""
         raise NotImplementedError
 
@@ -118,7 +118,7 @@ class _Walk:
 class _DiskWalk(_Walk):
     """Links are followed last, so that a file that also has a real path goes by that one."""
 
-    def _named_entry(self) -> Entry | None:
+    def _named_entry(self) -> FileInfo | None:
         try:
             return dict(self._fs.info(self._path))
         except FileNotFoundError:
@@ -126,7 +126,7 @@ class _DiskWalk(_Walk):
                 return None
             raise UsageError(f"{self._path} does not exist. Check the path.") from None
 
-    def _files_below(self, folder: Entry | None) -> Iterator[Entry]:
+    def _files_below(self, folder: FileInfo | None) -> Iterator[FileInfo]:
         pattern = () if folder else tuple(self._relative(self._path).split("/"))
         if not os.path.isdir(self._root or "/"):  # noqa: PTH112
             return
@@ -146,7 +146,7 @@ class _DiskWalk(_Walk):
                 if found := self._followed(child, real, is_last=not rest):
                     (waiting.append if child["islink"] else waiting.appendleft)((*found, rest))
 
-    def _children(self, folder: Entry, top: Entry) -> list[Entry]:
+    def _children(self, folder: FileInfo, top: FileInfo) -> list[FileInfo]:
         try:
             return sorted(self._fs.ls(folder["name"], detail=True), key=lambda e: str(e["name"]))
         except FileNotFoundError:
@@ -158,8 +158,8 @@ class _DiskWalk(_Walk):
         return []
 
     def _matching(
-        self, children: list[Entry], steps: tuple[str, ...]
-    ) -> Iterator[tuple[Entry, tuple[str, ...]]]:
+        self, children: list[FileInfo], steps: tuple[str, ...]
+    ) -> Iterator[tuple[FileInfo, tuple[str, ...]]]:
         if steps[:1] == ("**",):
             yield from self._matching(children, steps[1:])
             yield from ((child, steps) for child in children if steps[1:])
@@ -168,7 +168,9 @@ class _DiskWalk(_Walk):
             if not steps or fnmatchcase(child["name"].rpartition("/")[2], steps[0]):
                 yield child, steps[1:]
 
-    def _followed(self, entry: Entry, parent: str, *, is_last: bool) -> tuple[Entry, str] | None:
+    def _followed(
+        self, entry: FileInfo, parent: str, *, is_last: bool
+    ) -> tuple[FileInfo, str] | None:
         """The entry, as its target if it is a link, and its real path. None if it is not read."""
         name = entry["name"]
         real = f"{parent.rstrip('/')}/{name.rpartition('/')[2]}"
@@ -199,18 +201,18 @@ class _BucketWalk(_Walk):
         super().__init__(source, output, window)
         self.scheme = "".join(source.partition("://")[:2])
 
-    def _named_entry(self) -> Entry | None:
+    def _named_entry(self) -> FileInfo | None:
         cloud = cloud_of(self._source)
         return cloud.find(self._path) if cloud else None
 
-    def _files_below(self, folder: Entry | None) -> Iterator[Entry]:
+    def _files_below(self, folder: FileInfo | None) -> Iterator[FileInfo]:
         for match in [folder] if folder else self._fs.glob(self._path, detail=True).values():
             for entry in self._below(match):
                 is_file = entry["type"] == "file" and not entry["name"].endswith("/")
                 if is_file and self._is_wanted(entry["name"]):
                     yield entry
 
-    def _below(self, entry: Entry) -> Iterator[Entry]:
+    def _below(self, entry: FileInfo) -> Iterator[FileInfo]:
         if entry["type"] != "directory":
             yield entry
             return
@@ -229,7 +231,7 @@ class _BucketWalk(_Walk):
             if all_is_wanted or self._is_in_window(found["name"].rpartition("/")[0]):
                 yield found
 
-    def _children_to_visit(self, folder: str) -> list[Entry] | None:
+    def _children_to_visit(self, folder: str) -> list[FileInfo] | None:
         """None where only a deep listing will do."""
         try:
             entries = self._fs.ls(folder, detail=True)

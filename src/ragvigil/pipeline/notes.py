@@ -14,15 +14,15 @@ _LONGEST_ID = 80
 
 
 @frozen
-class Gaps:
+class MissingFields:
     """What the traces so far have lacked."""
 
     traces: int = 0
     without_context_text: int = 0
     segments_found: frozenset[str] = Factory(frozenset)
 
-    def after(self, traces: Sequence[Trace]) -> "Gaps":
-        return Gaps(
+    def after(self, traces: Sequence[Trace]) -> "MissingFields":
+        return MissingFields(
             self.traces + len(traces),
             self.without_context_text + sum(trace.contexts_lack_text for trace in traces),
             self.segments_found.union(*(trace.segments for trace in traces)),

@@ -38,7 +38,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
         summary.with_scores((one for of_trace in judgements for one in of_trace), settings),
         counts=evolve(counts.plus(scored=len(traces)), pending=state.waiting),
         new_records=summary.new_records + new_records,
-        gaps=summary.gaps.after(traces),
+        missing=summary.missing.after(traces),
         first_batch=summary.first_batch or ledger.number + 1,
         objects_read=summary.objects_read + len(batch.finished),
         stopped_by=scored.stopped_by,

@@ -14,7 +14,7 @@ from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.selection import Planner, discard_forgotten_replies, keep_sampled
 from ragvigil.pipeline.spec import RunSpec
-from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.pipeline.summary import RunSummary, SourceCoverage
 from ragvigil.store import rescoring
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.schemas import WHY_NO_TEXT
@@ -54,9 +54,9 @@ class StoredReader(Reader):
         self._without_text = 0
         super().__init__(self._check_and_read(ledger, scorer))
 
-    def coverage(self) -> Coverage:
+    def coverage(self) -> SourceCoverage:
         note = f"{self._without_text:,} traces cannot be scored: their text was {WHY_NO_TEXT}."
-        return Coverage(0, None, (note,) if self._without_text else ())
+        return SourceCoverage(0, None, (note,) if self._without_text else ())
 
     def _check_and_read(self, ledger: Ledger, scorer: metrics.Scorer) -> Iterator[Batch]:
         Tables.existing(ledger.tables.output)

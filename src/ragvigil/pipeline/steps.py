@@ -10,6 +10,7 @@ from datetime import timedelta
 from attrs import evolve
 
 from ragvigil import dashboard
+from ragvigil.alerts.notify.channels import EmitEvent
 from ragvigil.analysis.gate import NoEvidence, find_breaches
 from ragvigil.errors import RunError, guarded
 from ragvigil.judgement import Usage
@@ -20,7 +21,7 @@ from ragvigil.pipeline.extraction import LedgerReader, Reader, read_all
 from ragvigil.pipeline.listing import list_source
 from ragvigil.pipeline.selection import Planner, keep_sampled, keep_valid
 from ragvigil.pipeline.spec import RunSpec
-from ragvigil.pipeline.summary import Coverage, RunSummary
+from ragvigil.pipeline.summary import RunSummary, SourceCoverage
 from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
 from ragvigil.settings.places import remember_default_output
@@ -117,13 +118,13 @@ def alert(
     summary: RunSummary,
     spec: RunSpec,
     ledger: Ledger,
-    coverage: Coverage,
+    coverage: SourceCoverage,
     usage: Usage,
-    emit_event: alerting.EmitEvent = lambda event: None,
+    emit_event: EmitEvent = lambda event: None,
 ) -> RunSummary:
     """Record the run, test the rules, and send what they call for."""
     left = coverage.unread_objects if summary.stopped_by or summary.failure else 0
-    notes = (*coverage.notes, *summary.gaps.notes(spec.settings.segments))
+    notes = (*coverage.notes, *summary.missing.notes(spec.settings.segments))
     summary = evolve(summary.with_notes(*notes), usage=usage, objects_left=left)
     return alerting.record_and_send(summary, coverage, spec, ledger, emit_event)
 

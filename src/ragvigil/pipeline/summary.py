@@ -12,7 +12,7 @@ from attrs import Factory, asdict, evolve, frozen
 from ragvigil.errors import RagvigilError, RunError
 from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.pipeline.batch import Batch, Counts
-from ragvigil.pipeline.notes import Gaps
+from ragvigil.pipeline.notes import MissingFields
 from ragvigil.settings import Settings
 from ragvigil.statistics import Means
 
@@ -26,7 +26,7 @@ class BadInput(RunError):
 
 
 @frozen
-class Coverage:
+class SourceCoverage:
     """How much of its source a run has read."""
 
     unread_objects: int
@@ -89,7 +89,7 @@ class RunSummary:
     output: str
     counts: Counts = Factory(Counts)
     new_records: NewRecords = Factory(NewRecords)
-    gaps: Gaps = Factory(Gaps)
+    missing: MissingFields = Factory(MissingFields)
     means: Means = Factory(Means)
     usage: Usage = Factory(Usage)
     first_batch: int = 0

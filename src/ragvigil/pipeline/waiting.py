@@ -10,9 +10,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from ragvigil.pipeline.batch import Batch, Counts
-from ragvigil.pipeline.workers import Item, read_items
+from ragvigil.pipeline.workers import ItemOrEnd, read_items
 from ragvigil.settings import Settings
-from ragvigil.settings.privacy import PrivacySettings
+from ragvigil.settings.sections import PrivacySettings
 from ragvigil.sources import LEFT_THE_SOURCE, Span, SpanBuffer, ids_of, rewrite_buffer
 from ragvigil.store.files import SourceObject, locate, storage_errors
 from ragvigil.store.forgotten import Forgotten
@@ -170,7 +170,7 @@ def _traces_in(uris: Collection[str], settings: Settings, now: datetime) -> Iter
     yield from (item for item in buffer.drain() if isinstance(item, Trace))
 
 
-def _read(uris: Collection[str], settings: Settings, now: datetime) -> Iterator[Item]:
+def _read(uris: Collection[str], settings: Settings, now: datetime) -> Iterator[ItemOrEnd]:
     for uri in sorted(uris):
         fs, path = locate(uri)
         with storage_errors(uri), suppress(FileNotFoundError):

@@ -21,8 +21,9 @@ from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import UNREADABLE, Span, SpanBuffer, read_object
+from ragvigil.sources.reader import Item
 from ragvigil.store.files import SourceObject, cloud_of, storage_errors
-from ragvigil.trace import Ignored, Rejected, Trace
+from ragvigil.trace import Rejected
 
 T = TypeVar("T")
 
@@ -42,10 +43,10 @@ class End:
     """The error of the storage, if that is why it is not whole."""
 
 
-Item = Trace | Span | Rejected | Ignored | End
+ItemOrEnd = Item | End
 
 
-def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[Item]:
+def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[ItemOrEnd]:
     """An object's items and its `End`. An error of the storage is raised."""
     whole = False
     with storage_errors(obj.uri):
@@ -62,7 +63,9 @@ def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> It
     yield End(obj, whole)
 
 
-def read_or_report(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[Item]:
+def read_or_report(
+    obj: SourceObject, settings: SourceSettings, now: datetime
+) -> Iterator[ItemOrEnd]:
     """As `read_items`, but an error of the storage is in the `End`, so that reading can go on."""
     try:
         yield from read_items(obj, settings, now)
@@ -72,11 +75,11 @@ def read_or_report(obj: SourceObject, settings: SourceSettings, now: datetime) -
 
 def read_objects(
     objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
-) -> Iterator[Item]:
+) -> Iterator[ItemOrEnd]:
     """Every object's items, in order. Small objects in a bucket are fetched ahead."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
 
-        def start(obj: SourceObject) -> Future[list[Item]] | Iterator[Item]:
+        def start(obj: SourceObject) -> Future[list[ItemOrEnd]] | Iterator[ItemOrEnd]:
             items = read_or_report(obj, settings, now)
             is_small_and_remote = cloud_of(obj.uri) and obj.size <= _SMALL_OBJECT_BYTES
             return threads.submit(list, items) if is_small_and_remote else items
@@ -135,7 +138,7 @@ class Workers:
         """How many processes score side by side."""
         return 1
 
-    def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[ItemOrEnd]:
         if objects and self._unfinished.begin():
             yield from self._read_after_child(objects, now)
             return
@@ -154,10 +157,12 @@ class Workers:
         score = partial(self._score, on_progress=self._progress.advance)
         return score_confined(plans, score, self._settings)
 
-    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[ItemOrEnd]:
         return read_objects(objects, self._settings, now)
 
-    def _read_after_child(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[Item]:
+    def _read_after_child(
+        self, objects: Sequence[SourceObject], now: datetime
+    ) -> Iterator[ItemOrEnd]:
         """Each object is read here only once the child has survived reading it."""
 
         def try_reading(some: Sequence[SourceObject]) -> list[None]:
@@ -180,7 +185,7 @@ class Workers:
         return results
 
 
-def _unreadable(obj: SourceObject, error: RunError) -> Iterator[Item]:
+def _unreadable(obj: SourceObject, error: RunError) -> Iterator[ItemOrEnd]:
     yield Rejected(source=obj.uri, position=None, reason=f"{UNREADABLE} {error}")
     yield End(obj, whole=True)
 

@@ -12,7 +12,7 @@ import phonenumbers
 from stdnum import iban, luhn
 
 
-class Found(NamedTuple):
+class Occurrence(NamedTuple):
     start: int
     end: int
     kind: str
@@ -78,9 +78,9 @@ _SIGNIFICANT = 9
 """The last digits of a phone number, which stay the same with or without its country's prefix."""
 
 
-def find(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Found]:
+def find(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Occurrence]:
     """In order. Of values that overlap, the first takes in the others."""
-    found: list[Found] = []
+    found: list[Occurrence] = []
     for each in sorted(_candidates(text, patterns), key=lambda each: (each.start, -each.end)):
         if not found or each.start >= found[-1].end:
             found.append(each)
@@ -93,21 +93,23 @@ def names_a_secret(key: str) -> bool:
     return bool(_SECRET_KEY.search(key))
 
 
-def _candidates(text: str, patterns: Sequence[re.Pattern[str]]) -> Iterator[Found]:
+def _candidates(text: str, patterns: Sequence[re.Pattern[str]]) -> Iterator[Occurrence]:
     for pattern in patterns:
-        yield from (Found(*m.span(), "REDACTED", m[0]) for m in pattern.finditer(text) if m[0])
+        yield from (Occurrence(*m.span(), "REDACTED", m[0]) for m in pattern.finditer(text) if m[0])
     yield from _emails(text)
-    yield from (Found(*match.span(), "SECRET", match[0]) for match in _SECRETS.finditer(text))
+    yield from (Occurrence(*match.span(), "SECRET", match[0]) for match in _SECRETS.finditer(text))
     lowered = text.lower()
     for pattern in _NAMED_SECRETS if any(hint in lowered for hint in _SECRET_HINTS) else ():
-        yield from (Found(*match.span(1), "SECRET", match[1]) for match in pattern.finditer(text))
+        yield from (
+            Occurrence(*match.span(1), "SECRET", match[1]) for match in pattern.finditer(text)
+        )
     for match in _IBAN.finditer(text):
         yield from _iban_at(match)
     for match in _DIGITS.finditer(text):
         yield from _numbers_in(text, *match.span())
 
 
-def _emails(text: str) -> Iterator[Found]:
+def _emails(text: str) -> Iterator[Occurrence]:
     """Only the text round each @ is searched."""
     end = 0
     for at in re.finditer(r"(?<=[\w+-])(?:@|%40)(?=[\w-]{1,63}\.)", text):
@@ -116,22 +118,26 @@ def _emails(text: str) -> Iterator[Found]:
         ):
             address = m[0].lstrip("'.")
             end = m.end()
-            yield Found(end - len(address), end, "EMAIL", address.casefold().replace("%40", "@"))
+            yield Occurrence(
+                end - len(address), end, "EMAIL", address.casefold().replace("%40", "@")
+            )
 
 
-def _iban_at(match: re.Match[str]) -> Iterator[Found]:
+def _iban_at(match: re.Match[str]) -> Iterator[Occurrence]:
     """The pattern may have run on into the next words."""
     number = match[0]
     while len(number) >= 15:
         # One with wrong check digits, as a model may invent, is known by its capitals and groups.
         is_shaped = re.fullmatch(r"[A-Z]{2}\d\d [A-Z\d]{4}( \d{4}){2,}( \d{1,3})?", number)
         if is_shaped or iban.is_valid(number, check_country=False):
-            yield Found(match.start(), match.start() + len(number), "ACCOUNT", iban.compact(number))
+            yield Occurrence(
+                match.start(), match.start() + len(number), "ACCOUNT", iban.compact(number)
+            )
             return
         number = number.rpartition(" ")[0]
 
 
-def _numbers_in(text: str, start: int, end: int) -> Iterator[Found]:
+def _numbers_in(text: str, start: int, end: int) -> Iterator[Occurrence]:
     """A run of digits may hold several numbers, as a card's and its expiry date."""
     groups = [group.span() for group in _GROUP.finditer(text, start, end)]
     taken = start
@@ -145,7 +151,7 @@ def _numbers_in(text: str, start: int, end: int) -> Iterator[Found]:
         for _, last in reversed(groups[index : index + 7]):
             is_whole = (first, last) == (start, end)
             if number := _number(text[first:last], before, is_whole):
-                yield Found(first, last, *number)
+                yield Occurrence(first, last, *number)
                 taken = last
                 break
 

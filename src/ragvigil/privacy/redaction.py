@@ -8,11 +8,11 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ragvigil.settings.privacy import PrivacySettings
+from ragvigil.settings.sections import PrivacySettings
 from ragvigil.trace import Message, Trace, pseudonym
 
 if TYPE_CHECKING:
-    from ragvigil.privacy.detection import Found
+    from ragvigil.privacy.detection import Occurrence
 
 PLACEHOLDER = re.compile(r"(?:EMAIL|PHONE|CARD|ACCOUNT|SECRET|REDACTED)_(\d{3,6})\b")
 _FIRST_NUMBER = 101
@@ -77,7 +77,7 @@ class _Redactor:
         used = (int(n) for text in texts if "_" in text for n in PLACEHOLDER.findall(text))
         self._first = max(used, default=_FIRST_NUMBER - 1) + 1
 
-    def found_in(self, text: str) -> "list[Found]":
+    def found_in(self, text: str) -> "list[Occurrence]":
         found = self._detection.find(text, self._patterns)
         done = [match.span() for match in PLACEHOLDER.finditer(text)] if found else []
         inside = {index for start, end in done for index in range(start, end)}

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
 
-from ragvigil.settings.section import Section
+from ragvigil.settings.sections import Section
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 

@@ -23,7 +23,7 @@ from ragvigil.catalogue import (
     BUILT_IN,
     RAG_METRICS,
     UNAVAILABLE,
-    Entry,
+    CatalogueEntry,
     Scale,
     criterion,
     describe,
@@ -32,8 +32,7 @@ from ragvigil.catalogue import (
     model_name,
 )
 from ragvigil.judgement import DEFAULT_METRICS, Judgement
-from ragvigil.settings.privacy import PrivacySettings
-from ragvigil.settings.section import Section
+from ragvigil.settings.sections import PrivacySettings, Section
 from ragvigil.trace import Trace
 
 LOCAL = "local"
@@ -50,7 +49,9 @@ _OWN_PARAMETERS = {"model", "messages", "n", "stream", "max_tokens", "max_comple
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Metric = Annotated[
     Any,
-    AfterValidator(lambda metric: metric if isinstance(metric, str | Entry) else describe(metric)),
+    AfterValidator(
+        lambda metric: metric if isinstance(metric, str | CatalogueEntry) else describe(metric)
+    ),
     PlainSerializer(lambda metric: getattr(metric, "name", metric)),
 ]
 """A name or import path as it was written, or the catalogue entry of an object."""
@@ -144,7 +145,7 @@ class ScoringSettings(Section):
     privacy: PrivacySettings = PrivacySettings()
 
     @property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, CatalogueEntry]:
         """The metrics to score, in order. Criteria are always among them."""
         criteria = self._criteria()
         named = (criteria.get(m) or _entry(m) for m in self.metrics or DEFAULT_METRICS)
@@ -154,7 +155,7 @@ class ScoringSettings(Section):
     def selected_metrics(self) -> list[str]:
         return list(self.entries)
 
-    def model_for(self, entry: Entry) -> str:
+    def model_for(self, entry: CatalogueEntry) -> str:
         """As in Ragas, a metric object that came with an LLM keeps it."""
         usual = self.judge.model if entry.own_llm is None else model_name(entry.own_llm)
         return self.judge.models.get(entry.name, usual)
@@ -180,7 +181,7 @@ class ScoringSettings(Section):
             return False
         return None if not passes or any(j.status == "failed" for j in judgements) else True
 
-    def _criteria(self) -> dict[str, Entry]:
+    def _criteria(self) -> dict[str, CatalogueEntry]:
         return {
             name: criterion(name, text, is_for_conversations=name in self.conversation_criteria)
             for name, text in (self.criteria | self.conversation_criteria).items()
@@ -197,7 +198,7 @@ class ScoringSettings(Section):
     def _metrics_can_be_scored(self) -> Self:
         own = [*self.criteria, *self.conversation_criteria]
         for metric in dict.fromkeys(self.metrics or ()):
-            if isinstance(metric, Entry) or ":" in metric:
+            if isinstance(metric, CatalogueEntry) or ":" in metric:
                 own.append(_check_column_name(_entry(metric).name, _TAKEN_NAMES))
             elif metric not in self._criteria():
                 _check_known(metric, [*BUILT_IN, *self._criteria()], "metrics")
@@ -221,8 +222,8 @@ class ScoringSettings(Section):
         return self
 
 
-def _entry(metric: str | Entry) -> Entry:
-    if isinstance(metric, Entry):
+def _entry(metric: str | CatalogueEntry) -> CatalogueEntry:
+    if isinstance(metric, CatalogueEntry):
         return metric
     return describe_path(metric) if ":" in metric else BUILT_IN[metric]
 

@@ -10,10 +10,9 @@ from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator, model_validator
 
 from ragvigil.settings.alerts import AlertSettings
-from ragvigil.settings.dashboard import DashboardSettings
 from ragvigil.settings.judge import ScoringSettings
+from ragvigil.settings.sections import DashboardSettings, WriteBackSettings
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.settings.write_back import WriteBackSettings
 from ragvigil.trace import id_at_source
 
 _BUCKET = re.compile(r"(s3|gs|az)://[\w.-]+(/|$)")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from ragvigil.settings.section import Section
+from ragvigil.settings.sections import Section
 
 _PLAIN_NAME = re.compile(r"\w+([ .-]\w+)*")
 

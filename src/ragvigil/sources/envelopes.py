@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.containers.streams import Broken, NumberedRecord
 from ragvigil.sources.layout import Shapes
 from ragvigil.sources.other_names import keys_for
 from ragvigil.sources.paths import Record
@@ -14,7 +14,7 @@ _ITEMS_TRIED = 5
 _NOT_A_RECORD = "The record is not an object with named fields. Write one object for each trace."
 
 
-def records_in(entries: Iterable[Entry], shapes: Shapes) -> Iterator[Entry]:
+def records_in(entries: Iterable[NumberedRecord], shapes: Shapes) -> Iterator[NumberedRecord]:
     """Each record or `Broken`, with its line number, or the next number if it has no line."""
     position = 0
     for line, value in entries:

@@ -63,7 +63,7 @@ _DETAILS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-class FlatReader:
+class FlatParser:
     """Turns the flat records of one object into traces."""
 
     def __init__(
@@ -97,9 +97,9 @@ class FlatReader:
         return traces
 
     @cached_property
-    def _uncorrected(self) -> "FlatReader":
+    def _uncorrected(self) -> "FlatParser":
         """It has its own count of identical rows, which ids depend on."""
-        return FlatReader(self._source, self._settings, self._arrived, self._now)
+        return FlatParser(self._source, self._settings, self._arrived, self._now)
 
     def _traces(
         self, values: dict[str, Any], record: Record, layout: Layout, position: int

@@ -15,8 +15,7 @@ from ragvigil.sources.values.documents import contexts_in_cell
 from ragvigil.sources.values.payloads import reference_in
 from ragvigil.sources.values.plain import is_missing, label
 from ragvigil.store.files import locate, storage_errors
-from ragvigil.store.questions import normal_question
-from ragvigil.trace import Rejected, Trace
+from ragvigil.trace import Rejected, Trace, normal_question
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from ragvigil.sources.envelopes import as_record, records_in
 from ragvigil.sources.layout import Shapes
 from ragvigil.sources.limits import MIB, BadContent
 from ragvigil.sources.paths import Record
-from ragvigil.sources.reader import Item, RecordReader
+from ragvigil.sources.reader import Item, RecordParser
 from ragvigil.sources.values.plain import plain
 from ragvigil.store.files import SourceObject, cloud_of, locate
 from ragvigil.trace import Rejected
@@ -30,7 +30,7 @@ def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -
     """Stream an object's items. Bad content is `Rejected`; a fault of storage is raised."""
     try:
         with open_object(obj) as stream, container_in(stream, obj.uri) as container:
-            yield from RecordReader(obj.uri, settings, obj.modified, now).read_all(
+            yield from RecordParser(obj.uri, settings, obj.modified, now).read_all(
                 container.entries
             )
     except BadContent as error:
@@ -41,7 +41,7 @@ def read_records(
     records: Iterable[Mapping[str, Any]], settings: SourceSettings, *, now: datetime
 ) -> Iterator[Item]:
     """Read records that are in memory. An item's `position` is its record's number, from 1."""
-    reader = RecordReader("", settings, now, now)
+    reader = RecordParser("", settings, now, now)
     for position, record in enumerate(records, 1):
         try:
             value = plain(record)

@@ -6,10 +6,10 @@ from typing import Any
 
 from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import FieldSettings, SourceSettings
-from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.containers.streams import Broken, NumberedRecord
 from ragvigil.sources.dialects import Dialect, otlp
 from ragvigil.sources.envelopes import records_in
-from ragvigil.sources.flat import FlatReader
+from ragvigil.sources.flat import FlatParser
 from ragvigil.sources.layout import Layout, Shapes
 from ragvigil.sources.limits import MAX_BAD_IN_A_ROW, BadContent
 from ragvigil.sources.paths import Record, finder
@@ -28,7 +28,7 @@ _READER_VERSION = 2
 """Raise it when the readers learn to read something that they used to reject."""
 
 
-class RecordReader:
+class RecordParser:
     """Reads the records of one object, which was written at `arrived`."""
 
     def __init__(
@@ -39,9 +39,9 @@ class RecordReader:
         self._has_mapping = settings.fields != FieldSettings()
         self._arrived = arrived.timestamp()
         self._shapes = Shapes(settings.fields)
-        self._flat = FlatReader(source, settings, arrived, now)
+        self._flat = FlatParser(source, settings, arrived, now)
 
-    def read_all(self, entries: Iterable[Entry]) -> Iterator[Item]:
+    def read_all(self, entries: Iterable[NumberedRecord]) -> Iterator[Item]:
         bad_in_a_row = 0
         for position, record in records_in(entries, self._shapes):
             items = self.read(record, position)

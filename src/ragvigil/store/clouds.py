@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from ragvigil.errors import UsageError
 
-Entry = dict[str, Any]
+FileInfo = dict[str, Any]
 """A file or folder, as fsspec describes it."""
 
 _UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}
@@ -32,7 +32,7 @@ class Cloud(ABC):
     @abstractmethod
     def delta_options(self, path: str) -> dict[str, str]: ...
 
-    def find(self, path: str) -> Entry | None:
+    def find(self, path: str) -> FileInfo | None:
         """The object or prefix at a path, if there is one."""
         try:
             return dict(self.fs.info(path))
@@ -80,7 +80,7 @@ class S3(Cloud):
         options |= {"aws_access_key_id": keys.access_key, "aws_secret_access_key": keys.secret_key}
         return options | ({"aws_session_token": keys.token} if keys.token else {})
 
-    def find(self, path: str) -> Entry | None:
+    def find(self, path: str) -> FileInfo | None:
         """By listing: a policy for `prefix/*` would refuse a look at `prefix` itself."""
         if self._list_one(f"{path}/").get("Contents"):
             return {"name": path, "type": "directory"}

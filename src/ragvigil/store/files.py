@@ -13,7 +13,7 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from ragvigil.errors import RagvigilError, RunError, UsageError
-from ragvigil.store.clouds import CLOUDS, Cloud, Entry
+from ragvigil.store.clouds import CLOUDS, Cloud, FileInfo
 
 _PROBE = "_conditional-write"
 _PARTIAL = re.compile(r"/\.[^/]+\.[0-9a-f]{32}$")
@@ -34,7 +34,7 @@ class SourceObject:
     """Where the file is, if its name is not UTF-8. `uri` then spells such bytes like \\xe9."""
 
     @classmethod
-    def listed(cls, uri: str, entry: Entry) -> "SourceObject":
+    def listed(cls, uri: str, entry: FileInfo) -> "SourceObject":
         tag = entry.get("ETag") or entry.get("generation") or entry.get("etag")
         # The inode's time also moves when a tool rewrites a file and restores its date.
         stamp = str(tag).strip('"') if tag else f"{entry['mtime']}-{entry['created']}"
@@ -54,7 +54,7 @@ def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def modified_at(entry: Entry) -> datetime:
+def modified_at(entry: FileInfo) -> datetime:
     time = entry.get("LastModified") or entry.get("last_modified") or entry["mtime"]
     return time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
 
@@ -192,6 +192,6 @@ def _status(error: Exception) -> object:
     return of_s3 or getattr(error, "status_code", None) or getattr(error, "code", None)
 
 
-def _s3_reply(error: Exception) -> Entry:
+def _s3_reply(error: Exception) -> FileInfo:
     reply = getattr(error.__cause__, "response", None)
     return reply if isinstance(reply, dict) else {}

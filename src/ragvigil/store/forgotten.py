@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Ids, Trace, digest, pseudonym
 
-Kind = Literal["user", "session", "trace", "own session", "turn"]
+IdKind = Literal["user", "session", "trace", "own session", "turn"]
 """An `own session` is a forgotten user's, and covers its turns that name no user. A `turn` is a
 forgotten trace's question or answer, which later turns hold as their history."""
 
-_ID_KINDS: tuple[Kind, ...] = ("user", "session", "trace", "own session")
+_ID_KINDS: tuple[IdKind, ...] = ("user", "session", "trace", "own session")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.){1,400}+"')
 _CELL = re.compile(r"""(?:[^,;\t\r\n"'\\:=\[\]{}])+""")
 _WORD = re.compile(r"[\w@.+%-]+")
@@ -42,7 +42,7 @@ class Forgotten:
     def __bool__(self) -> bool:
         return bool(self._marks)
 
-    def with_ids(self, ids: Iterable[tuple[Kind, str]]) -> Self:
+    def with_ids(self, ids: Iterable[tuple[IdKind, str]]) -> Self:
         for kind, value in ids:
             self._marks.setdefault(kind, set()).add(self._mark(kind, value))
         return self
@@ -55,7 +55,7 @@ class Forgotten:
             for mark in sorted(marks.difference(but._marks.get(kind, ())))
         ]
 
-    def has(self, kind: Kind, values: Iterable[str]) -> bool:
+    def has(self, kind: IdKind, values: Iterable[str]) -> bool:
         marks = self._marks.get(kind)
         return marks is not None and any(self._mark(kind, value) in marks for value in values)
 
@@ -93,7 +93,7 @@ class Forgotten:
         values = {*(owners or ()), *_values_in(raw or "")}
         return any(self.has(kind, values) for kind in _ID_KINDS)
 
-    def _mark(self, kind: Kind, value: str) -> str:
+    def _mark(self, kind: IdKind, value: str) -> str:
         return digest(self._salt, kind, pseudonym(value))
 
 

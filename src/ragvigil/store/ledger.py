@@ -34,7 +34,7 @@ from ragvigil.store.tables import Tables
 _APP = "ragvigil"
 _APPEND_TRIES = 10
 
-Rows = Sequence[dict[str, Any]]
+NewRows = Sequence[dict[str, Any]]
 
 
 class LostRace(Exception):
@@ -83,9 +83,9 @@ class Ledger:
         state: State,
         now: datetime,
         *,
-        objects: Rows = (),
+        objects: NewRows = (),
         once_committed: Callable[[], None] = lambda: None,
-        **new_rows: Rows,
+        **new_rows: NewRows,
     ) -> None:
         """Add rows to the tables that they are named for, mark objects read, and store `state`.
 
@@ -167,7 +167,7 @@ class Ledger:
         entry = (pc.field("batch") == number) & pc.field("staging").is_valid()
         return str(self.tables.read("ledger", ["staging"], entry)["staging"][0])
 
-    def _table(self, name: str, rows: Rows, stamp: dict[str, Any]) -> pa.Table:
+    def _table(self, name: str, rows: NewRows, stamp: dict[str, Any]) -> pa.Table:
         if not self._keeps_text:
             rows = [without_text(name, row) for row in rows]
         return pa.Table.from_pylist([row | stamp for row in rows], self._schemas[name])

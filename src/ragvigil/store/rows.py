@@ -7,9 +7,8 @@ from typing import Any
 import orjson
 
 from ragvigil.judgement import Judgement
-from ragvigil.store.questions import question_key
 from ragvigil.store.schemas import TEXT_COLUMNS
-from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest, pseudonym
+from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest, pseudonym, question_key
 
 Row = dict[str, Any]
 

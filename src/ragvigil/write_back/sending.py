@@ -14,7 +14,7 @@ from ragvigil.store.tables import Tables
 from ragvigil.write_back.scores import Position, Score, start_at, traces_after
 
 if TYPE_CHECKING:
-    from ragvigil.write_back.tools import Outcome, Tool
+    from ragvigil.write_back.tools import Tool, WriteOutcome
 
 TIME_FOR_A_TOOL = 300
 """Seconds after which a tool is sent nothing more in this run."""
@@ -23,7 +23,7 @@ _REQUESTS_IN_A_ROUND = 20
 
 
 @dataclass(slots=True)
-class Progress:
+class WriteBackProgress:
     positions: dict[str, Position] = field(default_factory=dict)
     """How far each tool has got, to be committed."""
     notes: list[str] = field(default_factory=list)
@@ -31,11 +31,11 @@ class Progress:
 
 def send_scores(
     positions: Mapping[str, Position], tables: Tables, settings: Settings, now: datetime
-) -> Progress:
+) -> WriteBackProgress:
     """A tool that is new gets the scores that were published within `lookback_days`."""
     from ragvigil.write_back.tools import tools_of
 
-    progress = Progress()
+    progress = WriteBackProgress()
     for tool in tools_of(settings.write_back, settings.alerts.timeout):
         since = now - timedelta(days=settings.lookback_days)
         start = progress.positions[tool.key] = positions.get(tool.key) or start_at(tables, since)
@@ -44,13 +44,15 @@ def send_scores(
     return progress
 
 
-def _send(tool: "Tool", traces: Iterator[tuple[Position, list[Score]]], progress: Progress) -> None:
+def _send(
+    tool: "Tool", traces: Iterator[tuple[Position, list[Score]]], progress: WriteBackProgress
+) -> None:
     import httpx
 
     from ragvigil.write_back.tools import NotWritten
 
     deadline = time.monotonic() + TIME_FOR_A_TOOL
-    counts: Counter[Outcome] = Counter()
+    counts: Counter[WriteOutcome] = Counter()
     problem = None
     try:
         while some := list(islice(traces, _REQUESTS_IN_A_ROUND * tool.traces_in_a_request)):
@@ -79,7 +81,7 @@ def _send(tool: "Tool", traces: Iterator[tuple[Position, list[Score]]], progress
         progress.notes.append(f"{name} rejected {counts['rejected']:,} requests, now left out.")
 
 
-def _write(tool: "Tool", traces: Sequence[list[Score]]) -> list["Outcome"]:
+def _write(tool: "Tool", traces: Sequence[list[Score]]) -> list["WriteOutcome"]:
     size = tool.traces_in_a_request
     requests = [
         [score for scores in traces[start : start + size] for score in scores]

@@ -10,11 +10,11 @@ from urllib.parse import quote
 import httpx
 from pydantic import SecretStr
 
-from ragvigil.settings.write_back import WriteBackSettings
+from ragvigil.settings.sections import WriteBackSettings
 from ragvigil.trace import digest
 from ragvigil.write_back.scores import Score
 
-Outcome = Literal["written", "unknown", "rejected"]
+WriteOutcome = Literal["written", "unknown", "rejected"]
 """`unknown` is a trace that the tool does not have."""
 
 _REJECTIONS = (400, 413, 422)
@@ -47,13 +47,13 @@ class Tool(ABC):
         )
 
     @abstractmethod
-    def write(self, scores: Sequence[Score]) -> Outcome: ...
+    def write(self, scores: Sequence[Score]) -> WriteOutcome: ...
 
 
 class Phoenix(Tool):
     name = "phoenix"
 
-    def write(self, scores: Sequence[Score]) -> Outcome:
+    def write(self, scores: Sequence[Score]) -> WriteOutcome:
         annotations = [
             {
                 "trace_id": score.trace_id.removeprefix("tr-"),
@@ -79,7 +79,7 @@ class Phoenix(Tool):
 class MLflow(Tool):
     name = "mlflow"
 
-    def write(self, scores: Sequence[Score]) -> Outcome:
+    def write(self, scores: Sequence[Score]) -> WriteOutcome:
         trace_id = re.sub(r"^(?=[0-9a-f]{32}$)", "tr-", scores[0].trace_id)
         if not re.fullmatch(r"\w[\w-]*", trace_id):
             return "unknown"  # No id of MLflow's, and it could lead to another path.
@@ -117,7 +117,7 @@ class Langfuse(Tool):
     name = "langfuse"
     traces_in_a_request = 20
 
-    def write(self, scores: Sequence[Score]) -> Outcome:
+    def write(self, scores: Sequence[Score]) -> WriteOutcome:
         bodies = [
             {
                 "id": score.id,
@@ -161,7 +161,7 @@ def _metadata(score: Score) -> dict[str, str]:
     return {"by": "ragvigil", "judge": score.judge, "variant": score.variant}
 
 
-def _outcome(reply: httpx.Response) -> Outcome:
+def _outcome(reply: httpx.Response) -> WriteOutcome:
     if reply.status_code in _REJECTIONS:
         return "rejected"
     if reply.status_code in (401, 403):

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.detect.quality import Quality
-from ragvigil.alerts.detect.sessions import find_clusters
+from ragvigil.alerts.detect.traffic import find_clusters
 from ragvigil.alerts.incidents import group
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.wording import full_name

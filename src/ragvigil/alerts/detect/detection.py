@@ -11,7 +11,7 @@ from ragvigil.alerts.detect.conditions import RunFacts, run_alerts
 from ragvigil.alerts.detect.quality import Quality
 from ragvigil.alerts.detect.rates import Rates
 from ragvigil.alerts.detect.series import HISTORY
-from ragvigil.alerts.detect.sessions import find_clusters
+from ragvigil.alerts.detect.traffic import find_clusters
 from ragvigil.alerts.memory import Memory
 from ragvigil.alerts.wording import with_diagnosis
 from ragvigil.analysis.rows import DAY, Columns, Rows, between, read_rows

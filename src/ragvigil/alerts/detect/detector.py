@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ragvigil.alerts.alert import State
+from ragvigil.alerts.alert import AlertState
 from ragvigil.alerts.detect import scan
 from ragvigil.alerts.detect.recovery import RELAPSE_HOLD, Incident, find_recovery
-from ragvigil.alerts.detect.scan import ROUNDING, Falls, Test
+from ragvigil.alerts.detect.scan import ROUNDING, Falls, FallTest
 from ragvigil.alerts.detect.series import TRACE_TOTAL, TRACES, Series, StoredSeries
 from ragvigil.analysis.evidence import (
     COUNT,
@@ -37,7 +37,7 @@ MixShift = Callable[[Period, Period, Floats], float]
 class Reading:
     """Where a series stands. `value` and `baseline` are plain means of traces."""
 
-    state: State
+    state: AlertState
     time: int
     value: float
     count: int
@@ -74,7 +74,7 @@ class Detector:
         self.series = self.series.plus(new)
         return int(new.first[0])
 
-    def follow(self, time: int, test: Test, mix: MixShift | None = None) -> Iterator[Reading]:
+    def follow(self, time: int, test: FallTest, mix: MixShift | None = None) -> Iterator[Reading]:
         """Test each block from `time` on, and give a reading at each change of state."""
         while (start := int(self.series.index(max(time, self.settled + 1)))) < len(self.series):
             ends = np.arange(start, min(start + ENDS_AT_ONCE, len(self.series))) + 1
@@ -91,7 +91,7 @@ class Detector:
             is_back = mean(week) > test.line and against_level(week, test.line) >= test.evidence
             self.is_accepted = not is_back
 
-    def look_for_worse(self, test: Test) -> None:
+    def look_for_worse(self, test: FallTest) -> None:
         """An open incident must not hide a second one, so it is also held against itself."""
         if not self.incident or test.plain:
             return
@@ -105,7 +105,7 @@ class Detector:
                 onset = scan.change_point(series, earliest, end, level)
                 self.incident.steps = [latest, int(series.first[onset])]
 
-    def reading(self, test: Test, end: int | None = None) -> Reading:
+    def reading(self, test: FallTest, end: int | None = None) -> Reading:
         """At the end of the series, or before the block `end`. The series must not be empty."""
         series, end = self.series, end or len(self.series)
         if self.incident:
@@ -176,7 +176,7 @@ class Detector:
         onsets = [self.incident.since, *self.incident.steps] if self.incident else []
         self.series = self.series.compacted(clock, self.settled, onsets)
 
-    def _in_force(self, test: Test) -> Test:
+    def _in_force(self, test: FallTest) -> FallTest:
         is_lifted = self.is_accepted and test.line is not None
         return replace(test, line=None, plain=False) if is_lifted else test
 
@@ -184,7 +184,7 @@ class Detector:
         return min(int(self.series.index(self.settled + 1)), end - 1)
 
     def _look_for_fall(
-        self, ends: Ints, test: Test, mix: MixShift | None
+        self, ends: Ints, test: FallTest, mix: MixShift | None
     ) -> Generator[Reading, None, int]:
         """Returns the end at which an incident opened, or 0."""
         falls = scan.find_falls(self.series, ends, test, self._earliest(ends[0]))
@@ -211,7 +211,7 @@ class Detector:
         return 0
 
     def _beyond_mix(
-        self, sums: Floats, falls: Falls, row: int, end: int, test: Test, mix: MixShift
+        self, sums: Floats, falls: Falls, row: int, end: int, test: FallTest, mix: MixShift
     ) -> float:
         """The evidence that is left when the baseline is given the window's mix of traffic."""
         times = np.append(self.series.first, np.inf)
@@ -221,7 +221,7 @@ class Detector:
         baseline[[TOTAL, SQUARES]] *= 1 - shift / mean(baseline)
         return float(test.weigh(sums[end] - sums[start], baseline))
 
-    def _open(self, sums: Floats, falls: Falls, row: int, end: int, test: Test) -> None:
+    def _open(self, sums: Floats, falls: Falls, row: int, end: int, test: FallTest) -> None:
         series, earliest = self.series, self._earliest(end)
         if test.line is None:
             baseline = sums[falls.baseline_end[row]] - sums[falls.baseline_start[row]]
@@ -260,7 +260,7 @@ class Detector:
         )
 
 
-def _measure(state: State, blocks: Series) -> Reading:
+def _measure(state: AlertState, blocks: Series) -> Reading:
     sums = blocks.total()
     time = int(blocks.last.max())
     return Reading(state=state, time=time, value=_plain_mean(sums), count=round(sums[TRACES]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ragvigil.alerts.alert import ALL_TRAFFIC, Alert, Scope
 from ragvigil.alerts.detect import parts, traffic
-from ragvigil.alerts.detect.scan import EVIDENCE, Test
+from ragvigil.alerts.detect.scan import EVIDENCE, FallTest
 from ragvigil.alerts.detect.series import HISTORY, Series
 from ragvigil.alerts.detect.watch import Watch, detection_of
 from ragvigil.alerts.memory import Memory
@@ -132,7 +132,7 @@ class Quality:
         rule, last = self.rules[watch.subject.rule], self.memory.active.get(watch.subject.alert_id)
         return watch.present(rule, self._test(rule, watch), _phrase(rule), last)
 
-    def _test(self, rule: Rule, watch: Watch) -> Test:
+    def _test(self, rule: Rule, watch: Watch) -> FallTest:
         """All the segments together get as many false alarms as all traffic does."""
         if not watch.subject.segment:
             return detection_of(rule, EVIDENCE)
@@ -212,7 +212,7 @@ class Quality:
         for key, watch in list(self.memory.watches.items()):
             if watch.incident and (whole := self._whole(watch)) and parts.has_stopped(watch, whole):
                 rule = self.rules[watch.subject.rule]
-                fall = watch.alert(rule, _phrase(rule), watch.reading(Test()), is_over=True)
+                fall = watch.alert(rule, _phrase(rule), watch.reading(FallTest()), is_over=True)
                 summary = f"{scope(*fall.scope)} has stopped, and its alert with it."
                 del self.memory.watches[key]
                 ended = replace(watch.subject, state="resolved", time=self.memory.clock)

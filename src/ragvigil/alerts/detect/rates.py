@@ -8,7 +8,7 @@ import numpy as np
 
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.detect.conditions import health_alert
-from ragvigil.alerts.detect.scan import EVIDENCE, Test
+from ragvigil.alerts.detect.scan import EVIDENCE, FallTest
 from ragvigil.alerts.detect.series import Series
 from ragvigil.alerts.detect.watch import Watch, detection_of
 from ragvigil.alerts.memory import Memory
@@ -32,7 +32,7 @@ class Rate(NamedTuple):
         return replace(alert, family=rule.family, statistic="share")
 
     @property
-    def test(self) -> Test:
+    def test(self) -> FallTest:
         return detection_of(self.rule, self.evidence)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ragvigil.alerts.detect.scan import LEAST_WINDOW, ROUNDING, Test, window_starts
+from ragvigil.alerts.detect.scan import LEAST_WINDOW, ROUNDING, FallTest, window_starts
 from ragvigil.alerts.detect.series import Series
 from ragvigil.analysis.evidence import (
     COUNT,
@@ -42,7 +42,9 @@ class Incident:
     """Whether another judge found it, so that its figures are on another scale."""
 
 
-def find_recovery(series: Series, ends: Ints, test: Test, incident: Incident) -> tuple[int, int]:
+def find_recovery(
+    series: Series, ends: Ints, test: FallTest, incident: Incident
+) -> tuple[int, int]:
     """The first end that shows a recovery and the start of its window, or zeros."""
     onset = int(series.index(incident.since))
     if not len(ends := ends[ends > onset]):
@@ -65,7 +67,7 @@ def find_recovery(series: Series, ends: Ints, test: Test, incident: Incident) ->
     return int(ends[rows[0]]), int(starts[rows[0], evidence[rows[0]].argmax()])
 
 
-def _evidence(windows: Floats, falls: Floats, test: Test, incident: Incident) -> Any:
+def _evidence(windows: Floats, falls: Floats, test: FallTest, incident: Incident) -> Any:
     """The mean must be back, and surely more than halfway up from where it fell."""
     level = np.minimum(mean(falls), incident.line)
     is_back = mean(windows) >= incident.line - ROUNDING

@@ -42,7 +42,7 @@ LEAST_EFFECT = 0.2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Test:
+class FallTest:
     """With neither `line` nor `drop`, any fall counts that is more than ordinary wandering."""
 
     line: float | None = None
@@ -83,7 +83,7 @@ class Falls(NamedTuple):
     baseline_end: Ints
 
 
-def find_falls(series: Series, ends: Ints, test: Test, earliest: int) -> Falls:
+def find_falls(series: Series, ends: Ints, test: FallTest, earliest: int) -> Falls:
     """`ends` are exclusive, and no window starts before the block `earliest`."""
     sums = running_sums(series.sums)
     if test.plain:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.detect.detector import Detector, Reading
-from ragvigil.alerts.detect.scan import Test
+from ragvigil.alerts.detect.scan import FallTest
 from ragvigil.alerts.wording import clock_time, describe, figure
 from ragvigil.analysis.rules import Rule
 
@@ -17,7 +17,7 @@ class Watch(Detector):
     revision: int = 0
     """The last rescoring that the series reflects."""
 
-    def present(self, rule: Rule, test: Test, phrase: str, last: Alert | None) -> Alert:
+    def present(self, rule: Rule, test: FallTest, phrase: str, last: Alert | None) -> Alert:
         """Where it stands. `last` serves for an incident that the present judge has not seen."""
         if self.incident and self.series.index(self.incident.since) == len(self.series):
             return replace(last or self.subject, state="firing", family=self.subject.family)
@@ -52,8 +52,8 @@ class Watch(Detector):
         return replace(alert, summary=summary)
 
 
-def detection_of(rule: Rule, evidence: float, tolerance: float = 1) -> Test:
-    units, test = rule.units, Test(plain=rule.plain, evidence=evidence, tolerance=tolerance)
+def detection_of(rule: Rule, evidence: float, tolerance: float = 1) -> FallTest:
+    units, test = rule.units, FallTest(plain=rule.plain, evidence=evidence, tolerance=tolerance)
     if rule.amount is None:
         return test
     if rule.has_fixed_line:

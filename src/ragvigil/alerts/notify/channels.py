@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from ragvigil.alerts.notify.chat import Message, Request, shortened, webhook_request
+from ragvigil.alerts.notify.chat import AlertMessage, HttpPost, shortened, webhook_request
 from ragvigil.settings.alerts import AlertSettings
 from ragvigil.trace import digest
 
-Kind = Literal["webhook", "notify", "alertmanager", "prefect"]
+ChannelKind = Literal["webhook", "notify", "alertmanager", "prefect"]
 EmitEvent = Callable[[dict[str, Any]], None]
 
 TAKE_TEXT = ("webhook", "notify")
@@ -25,7 +25,7 @@ class NotDelivered(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Channel:
-    kind: Kind
+    kind: ChannelKind
     name: str
     """The setting that gave it."""
     url: str = field(default="", repr=False)
@@ -49,7 +49,7 @@ def channels_of(settings: AlertSettings) -> list[Channel]:
     return list({channel.key: channel for channel in channels}.values())
 
 
-def send(channel: Channel, message: Message, timeout: float, expires: datetime) -> None:
+def send(channel: Channel, message: AlertMessage, timeout: float, expires: datetime) -> None:
     """Hand one message to a channel that has a URL, or raise. `expires` is for Alertmanager."""
     if channel.kind == "notify":
         _notify(channel.url, message, timeout)
@@ -59,7 +59,7 @@ def send(channel: Channel, message: Message, timeout: float, expires: datetime) 
         _post(webhook_request(channel.url, message), timeout)
 
 
-def prefect_event(message: Message) -> dict[str, Any]:
+def prefect_event(message: AlertMessage) -> dict[str, Any]:
     first = message["alerts"][0]
     return {
         "event": f"ragvigil.alert.{message['status']}",
@@ -73,7 +73,7 @@ def prefect_event(message: Message) -> dict[str, Any]:
     }
 
 
-def _post(request: Request, timeout: float) -> datetime | None:
+def _post(request: HttpPost, timeout: float) -> datetime | None:
     """Returns the time by the server's clock, if it says."""
     import httpx
 
@@ -94,7 +94,7 @@ def _post(request: Request, timeout: float) -> datetime | None:
         return None
 
 
-def _post_alerts(url: str, alerts: list[Message], timeout: float, expires: datetime) -> None:
+def _post_alerts(url: str, alerts: list[AlertMessage], timeout: float, expires: datetime) -> None:
     """Alertmanager ignores an end that is in its own future, and holds the alert for its lease.
 
     So a recovery is dated a little early and, if Alertmanager's clock proves to be further behind
@@ -105,7 +105,7 @@ def _post_alerts(url: str, alerts: list[Message], timeout: float, expires: datet
 
     def post(latest: datetime) -> datetime | None:
         ended = [_ended_by(alert, latest) for alert in alerts if "endsAt" in alert]
-        return _post(Request(url, [*ended, *firing]), timeout)
+        return _post(HttpPost(url, [*ended, *firing]), timeout)
 
     latest = max(ends, default=expires) - CLOCK_MARGIN
     its_time = post(latest)
@@ -113,12 +113,12 @@ def _post_alerts(url: str, alerts: list[Message], timeout: float, expires: datet
         post(its_time - CLOCK_MARGIN)
 
 
-def _ended_by(alert: Message, latest: datetime) -> Message:
+def _ended_by(alert: AlertMessage, latest: datetime) -> AlertMessage:
     times = {name: datetime.fromisoformat(alert[name]) for name in ("startsAt", "endsAt")}
     return alert | {name: min(time, latest).isoformat() for name, time in times.items()}
 
 
-def _notify(url: str, message: Message, timeout: float) -> None:
+def _notify(url: str, message: AlertMessage, timeout: float) -> None:
     import apprise
     from apprise.plugins.pagerduty import NotifyPagerDuty
 
@@ -145,13 +145,13 @@ def _notify(url: str, message: Message, timeout: float) -> None:
         notify("", shortened(summary, _LONGEST_PAGERDUTY_SUMMARY), kind)
 
 
-def _apprise_type(status: str, alert: Message) -> str:
+def _apprise_type(status: str, alert: AlertMessage) -> str:
     if status in ("firing", "reminder"):
         return "failure" if alert["severity"] == "critical" else "warning"
     return "success" if status == "resolved" else "info"
 
 
-def _pagerduty_events(message: Message) -> Iterator[tuple[str, str, str, str]]:
+def _pagerduty_events(message: AlertMessage) -> Iterator[tuple[str, str, str, str]]:
     """The action, incident, summary and Apprise type of each. A past incident pages nobody."""
     status = message["status"]
     # A message that version 0.1 queued has no ids of incidents.

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-Message = dict[str, Any]
+AlertMessage = dict[str, Any]
 
 _SLACK = re.compile(r"hooks\.slack(-gov)?\.com/(?P<workflow>workflows/|triggers/)?")
 _DISCORD = re.compile(r"(\w+\.)?discord(app)?\.com/api/(v\d+/)?webhooks/")
@@ -16,34 +16,34 @@ _TEAMS_WORKFLOW = re.compile(r"[\w.-]+\.(logic\.azure|(power|apps)platform)\.[\w
 _LONGEST = {"slack": 4000, "discord": 2000, "teams": 5000}
 
 
-class Request(NamedTuple):
+class HttpPost(NamedTuple):
     url: str
     body: object
     refusal: str | None = None
     """Words with which the service refuses a message, though it answers with 200."""
 
 
-def webhook_request(url: str, message: Message) -> Request:
+def webhook_request(url: str, message: AlertMessage) -> HttpPost:
     parts = urlsplit(url)
     address = f"{parts.hostname}{parts.path}"
     if slack := _SLACK.match(address):
         if slack["workflow"]:  # Its variables cannot be nested.
-            return Request(url, {k: v for k, v in message.items() if isinstance(v, str)})
+            return HttpPost(url, {k: v for k, v in message.items() if isinstance(v, str)})
         text = html.escape(_titled(message, "*", _LONGEST["slack"]), quote=False)
-        return Request(url, {"text": text})
+        return HttpPost(url, {"text": text})
     if _DISCORD.match(address):
         # Without `wait`, Discord reports success for a message that it then fails to save.
         query = "&".join(filter(None, [re.sub(r"(^|&)wait=\w*", "", parts.query), "wait=true"]))
         path = parts.path.rstrip("/").removesuffix("/slack")
         text = _titled(message, "**", _LONGEST["discord"])
         body = {"content": text, "allowed_mentions": {"parse": []}}
-        return Request(parts._replace(path=path, query=query).geturl(), body)
+        return HttpPost(parts._replace(path=path, query=query).geturl(), body)
     if _TEAMS_CONNECTOR.match(address):
-        return Request(url, _teams_card(message), refusal="endpoint returned HTTP error")
+        return HttpPost(url, _teams_card(message), refusal="endpoint returned HTTP error")
     if _TEAMS_WORKFLOW.match(address):
         # The same address may be a flow of the user's own, which reads our fields.
-        return Request(url, message | _teams_card(message))
-    return Request(url, message)
+        return HttpPost(url, message | _teams_card(message))
+    return HttpPost(url, message)
 
 
 def shortened(text: str, longest: int) -> str:
@@ -55,11 +55,11 @@ def shortened(text: str, longest: int) -> str:
     return text[: longest - len(ending)] + ending
 
 
-def _titled(message: Message, bold: str, longest: int) -> str:
+def _titled(message: AlertMessage, bold: str, longest: int) -> str:
     return shortened(f"{bold}{message['title']}{bold}\n{message['text']}", longest)
 
 
-def _teams_card(message: Message) -> Message:
+def _teams_card(message: AlertMessage) -> AlertMessage:
     """An Adaptive Card. It would join the lines of one block, so each line gets its own."""
     title = {"text": message["title"], "weight": "Bolder", "size": "Medium"}
     lines = filter(None, shortened(message["text"], _LONGEST["teams"]).splitlines())

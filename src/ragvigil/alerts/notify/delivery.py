@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.memory import Memory, load
 from ragvigil.alerts.notify.channels import (
     Channel,
@@ -19,8 +20,10 @@ from ragvigil.alerts.notify.channels import (
     prefect_event,
     send,
 )
-from ragvigil.alerts.notify.chat import Message
-from ragvigil.alerts.notify.messages import Origin, alertmanager_alert
+from ragvigil.alerts.notify.chat import AlertMessage
+from ragvigil.alerts.notify.messages import Origin, alertmanager_alert, compose
+from ragvigil.alerts.notify.notices import Notice
+from ragvigil.errors import UsageError
 from ragvigil.settings import Settings
 
 TIME_FOR_A_QUEUE = 60
@@ -29,9 +32,10 @@ LEASE = timedelta(days=8)
 """How long Alertmanager holds an alert. Long, so that a dead monitor is no false recovery."""
 SHORT_LEASE = timedelta(hours=3)
 """For a run that has no state, as when `output` is out of reach: no later run knows to end it."""
+TEST_LEASE = timedelta(minutes=5)
 LOGGERS_OF_URLS = ("apprise", "httpcore", "httpx", "urllib3")
 
-Queue = Sequence[Message]
+Queue = Sequence[AlertMessage]
 
 
 @dataclass(slots=True)
@@ -59,7 +63,7 @@ def deliver(
 
 
 def send_all(
-    queues: dict[Channel, list[Message]],
+    queues: dict[Channel, list[AlertMessage]],
     timeout: float,
     expires: datetime,
     emit_event: EmitEvent | None,
@@ -86,7 +90,7 @@ def send_all(
     return Delivery(list(delivery.sent), sorted(delivery.problems))
 
 
-def _renewals(memory: Memory, settings: Settings, now: datetime) -> list[Message]:
+def _renewals(memory: Memory, settings: Settings, now: datetime) -> list[AlertMessage]:
     origin = Origin(memory.output, settings)
     firing = [alert for alert in memory.active.values() if alert.state == "firing"]
     alerts = [alertmanager_alert(alert, origin, int(now.timestamp())) for alert in firing]
@@ -96,7 +100,7 @@ def _renewals(memory: Memory, settings: Settings, now: datetime) -> list[Message
 def _drain(
     channel: Channel,
     queue: Queue,
-    hand_over: Callable[[Message], None],
+    hand_over: Callable[[AlertMessage], None],
     deadline: float,
     delivery: Delivery,
 ) -> None:
@@ -131,3 +135,32 @@ def _urls_unlogged() -> Iterator[None]:
         for logger, (level, propagate, handlers) in zip(loggers, saved, strict=True):
             logger.setLevel(level)
             logger.propagate, logger.handlers = propagate, handlers
+
+
+def send_test_message(settings: Settings, now: datetime) -> tuple[list[str], list[str]]:
+    """The names of the channels that took it, and one line for each that did not."""
+    channels = [channel for channel in channels_of(settings.alerts) if channel.url]
+    if not channels:
+        raise UsageError(
+            "No channel is set. Give `webhook`, `notify` or `alertmanager` in [alerts]."
+        )
+    queues = {channel: [_test_message(channel, settings, now)] for channel in channels}
+    delivery = send_all(queues, settings.alerts.timeout, now + TEST_LEASE, None)
+    return [channel.name for channel in channels if channel.key in delivery.sent], delivery.problems
+
+
+def _test_message(channel: Channel, settings: Settings, now: datetime) -> AlertMessage:
+    seconds = int(now.timestamp())
+    origin = Origin(settings.output or "", settings)
+    alert = Alert(
+        alert_id="test",
+        rule="ragvigil test",
+        family="test",
+        kind="health",
+        state="firing",
+        time=seconds,
+        summary="This is a test: ragvigil can reach this channel. Nothing is wrong.",
+    )
+    if channel.kind == "alertmanager":
+        return {"id": channel.key, "alerts": [alertmanager_alert(alert, origin, seconds)]}
+    return {"id": channel.key, **compose(Notice("test", [alert]), origin, seconds)}

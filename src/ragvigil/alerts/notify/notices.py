@@ -6,11 +6,11 @@ from datetime import timedelta
 from typing import Literal, Self
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.incidents import Entry, covers, gravity, group
+from ragvigil.alerts.incidents import AlertGroup, covers, gravity, group
 from ragvigil.alerts.memory import Announcement
 from ragvigil.analysis.rows import DAY
 
-Status = Literal["firing", "reminder", "resolved", "retired", "past", "test"]
+NoticeStatus = Literal["firing", "reminder", "resolved", "retired", "past", "test"]
 Interval = timedelta | Literal["auto"] | None
 Announced = dict[str, Announcement]
 
@@ -19,14 +19,14 @@ Announced = dict[str, Announcement]
 class Notice:
     """What one message says, before it is worded for a channel."""
 
-    status: Status
+    status: NoticeStatus
     alerts: list[Alert]
     """Those that lead an incident, the gravest first."""
     related: list[Alert] = field(default_factory=list)
     """Other alerts of the same incidents."""
 
     @classmethod
-    def of(cls, status: Status, entries: Sequence[Entry]) -> Self:
+    def of(cls, status: NoticeStatus, entries: Sequence[AlertGroup]) -> Self:
         related = [alert for entry in entries for alert in entry.related]
         return cls(status, [entry.leader for entry in entries], related)
 
@@ -53,7 +53,7 @@ def decide(
     return [notice for notice in notices if notice.alerts]
 
 
-def as_announced(alerts: Collection[Alert], announced: Announced) -> list[Entry]:
+def as_announced(alerts: Collection[Alert], announced: Announced) -> list[AlertGroup]:
     """The incidents among the alerts. Each keeps the leader that people have heard of."""
     leads = {key for key, heard in announced.items() if heard.leads}
     leaders = [alert for alert in alerts if alert.alert_id in leads]
@@ -71,7 +71,9 @@ def all_firing(firing: Collection[Alert], announced: Announced) -> Notice:
     return replace(notice, alerts=leaders)
 
 
-def _announce(status: Status, entries: Sequence[Entry], announced: Announced, now: int) -> Notice:
+def _announce(
+    status: NoticeStatus, entries: Sequence[AlertGroup], announced: Announced, now: int
+) -> Notice:
     notice = Notice.of(status, entries)
     for alert in (*notice.alerts, *notice.related):
         heard = announced[alert.alert_id]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ragvigil.judges.llm.faults import BadRequest, Failed, RetryLater, TooLong
 from ragvigil.judges.llm.server import Json, OpenAiServer, RagasLlmServer, Server
-from ragvigil.judges.llm.transport import Request, Transport, reported_tokens
+from ragvigil.judges.llm.transport import JudgeRequest, Transport, reported_tokens
 from ragvigil.settings.judge import JudgeSettings
 
 _FEWEST_REPLY_TOKENS = 256
@@ -135,7 +135,7 @@ class Client:
         if (key := ("embeddings", model)) not in self._servers:
             self._servers[key] = OpenAiServer(self._settings, model, embeds=True)
         body = {"model": model, "input": texts}
-        request = Request(server=self._servers[key], body=body, probe=body | {"input": ["OK"]})
+        request = JudgeRequest(server=self._servers[key], body=body, probe=body | {"input": ["OK"]})
         try:
             payload = await self._transport.send(request)
         except BadRequest as rejection:
@@ -158,10 +158,10 @@ class Client:
             self._capabilities[server] = Capabilities() if is_ours else Capabilities(**_MINIMAL)
         return self._servers[key]
 
-    def _chat_request(self, server: Server, chat: Chat, capabilities: Capabilities) -> Request:
+    def _chat_request(self, server: Server, chat: Chat, capabilities: Capabilities) -> JudgeRequest:
         body: Json = capabilities.body(chat) | self._settings.parameters
         probe = replace(chat, prompt="Reply with OK.", reply_tokens=16)
-        return Request(
+        return JudgeRequest(
             server=server,
             body=body,
             response_model=chat.response_model,
@@ -169,7 +169,7 @@ class Client:
             probe=replace(capabilities, **_MINIMAL).body(probe) | self._settings.parameters,
         )
 
-    async def _give_up(self, request: Request, rejection: BadRequest) -> NoReturn:
+    async def _give_up(self, request: JudgeRequest, rejection: BadRequest) -> NoReturn:
         if rejection.is_too_long:
             raise TooLong(
                 "The trace is too long for the judge's model. Use one with a larger context."

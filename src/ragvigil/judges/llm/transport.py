@@ -25,7 +25,7 @@ _LARGE_REQUEST_TOKENS = 100_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class JudgeRequest:
     server: Server
     body: Json
     response_model: type[BaseModel] | None = None
@@ -50,7 +50,7 @@ class Transport:
         """The longest reply that has passed its limit, as one with hidden reasoning may."""
         self._halt: RetryLater | UsageError | None = None
 
-    async def send(self, request: Request) -> Json:
+    async def send(self, request: JudgeRequest) -> Json:
         """The server's reply. Once an outage is declared, nothing more is sent."""
         # Near the cap, the first request goes alone, in case replies pass their limit.
         if self._budget.left < self._settings.max_workers * self._settings.max_reply_tokens:
@@ -59,7 +59,7 @@ class Transport:
                     return await self._send_with_retries(request)
         return await self._send_with_retries(request)
 
-    async def check_account(self, request: Request) -> None:
+    async def check_account(self, request: JudgeRequest) -> None:
         """After a rejection: halt if the server also rejects a request with no trace in it."""
         rejected_at = monotonic()
         async with self._limiter.slot(is_urgent=True):
@@ -78,7 +78,7 @@ class Transport:
             raise RetryLater("fault", f"The judge {fault}.")
         self._stop_if_halted()
 
-    async def _send_with_retries(self, request: Request) -> Json:
+    async def _send_with_retries(self, request: JudgeRequest) -> Json:
         failures = 0
         # The slot is kept between tries, so that no new requests pile onto a server in trouble.
         async with self._limiter.slot():
@@ -95,7 +95,7 @@ class Transport:
                     await asyncio.sleep(retry_delay(fault, failures))
 
     async def _raise_unless_worth_retrying(
-        self, request: Request, fault: Unavailable, failures: int, since: float
+        self, request: JudgeRequest, fault: Unavailable, failures: int, since: float
     ) -> None:
         retries = 0 if request.server.retries_by_itself else self._settings.max_retries
         if isinstance(fault, faults.Unreachable) and request.server not in self._replied_at:
@@ -113,7 +113,7 @@ class Transport:
             reason = f"The judge {fault} for this trace, though it serves others."
             raise RetryLater("fault", reason) from fault
 
-    async def _probe(self, request: Request, since: float) -> BadRequest | Unavailable | None:
+    async def _probe(self, request: JudgeRequest, since: float) -> BadRequest | Unavailable | None:
         """A minimal request's fault. None if it, or any request sent after `since`, succeeds."""
         server = request.server
         async with self._probing:
@@ -121,14 +121,14 @@ class Transport:
                 return None
             try:
                 await self._attempt(
-                    Request(server=server, body=request.probe, reply_tokens=16, probe={})
+                    JudgeRequest(server=server, body=request.probe, reply_tokens=16, probe={})
                 )
             except (Unavailable, BadRequest) as fault:
                 is_serving = _is_cut_reply(fault) or self._accepted_at.get(server, -1) > since
                 return None if is_serving else fault
         return None
 
-    async def _attempt(self, request: Request) -> Json:
+    async def _attempt(self, request: JudgeRequest) -> Json:
         self._stop_if_halted()
         server, size = request.server, len(orjson.dumps(request.body))
         # An upper bound: a byte is at most one token.
@@ -154,7 +154,7 @@ class Transport:
         self._accepted_at[server] = max(sent_at, self._accepted_at.get(server, -1))
         return payload
 
-    async def _send_in_time(self, request: Request) -> Json:
+    async def _send_in_time(self, request: JudgeRequest) -> Json:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 return await request.server.send(request.body, request.response_model)

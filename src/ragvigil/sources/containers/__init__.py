@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ragvigil.sources.containers import binary_tables, json_text, otlp_frames, text_tables
 from ragvigil.sources.containers.streams import (
     COMPRESSIONS,
-    Entry,
+    NumberedRecord,
     from_utf16,
     head_of,
     seekable,
@@ -26,7 +26,7 @@ _MAX_LAYERS = 3  # Firehose gzips what CloudWatch has gzipped.
 @dataclass(slots=True)
 class Container:
     format: str
-    entries: Iterator[Entry]
+    entries: Iterator[NumberedRecord]
 
 
 def open_container(stream: io.BufferedReader, name: str) -> Container:
@@ -45,7 +45,7 @@ def _compression(head: bytes) -> str | None:
     return next((name for magic, name in COMPRESSIONS.items() if head.startswith(magic)), None)
 
 
-def _decode(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]:
+def _decode(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[NumberedRecord]]:
     head = head_of(stream)
     if head.startswith(b"PAR1"):
         return "Parquet", binary_tables.parquet_rows(seekable(stream))
@@ -60,7 +60,7 @@ def _decode(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]
     return _decode_text(stream, name)
 
 
-def _decode_text(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[Entry]]:
+def _decode_text(stream: io.BufferedReader, name: str) -> tuple[str, Iterator[NumberedRecord]]:
     head = head_of(stream)
     if head.startswith(codecs.BOM_UTF8):
         head = head.removeprefix(stream.read(len(codecs.BOM_UTF8)))

@@ -8,7 +8,7 @@ from datetime import time, timedelta
 from typing import IO, Any
 
 from ragvigil.sources.containers.rows import ROWS_ABOVE_HEADER, header_score, is_blank, records_of
-from ragvigil.sources.containers.streams import Broken, Entry, check_expansion
+from ragvigil.sources.containers.streams import Broken, NumberedRecord, check_expansion
 from ragvigil.sources.limits import (
     MAX_RECORD_BYTES,
     MAX_SHEET_CELLS,
@@ -23,7 +23,7 @@ _BATCH_BYTES = 512 * MIB
 _CELL_NAME = re.compile(rb'\sr="([A-Z]{1,3})(\d{1,7})"')
 
 
-def parquet_rows(stream: IO[bytes]) -> Iterator[Entry]:
+def parquet_rows(stream: IO[bytes]) -> Iterator[NumberedRecord]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -64,7 +64,7 @@ def _readable(kind: Any) -> Any:
     return pa.timestamp("us") if pa.types.is_timestamp(kind) else kind
 
 
-def workbook_rows(stream: IO[bytes]) -> Iterator[Entry]:
+def workbook_rows(stream: IO[bytes]) -> Iterator[NumberedRecord]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum
 
     try:

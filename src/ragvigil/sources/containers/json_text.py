@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.containers.streams import Broken, NumberedRecord
 from ragvigil.sources.limits import (
     MAX_RECORD_BYTES,
     MAX_SKIPPED_BYTES,
@@ -34,7 +34,7 @@ _LONGEST_QUICK_LINE = 8 * MIB
 _MAX_BLANK_LINES = 1000
 
 
-def values(stream: io.BufferedReader) -> Iterator[Entry]:
+def values(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
     """JSON Lines are decoded directly. Anything else is scanned, which is about half as fast."""
     line_number = position = blanks = 0
     while line := stream.readline(_LONGEST_QUICK_LINE):

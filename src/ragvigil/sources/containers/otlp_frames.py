@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ragvigil.sources.containers import json_text
-from ragvigil.sources.containers.streams import COMPRESSIONS, Broken, Entry, buffered, unpacked
+from ragvigil.sources.containers.streams import (
+    COMPRESSIONS,
+    Broken,
+    NumberedRecord,
+    buffered,
+    unpacked,
+)
 from ragvigil.sources.limits import MAX_MESSAGE_BYTES, MIB, BadContent
 
 _TOO_LARGE = f"An OTLP message is larger than {MAX_MESSAGE_BYTES // MIB} MiB. Send smaller batches."
@@ -16,11 +22,11 @@ def is_framed(head: bytes) -> bool:
     return 0 < length <= MAX_MESSAGE_BYTES and head[4:].startswith((b"\n", b"{", *COMPRESSIONS))
 
 
-def one_message(stream: io.BufferedReader) -> Iterator[Entry]:
+def one_message(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
     yield 1, _parsed(_whole(stream))
 
 
-def framed_messages(stream: io.BufferedReader) -> Iterator[Entry]:
+def framed_messages(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
     position = 0
     while prefix := stream.read(4):
         position += 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from ragvigil.sources.containers.streams import Broken, Entry
+from ragvigil.sources.containers.streams import Broken, NumberedRecord
 from ragvigil.sources.limits import MAX_COLUMNS, BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.values.plain import raw_text
@@ -14,7 +14,7 @@ ROWS_ABOVE_HEADER = 30
 _NAME = re.compile(r"\s*[^\W\d][\w .()/:%#-]{0,100}(?<!\.)\s*")
 _OPTIONAL = {"feedback", "context_ids"}
 """These never decide how, or whether, a table is read."""
-Row = Sequence[Any]
+Cells = Sequence[Any]
 
 
 class UnescapedRow(list[str]):
@@ -29,7 +29,7 @@ class UnescapedRecord(dict[str, Any]):
     as_written: dict[str, Any]
 
 
-def header_score(row: Row) -> tuple[int, int]:
+def header_score(row: Cells) -> tuple[int, int]:
     """How many usual names a row has, if several, and how many of its cells could be names."""
     names = [cell for cell in row if isinstance(cell, str) and _NAME.fullmatch(cell)]
     known = usual_fields(names).keys() - _OPTIONAL
@@ -38,7 +38,7 @@ def header_score(row: Row) -> tuple[int, int]:
     return len(known) if is_telling else 0, len(names)
 
 
-def records_of(rows: Iterator[Entry]) -> Iterator[Entry]:
+def records_of(rows: Iterator[NumberedRecord]) -> Iterator[NumberedRecord]:
     top = list(islice(rows, ROWS_ABOVE_HEADER))
     header_at = _header_in([() if isinstance(row, Broken) else row for _, row in top])
     if header_at is None or not header_score(top[header_at][1])[0]:
@@ -66,14 +66,14 @@ def records_of(rows: Iterator[Entry]) -> Iterator[Entry]:
             yield position, _record(names, row)
 
 
-def _record(names: list[str], row: Row) -> dict[str, Any]:
+def _record(names: list[str], row: Cells) -> dict[str, Any]:
     record = dict.fromkeys(names)
     record.update((name, cell) for name, cell in zip(names, row, strict=False) if cell != "")
     record.pop("", None)
     return record
 
 
-def _header_in(rows: list[Row]) -> int | None:
+def _header_in(rows: list[Cells]) -> int | None:
     """The row with the most usual names. Failing that, the first that is about as wide as any."""
     if not any(rows):
         return None
@@ -90,7 +90,7 @@ def _header_in(rows: list[Row]) -> int | None:
     return next((index for index in wide[:3] if scores[index][1] == widths[index]), wide[0])
 
 
-def _names(header: Row) -> list[str]:
+def _names(header: Cells) -> list[str]:
     if len(header) > MAX_COLUMNS:
         raise BadContent(f"The table has more than {MAX_COLUMNS:,} columns. Export fewer.")
     names = [str(cell).strip().lstrip("\ufeff") for cell in header]
@@ -100,5 +100,5 @@ def _names(header: Row) -> list[str]:
     return names
 
 
-def is_blank(row: Row) -> bool:
+def is_blank(row: Cells) -> bool:
     return all(isinstance(cell, str) and not cell.strip() for cell in row)

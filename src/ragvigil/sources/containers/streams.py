@@ -35,7 +35,7 @@ class Broken:
         return Rejected(source=source, position=position, reason=self.reason, raw=self.raw)
 
 
-Entry = tuple[int, Any]
+NumberedRecord = tuple[int, Any]
 """A line or record number, and the decoded value or a `Broken`."""
 
 

@@ -14,7 +14,7 @@ from ragvigil.sources.containers.rows import (
     is_blank,
     records_of,
 )
-from ragvigil.sources.containers.streams import Broken, Entry, encoding_of
+from ragvigil.sources.containers.streams import Broken, NumberedRecord, encoding_of
 from ragvigil.sources.limits import MAX_RECORD_BYTES, MIB, NOT_UTF8, TOO_LARGE, BadContent
 from ragvigil.sources.values.plain import raw_text
 
@@ -25,7 +25,7 @@ _BACKSLASH_ESCAPE = re.compile(r'\\(["\\])')
 _BAD_QUOTE = "A quoted cell is not closed properly. Double each quote inside a cell."
 
 
-def csv_rows(stream: io.BufferedReader) -> Iterator[Entry]:
+def csv_rows(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     blocks = map(_decoded, _blocks(stream))
     first = next(blocks, [])
@@ -127,7 +127,7 @@ class _Rows:
             for source in (self._lines, map(_with_doubled_quotes, self._lines))
         )
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[NumberedRecord]:
         position, blanks, taken = 1, 0, self._lines.taken
         while blanks < _MAX_BLANK_ROWS:
             row = self._next(self._standard)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from ragvigil.sources.spans.span import Kind, Span
+from ragvigil.sources.spans.span import Span, SpanKind
 from ragvigil.sources.values.document_ids import id_of, with_ids
 from ragvigil.sources.values.documents import documents_in
 from ragvigil.sources.values.messages import message_in
@@ -20,7 +20,7 @@ Event = tuple[str, Attributes]
 """A span event's name and attributes."""
 DATA_EVENTS = ("data.input", "data.output")
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, SpanKind] = {
     **dict.fromkeys(("llm", "chat", "chat_model", "generation", "completion"), "model"),
     **dict.fromkeys(("text_completion", "generate_content"), "model"),
     **dict.fromkeys(("retriever", "retrieval", "retrieve"), "retriever"),
@@ -148,7 +148,7 @@ class _Places:
 _places_of = lru_cache(maxsize=512)(_Places)
 
 
-def kind_of(name: Any) -> Kind:
+def kind_of(name: Any) -> SpanKind:
     return _KINDS.get(name.strip('"').lower(), "step") if type(name) is str else "step"
 
 

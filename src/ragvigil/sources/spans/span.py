@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.values.plain import label
 
-Kind = Literal["summary", "step", "tool", "retriever", "reranker", "model", "other"]
+SpanKind = Literal["summary", "step", "tool", "retriever", "reranker", "model", "other"]
 """`summary` is a tool's own record of the whole trace. `other` has no content that matters."""
 _HEX = re.compile(r"(?:0x)?([0-9a-fA-F]{32}|[0-9a-fA-F]{16})")
 _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
@@ -23,7 +23,7 @@ class Span:
     span_id: str
     parent_id: str | None = None
     name: str = ""
-    kind: Kind | None = None
+    kind: SpanKind | None = None
     start: float | None = None
     """Seconds since 1970, as `end` is."""
     end: float | None = None
