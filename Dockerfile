@@ -13,7 +13,7 @@ ENV RAGVIGIL_JUDGE__MODELS_DIR=/opt/ragvigil/models \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     DO_NOT_TRACK=1
 
-COPY deployments/prefect.yaml /opt/ragvigil/prefect.yaml
+COPY deployments/prefect.yaml deployments/work-pool.json /opt/ragvigil/
 RUN useradd --create-home --uid 1000 ragvigil && mkdir /data && chown ragvigil /data
 USER ragvigil
 WORKDIR /home/ragvigil

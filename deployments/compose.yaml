@@ -35,7 +35,8 @@ services:
       - sh
       - -c
       - >-
-        prefect work-pool create ragvigil --type process --overwrite &&
+        prefect work-pool create ragvigil --type process --overwrite
+        --base-job-template /opt/ragvigil/work-pool.json &&
         prefect --no-prompt deploy --prefect-file /opt/ragvigil/prefect.yaml --all &&
         exec prefect worker start --pool ragvigil
     depends_on:

@@ -1,6 +1,6 @@
 # `ragvigil serve` serves these deployments. To run them on a worker instead:
 #
-#   prefect work-pool create ragvigil --type process
+#   prefect work-pool create ragvigil --type process --base-job-template deployments/work-pool.json
 #   prefect deploy --prefect-file deployments/prefect.yaml --all
 #   prefect worker start --pool ragvigil
 #

@@ -1,8 +1,4 @@
-"""The flows, whose parameters Prefect's UI shows as a form. order.py has their tasks.
-
-Prefect stores parameters, and anyone who can start a run can set them. So none is a secret, a
-host or an import path: those come only from the settings.
-"""
+"""The flows, whose parameters Prefect's UI shows as a form. order.py has their tasks."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -12,14 +8,13 @@ from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import BeforeValidator
 
-from ragvigil.catalogue import describe_path
-from ragvigil.errors import UsageError
 from ragvigil.flows.order import score_new_traces, score_stored_traces
+from ragvigil.flows.parameters import settings_for
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.spec import Mode, RunSpec
 from ragvigil.pipeline.summary import RunSummary
 from ragvigil.pipeline.workers import Workers
-from ragvigil.settings import Settings, load_settings
+from ragvigil.settings import Settings
 from ragvigil.tasks.dask import DaskWorkers
 
 PathOrUri = Annotated[str, BeforeValidator(str)]
@@ -46,7 +41,7 @@ def monitor(
     Args:
         source: A file, folder, glob or bucket prefix. Anything left empty comes from the settings.
         output: The folder or bucket prefix that holds the tables.
-        config: The settings file, on the machine that runs the flow.
+        config: The settings file. A run of a deployment cannot change it.
         metrics: The metrics to score, by name, where a trace's fields allow.
         score_threshold: The score that a trace needs on each metric to pass.
         sample: The share of traces to score.
@@ -57,7 +52,7 @@ def monitor(
         lookback_days: How far back a scheduled run looks.
         batch_size: How many traces are scored between two commits.
     """
-    settings = _settings(
+    settings = settings_for(
         config,
         metrics,
         source=source,
@@ -91,12 +86,12 @@ def backfill(
         until: Its end, which is not included.
         source: A file, folder, glob or bucket prefix. Anything left empty comes from the settings.
         output: The folder or bucket prefix that holds the tables.
-        config: The settings file, on the machine that runs the flow.
+        config: The settings file. A run of a deployment cannot change it.
         sample: The share of traces to score.
         metrics: The metrics to score, by name, where a trace's fields allow.
         segments: What to break scores down by, such as `model` or `metadata.tenant`.
     """
-    settings = _settings(
+    settings = settings_for(
         config, metrics, source=source, output=output, sample=sample, segments=segments
     )
     spec = _spec(settings, "backfill", period=Window.between(since, until))
@@ -118,26 +113,13 @@ def rescore(
         since: The start of the period, by the traces' own times. Left empty, it has none.
         until: Its end, which is not included.
         output: The folder or bucket prefix that holds the tables.
-        config: The settings file, on the machine that runs the flow.
+        config: The settings file. A run of a deployment cannot change it.
         sample: The share of traces to score.
         metrics: The metrics to score, by name, where a trace's fields allow.
     """
-    settings = _settings(config, metrics, output=output, sample=sample)
+    settings = settings_for(config, metrics, output=output, sample=sample)
     spec = _spec(settings, "rescore", period=Window.between(since, until))
     return score_stored_traces(spec, _workers(spec))
-
-
-def _settings(config: str | None, metrics: list[str] | None, **parameters: Any) -> Settings:
-    """A parameter may name a metric that the settings import, but may not import one."""
-    if metrics:
-        if not all(name.isidentifier() for name in metrics):
-            raise UsageError(
-                "The parameter `metrics` takes names only. Put an import path in the settings file."
-            )
-        listed = load_settings(config, **parameters).metrics or ()
-        imported = {describe_path(entry).name: entry for entry in listed if ":" in entry}
-        metrics = [imported.get(name, name) for name in metrics]
-    return load_settings(config, metrics=metrics, **parameters)
 
 
 def _spec(settings: Settings, mode: Mode, **options: Any) -> RunSpec:

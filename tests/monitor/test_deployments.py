@@ -162,8 +162,9 @@ def test_prefect_deploy_and_a_worker_run_the_deployments(prefect, configure, tmp
     env = os.environ | prefect | {"RAGVIGIL_CONFIG": str(tmp_path / "ragvigil.toml")}
     api = PrefectApi(prefect["PREFECT_API_URL"])
     shutil.copy(ROOT / "deployments" / "prefect.yaml", "deploy.yaml")
+    pool = ROOT / "deployments" / "work-pool.json"
     for command in (
-        ["work-pool", "create", "ragvigil", "--type", "process"],
+        ["work-pool", "create", "ragvigil", "--type", "process", "--base-job-template", pool],
         ["--no-prompt", "deploy", "--prefect-file", "deploy.yaml", "--all"],
     ):
         done = shell(PREFECT, *command, env=env)
@@ -172,6 +173,8 @@ def test_prefect_deploy_and_a_worker_run_the_deployments(prefect, configure, tmp
     form = api.deployment("manual")["parameter_openapi_schema"]["properties"]
     assert form["source"]["anyOf"][0] == {"type": "string"}
 
+    with pytest.raises(httpx.HTTPStatusError, match="Client error"):
+        api.trigger("manual", job_variables={"command": "true"})
     api.trigger("backfill", since="2026-03-02T00:00Z", until="2026-03-03T00:00Z")
     with running([PREFECT, "worker", "start", "--pool", "ragvigil"], env=env):
         assert wait_until(lambda: api.finished_runs("backfill"), "the backfill") == ["COMPLETED"]

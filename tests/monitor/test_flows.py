@@ -72,6 +72,38 @@ for flow in (monitor, rescore):
     assert not Path("imported").exists()
 
 
+def test_a_run_of_a_deployment_chooses_no_settings_file_and_no_file_of_keys(prefect):
+    write_records("traces/march/a.jsonl", [record(0)])
+    Path("acme.py").write_text("open('imported', 'w')")
+    Path("uploaded.toml").write_text('metrics = ["acme:tone"]')
+    Path("keys.txt").write_text("key = hunter2")
+    Path("deployed.toml").write_text('source = "traces"\noutput = "deployed"\nsample = 1e-9')
+    code = """
+import json
+from prefect import get_client
+from prefect.flow_engine import run_flow
+from ragvigil.flows import monitor
+deployment = monitor.to_deployment("locked", parameters={"config": "deployed.toml"}).apply()
+for given in (
+    {"config": "uploaded.toml"},
+    {"source": "keys.txt"},
+    {"source": "traces/../keys.txt", "config": None},
+    {"source": "traces/march", "config": None},
+):
+    with get_client(sync_client=True) as client:
+        flow_run = client.create_flow_run_from_deployment(deployment, parameters=given)
+    state = run_flow(monitor, flow_run=flow_run, return_type="state")
+    print(json.dumps([state.name, state.message]))
+"""
+    config, outside, around, inside = map(json.loads, python(code, prefect).splitlines())
+
+    assert "cannot choose `config`" in config[1]
+    assert all("outside the usual `source`" in message for _, message in (outside, around))
+    assert not Path("imported").exists()
+    assert inside[0] == "Completed"
+    assert [(row["read"], row["quarantined"]) for row in rows("deployed", "runs")] == [(1, 0)]
+
+
 def test_a_secret_comes_from_a_block(prefect, configure):
     write_records("traces/a.jsonl", [record(n, BAD) for n in range(30)])
     env = os.environ | prefect

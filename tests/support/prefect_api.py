@@ -31,9 +31,9 @@ class PrefectApi:
         found = self.post("/flow_runs/filter", flow_runs={"state": final}, deployments=named)
         return [flow_run["state"]["type"] for flow_run in found]
 
-    def trigger(self, name, **parameters):
+    def trigger(self, name, job_variables=None, **parameters):
         path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
-        self.post(path, parameters=parameters)
+        return self.post(path, parameters=parameters, job_variables=job_variables)["id"]
 
     def take_slot(self, name):
         """Leave a run holding the deployment's concurrency slot, as a killed one does."""

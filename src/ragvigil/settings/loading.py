@@ -18,13 +18,14 @@ from ragvigil.settings.secrets import with_blocks_loaded
 
 DEFAULT_FILE = Path("ragvigil.toml")
 ENV_PREFIX = "RAGVIGIL_"
+CONFIG_VARIABLE = "RAGVIGIL_CONFIG"
 
 
 def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
     """Read the settings. An override of None is a flag that was not given."""
     given = {key: value for key, value in overrides.items() if value is not None}
     values = deep_update(
-        _read_file(config or os.environ.get("RAGVIGIL_CONFIG")), _read_environment(), given
+        _read_file(config or os.environ.get(CONFIG_VARIABLE)), _read_environment(), given
     )
     try:
         return Settings.model_validate(with_blocks_loaded(values, Settings))
