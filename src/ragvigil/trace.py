@@ -169,6 +169,8 @@ class Ignored:
 
     source: str
     reason: str
+    key: str = ""
+    """Tells it from the others of its object: the id of its spans' trace, or its position."""
 
 
 def normal_question(question: str) -> str:

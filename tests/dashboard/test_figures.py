@@ -1,7 +1,8 @@
 """Every figure on the page and in `/metrics` equals the tables', whatever the runs went through.
 
 The histories are seeded: real runs, of which some are killed, over files that grow and hold bad
-rows. The scores are a stand-in's, with several variants and reasons for skipping.
+rows, copies and records that are not RAG. The scores are a stand-in's, with several variants and
+reasons for skipping.
 """
 
 import random
@@ -25,11 +26,12 @@ from ragvigil.pipeline import selection, steps
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
-from tests.dashboard.stores import HOUR, NOW, judgement, scrape, served
+from tests.dashboard.stores import HOUR, NOW, Store, judgement, run, scored, scrape, served
 from tests.support.commands import record, rows, write_records
 
 METRICS = ["faithfulness", "context_precision"]
 TENANTS = ["harbour", "meadow"]
+LOG = {"resourceLogs": []}
 
 
 class Killed(BaseException):
@@ -59,6 +61,27 @@ def new_records(chance, now):
         fields = {"timestamp": time.isoformat(), "metadata": {"tenant": chance.choice(TENANTS)}}
         yield record(chance.getrandbits(40), **fields, feedback=chance.choice([True, False, None]))
     yield from (record(chance.getrandbits(40), answer="") for _ in range(chance.randrange(1, 4)))
+    yield from [LOG] * chance.randrange(1, 4)
+    yield from (indexing_job(chance) for _ in range(chance.randrange(1, 4)))
+
+
+def indexing_job(chance):
+    ids = {"traceId": f"{chance.getrandbits(128):032x}", "spanId": f"{chance.getrandbits(64):016x}"}
+    times = {"startTimeUnixNano": str(10**18), "endTimeUnixNano": str(10**18 + 1)}
+    return {"resourceSpans": [{"scopeSpans": [{"spans": [ids | times | {"name": "index"}]}]}]}
+
+
+def outcomes_of(files, scores):
+    """Counted in the source, so that the tables are held to it too."""
+    published = {row["trace_id"] for row in scores}
+    good = [[r["trace_id"] for r in records if r.get("response")] for records in files.values()]
+    return {
+        "scored": len(published),
+        "quarantined": sum(r.get("response") == "" for records in files.values() for r in records),
+        "ignored": sum("trace_id" not in r for records in files.values() for r in records),
+        "sampled_out": sum(len(set(ids) - published) for ids in good),
+        "duplicates": sum(name in published for ids in good for name in ids) - len(published),
+    }
 
 
 @pytest.fixture(scope="module", params=range(2))
@@ -66,13 +89,15 @@ def history(request, tmp_path_factory):
     chance, folder = random.Random(request.param), tmp_path_factory.mktemp("history")
     output = str(folder / "out")
     settings = Settings(
-        source=str(folder / "traces"), output=output, metrics=METRICS, batch_size=20
+        source=str(folder / "traces"), output=output, metrics=METRICS, batch_size=16, sample=0.8
     )
     files = {"a": [record("oldest", timestamp="2025-01-01T00:00:00Z")], "b": []}
     events = [*chance.sample(["killed", "whole", "cache deleted"], 3), "whole"]
     for step, event in enumerate(events):
         now, name = NOW - (len(events) - 1 - step) * 40 * HOUR, chance.choice("aab")
-        files[name] += new_records(chance, now)
+        new = list(new_records(chance, now))
+        new += chance.sample([r for r in (*files["a"], *new) if r.get("response")], 4)
+        files[name] += chance.sample(new, len(new))
         write_records(folder / f"traces/{name}.jsonl", files[name])
         if event == "cache deleted":
             shutil.rmtree(f"{output}/_dashboard", ignore_errors=True)
@@ -83,7 +108,7 @@ def history(request, tmp_path_factory):
             score_new_traces(RunSpec(settings, clock=lambda now=now: now), workers)
     tables = {name: rows(output, name) for name in ("scores", "judgements", "quarantine", "runs")}
     assert len(tables["runs"]) == len(events) - 1
-    return SimpleNamespace(output=output, **tables)
+    return SimpleNamespace(output=output, outcomes=outcomes_of(files, tables["scores"]), **tables)
 
 
 def by_series(scores):
@@ -101,8 +126,12 @@ def test_the_metrics_equal_the_tables(history):
     with served(history.output) as url, httpx.Client(trust_env=False) as client:
         values = scrape(client, url)
 
-    assert values("traces_total", outcome="scored") == [len(history.scores)]
-    assert values("traces_total", outcome="quarantined") == [len(history.quarantine)]
+    in_tables = Counter(scored=len(history.scores), quarantined=len(history.quarantine))
+    for row in rows(history.output, "left_out"):
+        in_tables[row["reason"]] += row["records"]
+    assert in_tables == history.outcomes
+    for outcome, count in in_tables.items():
+        assert values("traces_total", outcome=outcome) == [count]
     for metric in METRICS:
         skipped = sum(row[metric] is None for row in history.scores)
         assert values("unscored_total", metric=metric) == [skipped]
@@ -150,10 +179,15 @@ def test_the_page_equals_the_tables_in_each_period(history, visit):
             reasons = {f"{reason}{count}" for reason, count in unscored.items()}
             assert set(coverage.locator("li").all_text_contents()) == reasons
 
-    scored, bad = len(history.scores), len(history.quarantine)
-    assert len(scores) == scored
-    expect(page.locator("#intake")).to_contain_text(f"{scored} of {scored + bad} (")
-    expect(page.locator("#intake")).to_contain_text(f"Scored{scored}Quarantined{bad}Not")
+    counts = history.outcomes
+    assert len(scores) == counts["scored"]
+    intake = page.locator("#intake")
+    records = sum(counts.values()) - counts["duplicates"]
+    expect(intake).to_contain_text(f"{len(scores)} of {records} (")
+    expect(intake).to_contain_text(
+        "Scored{scored}Quarantined{quarantined}Not RAG{ignored}Sampled out{sampled_out}"
+        "Pending now0Duplicates{duplicates}Objects".format(**counts)
+    )
 
 
 def counts_in(page, selector):
@@ -165,3 +199,11 @@ def counts_of(scores):
     """One for each series. Faithfulness has a second chart, of the flagged share."""
     series = by_series(scores)
     return sorted(map(len, [*series.values(), series["faithfulness", "faithfulness"]]))
+
+
+def test_runs_from_before_the_left_out_table_keep_their_counts(tmp_path):
+    runs = [run(ignored=5), run(ignored=100, left_out=0)]
+    store = Store(tmp_path).add([scored(1.0)], runs=runs)
+    store.publish()
+    with served(store.output) as url, httpx.Client(trust_env=False) as client:
+        assert scrape(client, url)("traces_total", outcome="ignored") == [5]

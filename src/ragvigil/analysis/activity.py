@@ -11,10 +11,10 @@ from cronsim import CronSim
 from ragvigil.analysis import tallies
 from ragvigil.store.schemas import FLOAT, INT, SCHEMAS, TEXT
 
-ONLY_IN_RUNS = ["sampled_out", "duplicates", "ignored"]
-OUTCOMES = ["scored", *ONLY_IN_RUNS, "quarantined"]
-"""The first and the last are counted in their own tables: a run that is killed leaves no row in
-`runs`, and one that reads a grown file counts its bad rows again."""
+LEFT_OUT = ["sampled_out", "duplicates", "ignored"]
+OUTCOMES = ["scored", *LEFT_OUT, "quarantined"]
+"""Counted in `scores`, `left_out` and `quarantine`. Sums of `runs` would miss a run that was
+killed, and count a grown file again."""
 SPENDING = ["requests", "prompt_tokens", "completion_tokens", "cached_replies", "cost"]
 
 WORK = pa.schema(
@@ -34,12 +34,19 @@ _LEAST_PATIENCE = timedelta(minutes=30)
 
 
 def work_of(runs: pa.Table) -> pa.Table:
-    """Rows of `runs`, as rows for a tally of WORK."""
-    read_records = pc.not_equal(runs["mode"], "rescore")
-    columns = {name: pc.if_else(read_records, runs[name], 0) for name in ONLY_IN_RUNS}
+    """Rows of `runs`, for a tally of WORK. Those older than `left_out` stand in for it."""
+    stands_in = pc.and_(runs["left_out"].is_null(), pc.not_equal(runs["mode"], "rescore"))
+    columns = {name: pc.if_else(stands_in, runs[name], 0) for name in LEFT_OUT}
     columns |= {name: runs[name] for name in ("finished_at", *SPENDING)}
     columns["failed_runs"] = pc.not_equal(runs["status"], "ok")
     return tallies.counted(pa.table(columns), "finished_at", "runs")
+
+
+def work_of_left_out(rows: pa.Table) -> pa.Table:
+    counts = {
+        name: pc.if_else(pc.equal(rows["reason"], name), rows["records"], 0) for name in LEFT_OUT
+    }
+    return pa.table({"hour": tallies.hours_of(rows["written_at"]), **counts})
 
 
 def with_reasons(tally: pa.Table, newest_hour: int, rows: pa.Table) -> pa.Table:

@@ -83,6 +83,8 @@ class Rollup:
             self._add_work(tallies.counted(rows, "written_at", "quarantined"))
             rows = tallies.counted(rows, "written_at")
             self.quarantined = activity.with_reasons(self.quarantined, self.clock_hour, rows)
+        for rows in new_rows("left_out", ["reason", "records"]):
+            self._add_work(activity.work_of_left_out(rows))
         for rows in new_rows("runs", activity.RUNS.names):
             self._add_work(activity.work_of(rows))
             self.runs = activity.with_runs(self.runs, rows)

@@ -179,6 +179,7 @@ def _run_row(summary: RunSummary, coverage: SourceCoverage, spec: RunSpec) -> di
         "status": "failed" if _failure(summary) else "ok",
         "error": _failure(summary),
         **asdict(summary.counts),
+        "left_out": summary.new_records.left_out,
         "objects_read": summary.objects_read,
         "objects_left": summary.objects_left,
         "newest_arrival": coverage.newest_arrival,

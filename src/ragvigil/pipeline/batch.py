@@ -4,7 +4,7 @@ They are attrs classes because Prefect would walk through every trace of a datac
 hold no trace text.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from attrs import Factory, asdict, evolve, field, frozen
@@ -12,6 +12,7 @@ from attrs import Factory, asdict, evolve, field, frozen
 from ragvigil.judgement import Judgement, Pending
 from ragvigil.metrics import Plan
 from ragvigil.store.files import SourceObject
+from ragvigil.store.left_out import LeftOut
 from ragvigil.store.rescoring import StoredTrace
 from ragvigil.trace import Rejected, Trace
 
@@ -62,6 +63,7 @@ class Batch:
 
     traces: Sequence[Trace] = ()
     rejected: Sequence[Rejected] = ()
+    left_out: Sequence[LeftOut] = ()
     counts: Counts = Counts()
     outside_period: int = 0
     """Good records that a backfill passed over. They are in none of the counts."""
@@ -81,10 +83,12 @@ class Batch:
     stored: Mapping[str, StoredTrace] = Factory(dict)
     """In a rescore: the judgements that each trace has, by its key."""
 
-    def keeping(self, traces: Sequence[Trace], others_are: str) -> "Batch":
+    def keeping(
+        self, traces: Sequence[Trace], others_are: str, left_out: Iterable[LeftOut] = ()
+    ) -> "Batch":
         """The batch with fewer traces. `others_are` names the count that takes the others."""
         counts = self.counts.plus(**{others_are: len(self.traces) - len(traces)})
-        return evolve(self, traces=traces, counts=counts)
+        return evolve(self, traces=traces, counts=counts, left_out=[*self.left_out, *left_out])
 
     def recounted(self) -> "Batch":
         """For a reading that keeps no waiting spans, and so counts only what a batch holds."""

@@ -11,6 +11,7 @@ from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.workers import End, ItemOrEnd
 from ragvigil.sources import Span, SpanBuffer
 from ragvigil.store.files import SourceObject
+from ragvigil.store.left_out import LeftOut
 from ragvigil.trace import Ignored, Rejected, Trace
 
 _MOST_CHARACTERS = 32_000_000
@@ -108,11 +109,12 @@ class Batcher:
         records, self._records, self._characters = self._records, [], 0
         traces = [record for record in records if isinstance(record, Trace)]
         rejected = [record for record in records if isinstance(record, Rejected)]
-        ignored = len(records) - len(traces) - len(rejected)
+        ignored = [record for record in records if isinstance(record, Ignored)]
         return Batch(
             traces=traces,
             rejected=rejected,
-            counts=Counts(read=len(records), quarantined=len(rejected), ignored=ignored),
+            left_out=[LeftOut.of(each.source, "ignored", each.key) for each in ignored],
+            counts=Counts(read=len(records), quarantined=len(rejected), ignored=len(ignored)),
             sources=self._sources,
             sources_of_spans=self._sources_of_spans,
         )

@@ -22,6 +22,7 @@ from ragvigil.pipeline.workers import read_items
 from ragvigil.settings import Settings
 from ragvigil.store.files import SourceObject
 from ragvigil.store.ledger import Ledger
+from ragvigil.store.left_out import LeftOut
 from ragvigil.store.lookups import is_in
 from ragvigil.trace import Trace, key_at_time, key_in_file
 
@@ -52,12 +53,13 @@ class _Unpublished:
     """The traces that are pending, or were chosen and are not committed yet."""
 
     def __init__(self) -> None:
-        self.keys: set[str] = set()
+        self.places: dict[str, tuple[str, int]] = {}
+        """The source and position of each, by its key."""
         self.by_id: dict[str, list[_Row]] = {}
         self.by_source: dict[str, list[_Row]] = {}
 
     def add(self, trace: Trace) -> None:
-        self.keys.add(trace.key)
+        self.places[trace.key] = trace.source, trace.position
         # Only these can come again under another key.
         if trace.is_anonymous or trace.ends_conversation:
             row = _Row(trace.trace_id, trace.key, trace.timestamp, trace.source, trace.position)
@@ -77,31 +79,36 @@ class Duplicates:
         self._unpublished = _Unpublished()
         self._last_compared: tuple[SourceObject | None, dict[str, str]] = None, {}
 
-    def remove_from(self, batch: Batch, keep_known: bool = False) -> list[Trace]:
-        """Copies of the distinct traces, each with the key of its row and without `raw`.
+    def remove_from(
+        self, batch: Batch, keep_known: bool = False
+    ) -> tuple[list[Trace], list[LeftOut]]:
+        """The distinct traces, each with the key of its row and without `raw`, and the copies.
 
         Those that the ledger knows, as published or as pending, are left out unless `keep_known`.
+        A record that is only being read again, from the same place, is no copy.
         """
         if not self._remembers:
             self._unpublished = _Unpublished()
         if self._ledger and batch.tries is None and not keep_known:
             for entry in self._ledger.state.pending:
-                if entry.trace.key not in self._unpublished.keys:
+                if entry.trace.key not in self._unpublished.places:
                     self._unpublished.add(entry.trace)
         published = _grouped(self._published_like(batch.traces), attrgetter("trace_id"))
 
-        kept = []
+        kept, copies = [], []
         for trace in batch.traces:
             for version in _versions(trace):
                 rows = published.get(version.trace_id, [])
                 key = self._key_of(version, rows, batch.sources.get(trace.source))
-                is_published = any(row.trace_key == key for row in rows)
-                if is_published and key == version.content_key:
+                place = next(((r.source, r.position) for r in rows if r.trace_key == key), None)
+                if place and key == version.content_key:
                     break  # A row of format 1.
-            if key not in self._unpublished.keys and (keep_known or not is_published):
+            if key not in self._unpublished.places and (keep_known or not place):
                 kept.append(replace(trace, key_as_read=key, raw=None, earlier=None))
                 self._unpublished.add(kept[-1])
-        return kept
+            elif (place or self._unpublished.places[key]) != (trace.source, trace.position):
+                copies.append(LeftOut.of(trace.source, "duplicates", trace.position, key))
+        return kept, copies
 
     def _key_of(self, trace: Trace, published: list[_Row], obj: SourceObject | None) -> str:
         """The key of the row that the trace duplicates, or else its own."""

@@ -14,7 +14,7 @@ from ragvigil.pipeline.summary import NewRecords, RunSummary
 from ragvigil.privacy import redacted_row
 from ragvigil.settings import Settings
 from ragvigil.sources import reading_version
-from ragvigil.store import lookups, rows
+from ragvigil.store import left_out, lookups, rows
 from ragvigil.store.ledger import Ledger, LostRace
 from ragvigil.store.staging import PendingTrace, State
 from ragvigil.trace import Trace
@@ -28,7 +28,8 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
     batch, settings = scored.batch, spec.settings
     traces, judgements, pending = _finished_and_pending(scored)
     quarantine = _new_quarantine_rows(batch, spec, ledger)
-    new_records = NewRecords.of(batch, len(quarantine))
+    newly_left_out = left_out.new_rows(ledger.tables, batch.left_out)
+    new_records = NewRecords.of(batch, len(quarantine), newly_left_out)
 
     alert_state, traces = alerts.with_segments(ledger.state.alerts, traces, settings)
     state = _next_state(ledger.state, batch, pending, new_records).but(alerts=alert_state)
@@ -55,6 +56,7 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
             scores=[rows.score_row(trace, of, settings.passed(of)) for trace, of in finished],
             judgements=[row for pair in finished for row in rows.judgement_rows(*pair)],
             quarantine=quarantine,
+            left_out=newly_left_out,
             once_committed=lambda: committed.append(True),
         )
     except LostRace:

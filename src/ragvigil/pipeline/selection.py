@@ -1,6 +1,6 @@
 """Which of a batch's traces get scored: the valid ones that are sampled, and not seen before."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from attrs import evolve
@@ -13,6 +13,7 @@ from ragvigil.settings import Settings
 from ragvigil.sources import GoldenSet
 from ragvigil.store.forgotten import Forgotten
 from ragvigil.store.ledger import Ledger
+from ragvigil.store.left_out import LeftOut
 from ragvigil.trace import Trace, digest
 
 _HASHES = 2**128
@@ -32,8 +33,18 @@ def keep_sampled(batch: Batch, share: float) -> Batch:
     """Choose by a hash of the id, so that reruns agree, and a larger share contains a smaller."""
     if share == 1:
         return batch
-    sampled = [t for t in batch.traces if int(digest(t.trace_id), 16) < share * _HASHES]
-    return batch.keeping(sampled, others_are="sampled_out")
+    return _sampled(batch, lambda trace: int(digest(trace.trace_id), 16) < share * _HASHES)
+
+
+def _sampled(batch: Batch, is_in_sample: Callable[[Trace], bool]) -> Batch:
+    kept, left_out = [], []
+    for trace in batch.traces:
+        if is_in_sample(trace):
+            kept.append(trace)
+        else:
+            identity = trace.trace_id, trace.recorded_at, trace.response
+            left_out.append(LeftOut.of(trace.source, "sampled_out", *identity))
+    return batch.keeping(kept, "sampled_out", left_out)
 
 
 def discard_forgotten_replies(traces: Sequence[Trace], ledger: Ledger) -> None:
@@ -66,14 +77,14 @@ class Planner:
 
     def select(self, batch: Batch, keep_known: bool = False) -> Batch:
         """The batch without duplicates or forgotten traces, and with the golden references."""
-        traces = self._duplicates.remove_from(batch, keep_known)
-        batch = batch.keeping(self.with_references(traces), others_are="duplicates")
+        traces, copies = self._duplicates.remove_from(batch, keep_known)
+        batch = batch.keeping(self.with_references(traces), "duplicates", copies)
         if not (self._ledger and (forgotten := self._ledger.forgotten)):
             return batch
         if not self._is_dry:
             discard_forgotten_replies(batch.traces, self._ledger)
-        traces = [self._trimmed(t, forgotten) for t in batch.traces if not forgotten.covers(t)]
-        return batch.keeping(traces, others_are="sampled_out")
+        batch = _sampled(batch, lambda trace: not forgotten.covers(trace))
+        return evolve(batch, traces=[self._trimmed(trace, forgotten) for trace in batch.traces])
 
     def _trimmed(self, trace: Trace, forgotten: Forgotten) -> Trace:
         """A forgotten turn is known as it was stored: redacted, or not."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,7 @@ from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.notes import MissingFields
 from ragvigil.settings import Settings
 from ragvigil.statistics import Means
+from ragvigil.store.rows import Row
 
 # Fewer bad records than this, in a quiet hour or among rows read again, do not fail a run.
 _FEWEST_BAD_RECORDS = 5
@@ -41,19 +42,19 @@ class NewRecords:
 
     good: int = 0
     bad: int = 0
+    left_out: int = 0
     outside_period: int = 0
     reasons: Mapping[str, int] = Factory(dict)
     """How many records were rejected for each reason, new or not."""
 
     @classmethod
-    def of(cls, batch: Batch, newly_quarantined: int) -> "NewRecords":
-        # Traces outside the sample are not looked up, so as many are taken to be new as inside it.
-        sampled = len(batch.traces) + batch.counts.duplicates
-        share_new = len(batch.traces) / sampled if sampled else 1
-        good = len(batch.traces) + round(batch.counts.sampled_out * share_new)
+    def of(cls, batch: Batch, newly_quarantined: int, left_out: Sequence[Row]) -> "NewRecords":
+        """`left_out` has the rows that the batch adds to that table."""
+        sampled_out = sum(row["records"] for row in left_out if row["reason"] == "sampled_out")
         return cls(
-            good=good if batch.tries is None else 0,
+            good=len(batch.traces) + sampled_out if batch.tries is None else 0,
             bad=newly_quarantined,
+            left_out=sum(row["records"] for row in left_out),
             outside_period=batch.outside_period,
             reasons=Counter(rejected.reason for rejected in batch.rejected),
         )
@@ -63,6 +64,7 @@ class NewRecords:
         return NewRecords(
             good=self.good + other.good,
             bad=self.bad + other.bad,
+            left_out=self.left_out + other.left_out,
             outside_period=self.outside_period + other.outside_period,
             reasons=dict(reasons.most_common(_MOST_REASONS)),
         )

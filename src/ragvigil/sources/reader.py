@@ -64,7 +64,8 @@ class RecordParser:
             if not isinstance(shape, Layout):
                 return self._placed(self._spans(shape, record), position)
             if len(record) == 1 and next(iter(record)) in _OTHER_SIGNALS:
-                return [Ignored(source=self._source, reason="it holds logs or metrics")]
+                reason = "it holds logs or metrics"
+                return [Ignored(source=self._source, reason=reason, key=str(position))]
             return self._flat.traces(record, shape, position)
         except BadContent as error:
             reason = str(error)

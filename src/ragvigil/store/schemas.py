@@ -106,6 +106,13 @@ _QUARANTINE = {
     "owners": TEXTS,  # pseudonyms of its ids, which `raw` may not show
 }
 
+_LEFT_OUT = {
+    "source": TEXT,
+    "reason": TEXT,  # sampled_out, duplicates or ignored
+    "records": INT,
+    "keys": pa.list_(INT),  # a hash of each, to know it when its object is read again
+}
+
 _FORGOTTEN = {
     "kind": TEXT,
     "mark": TEXT,  # a salted hash; null in the row that records a finished request
@@ -137,6 +144,7 @@ _RUNS = {
     "settings": JSON,
     "format_version": INT,
     "alerts": JSON,  # the open incidents, as they read at the end of this run
+    "left_out": INT,  # the records that it added to that table; null from before the table
 }
 
 _ALERTS = {
@@ -179,6 +187,7 @@ SCHEMAS = {
         "rescores": _RESCORES,
         "labels": _LABELS,
         "quarantine": _QUARANTINE,
+        "left_out": _LEFT_OUT,
         "forgotten": _FORGOTTEN,
         "runs": _RUNS,
         "alerts": _ALERTS,

@@ -200,6 +200,8 @@ class SpanBuffer:
         self, trace_id: str, assembly: Assembly, *, may_reopen: bool
     ) -> Trace | Ignored | Rejected:
         waiting = self._waiting.pop(trace_id)
+        if isinstance(assembly.item, Ignored):
+            assembly.item.key = trace_id
         if may_reopen and not isinstance(assembly.item, Trace) and waiting.span_count <= MAX_SPANS:
             waiting.pack()
             self._set_aside[trace_id] = waiting
