@@ -106,6 +106,8 @@ class Trace:
     source: str = ""
     position: int = 0
     """The line or record number in `source`, from 1."""
+    encoding_is_assumed: bool = False
+    """True when `source` is not UTF-8, and was taken for Windows-1252."""
     span_sources: tuple[str, ...] = ()
     """The objects that held its spans, if it was made of spans."""
     raw: Any = field(default=None, repr=False, compare=False)

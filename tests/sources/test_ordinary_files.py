@@ -12,6 +12,7 @@ from ragvigil.trace import Trace
 from tests.sources import exports
 from tests.sources.reading import ROW, content, lines, listed, read, read_rows
 from tests.support import CASES
+from tests.support.commands import cli
 
 SHAPES = CASES / "shapes"
 EXPECTED = json.loads((SHAPES / "expected.json").read_text(encoding="utf-8"))
@@ -52,9 +53,34 @@ def test_a_short_row_of_windows_1252(text, written):
     assert read(written(f"question,answer\nQue?,{text}\n".encode("cp1252")))[0].response == text
 
 
-def test_another_script_is_not_taken_for_windows_1252(written):
-    table = "question,answer\nКогда открывается депо?,Депо открывается в семь.\n"  # noqa: RUF001
-    assert "UTF-8" in read(written(table.encode("cp1251")))[0].reason
+OTHER_CODE_PAGES = {
+    "Polish": ("cp1250", "Zajezdnia jest otwarta od siódmej, a zamknięta w niedzielę."),
+    "Czech": ("cp1250", "Vozovna otevírá ve všední dny v sedm a v neděli je zavřená."),
+    "Hungarian": ("cp1250", "A telephely hétfőtől péntekig reggel hét órakor nyit."),
+    "Turkish": ("cp1254", "Depo hafta içi saat yedide açılır ve pazar günleri kapalıdır."),  # noqa: RUF001
+    "Russian": ("cp1251", "Депо открывается в семь часов по будням."),
+    "Japanese": ("shift_jis", "車庫は平日の七時に開きます。ソフトの予定表を見てください。"),
+}
+
+
+@pytest.mark.parametrize(("encoding", "text"), OTHER_CODE_PAGES.values(), ids=OTHER_CODE_PAGES)
+def test_another_code_page_is_refused_until_it_is_named(encoding, text, written):
+    path = written(f'question,answer\nWhen?,"{text}"\n'.encode(encoding))
+    assert "`fields.encoding`" in read(path)[0].reason
+    assert read(path, fields={"encoding": encoding})[0].response == text
+
+
+def test_a_run_says_what_it_took_for_windows_1252(written, monkeypatch):
+    """One name among English words does not show its code page."""
+    path = written("question,answer\nWhere is it?,The depot is in Łódź.\n".encode("cp1250"))
+    assert "is read as Windows-1252" in cli("inspect", path, "--jsonl").stderr
+
+    monkeypatch.setenv("RAGVIGIL_FIELDS__ENCODING", "cp1250")
+    named = cli("inspect", path, "--jsonl")
+    assert (json.loads(named.stdout)["response"], named.stderr) == ("The depot is in Łódź.", "")
+
+    monkeypatch.setenv("RAGVIGIL_FIELDS__ENCODING", "Polish")
+    assert "is no code page" in cli("inspect", path).stderr
 
 
 def test_json_as_powershell_redirects_it(written):

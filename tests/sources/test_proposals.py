@@ -18,6 +18,10 @@ READABLE = {
         {"q": Q, "expected_reply": TRUTH, "reply": A, "found": TEXTS},
         (TEXTS, TRUTH),
     ),
+    "what else is expected": (
+        {"ask": Q, "reply": A, "reply_label": "A snippet", "expected_section": "Opening hours"},
+        (None, None),
+    ),
     "a setting named like contexts": (
         {"ask": Q, "reply": A, "chunking": "fixed", "retrieval_mode": "hybrid search, top five"},
         (None, None),
@@ -28,6 +32,14 @@ READABLE = {
         (None, None),
     ),
     "titles beside texts": ({"ask": Q, "reply": A, "search": {"hits": HITS}}, (TEXTS, None)),
+    "what a reranker kept": (
+        {"ask": Q, "reply": A, "retrieved": [*TEXTS, "Parking is free."], "reranked": TEXTS},
+        (TEXTS, None),
+    ),
+    "a usual question and answer, with unusual contexts": (
+        {"question": Q, "answer": A, "sources": HITS},
+        (TEXTS, None),
+    ),
     "sources that are only names": (
         {"ask": Q, "reply": A, "sources": ["Depot guide 1.1", "depot_hours.pdf"]},
         (None, None),
@@ -56,6 +68,7 @@ READABLE = {
 DOUBTFUL = {
     "two answers": {"ask": Q, "reply_a": A, "reply_b": TRUTH},
     "only a reference": {"ask": Q, "gold_reply": TRUTH, "notes": "Asked on the phone, twice."},
+    "a prompt whose parts are not recorded": {"prompt": PROMPT * 5, "completion": A},
     "a log of something else": {"level": "info", "message": "Started the server", "result": "ok"},
 }
 
@@ -80,6 +93,11 @@ def test_nothing_is_proposed_in_doubt(name, written):
     path = written(lines(DOUBTFUL[name]))
     assert described(path).proposal == {}
     assert "Try," not in read(path)[0].reason
+
+
+def test_a_row_for_each_passage_is_not_read_as_its_first(written):
+    table = f'query,passage,answer\n{Q},{TEXTS[0]},"{A}"\n{Q},"{TEXTS[1]}",\n'
+    assert described(written(table.encode())).proposal == {}
 
 
 @pytest.mark.parametrize("count", [1, 30])

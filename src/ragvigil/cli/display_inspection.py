@@ -49,7 +49,8 @@ def print_inspection(found: Inspection) -> None:
         if description.fields:
             say(plain(f"Fields seen: {', '.join(description.fields)}", "dim"))
         if description.proposal:
-            say(plain("These records are not read. Try, in ragvigil.toml:", "yellow"))
+            unread = "These records" if "answer_field" in description.proposal else "Their contexts"
+            say(plain(f"{unread} are not read. Try, in ragvigil.toml:", "yellow"))
             say("[fields]")
             for setting, path in description.proposal.items():
                 say(f"{setting} = '{path}'")

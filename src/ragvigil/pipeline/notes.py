@@ -20,12 +20,16 @@ class MissingFields:
     traces: int = 0
     without_context_text: int = 0
     segments_found: frozenset[str] = Factory(frozenset)
+    without_encoding: str | None = None
+    """The first object whose code page was assumed."""
 
     def after(self, traces: Sequence[Trace]) -> "MissingFields":
         return MissingFields(
             self.traces + len(traces),
             self.without_context_text + sum(trace.contexts_lack_text for trace in traces),
             self.segments_found.union(*(trace.segments for trace in traces)),
+            self.without_encoding
+            or next((t.source for t in traces if t.encoding_is_assumed), None),
         )
 
     def notes(self, segments: Sequence[str]) -> Iterator[str]:
@@ -34,6 +38,11 @@ class MissingFields:
                 f"{self.without_context_text:,} trace(s) have document ids, or a type's name such "
                 "as System.Object[], in place of the contexts, so those are not scored. Record "
                 "the passages' texts, or point `fields.contexts_field` at them."
+            )
+        if self.without_encoding:
+            yield (
+                f"CSV that is not UTF-8, such as {self.without_encoding}, is read as Windows-1252. "
+                "Set `fields.encoding` to cp1252 if that is right, or else to its code page."
             )
         for name in segments:
             if self.traces and name not in self.segments_found:

@@ -1,6 +1,7 @@
 """Settings for reading and validating traces."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -25,6 +26,13 @@ def _check_path(path: str) -> str:
             "with double quotes round a name that holds punctuation"
         ) from None
     return path
+
+
+def _check_encoding(name: str) -> str:
+    with suppress(LookupError, ValueError):
+        if b'a,"\n'.decode(name) == 'a,"\n':
+            return name
+    raise ValueError(f"{name!r} is no code page. Write it like cp1250, cp1251, cp932 or gbk")
 
 
 FieldPath = Annotated[str, AfterValidator(_check_path)]
@@ -53,6 +61,8 @@ class FieldSettings(Section):
     """The user's thumb or rating."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 01/02/2026. Without it, such a date is quarantined."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    """The code page of CSV that is not UTF-8. Without it, only Windows-1252 is read."""
 
 
 class SourceSettings(Section):

@@ -1,12 +1,14 @@
 """How an object would be read, for `ragvigil inspect`."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import islice, pairwise
 
 from ragvigil.settings.sources import FieldSettings, SourceSettings
+from ragvigil.sources.containers.code_pages import CodePage
 from ragvigil.sources.containers.streams import Broken
 from ragvigil.sources.dialects import otlp
 from ragvigil.sources.envelopes import records_in
@@ -14,7 +16,7 @@ from ragvigil.sources.layout import Layout, Shapes
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.objects import container_in, open_object, read_object
 from ragvigil.sources.paths import Record
-from ragvigil.sources.proposal import fields_seen, proposed_mapping
+from ragvigil.sources.proposal import fields_seen, proposed_contexts, proposed_mapping
 from ragvigil.store.files import SourceObject
 from ragvigil.trace import Trace
 
@@ -56,7 +58,7 @@ class Description:
     fields: list[str] = field(default_factory=list)
     """The paths seen in the first records."""
     proposal: dict[str, str] = field(default_factory=dict)
-    """Settings of `[fields]` that would read the records, if they are not read now."""
+    """Settings of `[fields]` that would read the records, or their contexts, if not read now."""
     first_trace: Excerpt | None = None
     """As `proposal` reads it, or else as the `[fields]` that are set do."""
 
@@ -67,7 +69,11 @@ def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
     flat: list[Record] = []
     seen: dict[str, None] = {}
     # Reading the object gives the reason for bad content.
-    with suppress(BadContent), open_object(obj) as stream, container_in(stream, obj.uri) as opened:
+    with (
+        suppress(BadContent),
+        open_object(obj) as stream,
+        container_in(stream, obj.uri, CodePage(settings.fields.encoding)) as opened,
+    ):
         description.container = opened.format
         for _, record in islice(records_in(opened.entries, shapes), _RECORDS_LOOKED_AT):
             if isinstance(record, Broken):
@@ -91,15 +97,36 @@ def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
 def _add_first_trace(
     description: Description, obj: SourceObject, settings: SourceSettings, records: list[Record]
 ) -> None:
-    if first := _first_trace(obj, settings):
-        description.first_trace = first if settings.fields != FieldSettings() else None
-        return
-    proposals = Counter(tuple(proposed_mapping(record).items()) for record in records)
-    # A record whose answer is a refusal does not show which field has the contexts.
-    proposal = dict(max(proposals, key=lambda pairs: (len(pairs), proposals[pairs])))
+    first = _first_trace(obj, settings)
+    if first is None:
+        proposal = _commonest(map(proposed_mapping, records))
+    elif "retrieved_contexts" in description.mapping:
+        proposal = {}
+    else:
+        proposal = _for_contexts(records, description.mapping)
     fields = settings.fields.model_copy(update=proposal)
-    if proposal and (first := _first_trace(obj, settings.model_copy(update={"fields": fields}))):
-        description.proposal, description.first_trace = proposal, first
+    if proposal and (mapped := _first_trace(obj, settings.model_copy(update={"fields": fields}))):
+        description.proposal, description.first_trace = proposal, mapped
+    elif settings.fields != FieldSettings():
+        description.first_trace = first
+
+
+def _commonest(proposals: Iterable[dict[str, str]]) -> dict[str, str]:
+    counts = Counter(tuple(proposal.items()) for proposal in proposals)
+    # A record whose answer is a refusal does not show which field has the contexts.
+    return dict(max(counts, key=lambda pairs: (len(pairs), counts[pairs])))
+
+
+def _for_contexts(records: list[Record], mapping: dict[str, str]) -> dict[str, str]:
+    """For records whose question and answer are read already."""
+    question, answer = (mapping.get(field, "") for field in ("user_input", "response"))
+    is_continued = (
+        row.get(question) in (before.get(question), None) and row.get(answer, "") is None
+        for before, row in pairwise(records)
+    )
+    if any(is_continued):
+        return {}  # The table has a row for each passage, and a mapping would read only the first.
+    return _commonest(proposed_contexts(record, question, answer) for record in records)
 
 
 def _first_trace(obj: SourceObject, settings: SourceSettings) -> Excerpt | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ragvigil.errors import UsageError
-from ragvigil.settings.sources import SourceSettings
+from ragvigil.settings.sources import FieldSettings, SourceSettings
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.objects import decode_records
@@ -33,12 +33,12 @@ class GoldenSet:
 
     @classmethod
     def named_in(cls, settings: SourceSettings) -> Self | None:
-        return cls.load(settings.golden) if settings.golden else None
+        return cls.load(settings.golden, settings.fields.encoding) if settings.golden else None
 
     @classmethod
-    def load(cls, uri: str) -> Self:
+    def load(cls, uri: str, encoding: str | None = None) -> Self:
         known: dict[str, _Known] = {}
-        records = _records(uri)
+        records = _records(uri, encoding)
         # A plain sheet of questions and answers has no other column for the reference.
         has_references = any(usual_fields(record).keys() & _REFERENCES for record in records)
         for number, record in enumerate(records, 1):
@@ -75,12 +75,13 @@ class GoldenSet:
 _REFERENCES = {"reference", "reference_contexts"}
 
 
-def _records(uri: str) -> list[Record]:
+def _records(uri: str, encoding: str | None) -> list[Record]:
+    settings = SourceSettings(fields=FieldSettings(encoding=encoding))
     fs, path = locate(uri)
     with storage_errors(uri):
         try:
             with fs.open(path, "rb") as stream:
-                found = list(decode_records(stream, uri))
+                found = list(decode_records(stream, uri, settings))
         except (FileNotFoundError, IsADirectoryError):
             raise UsageError(f"The golden set {uri} is not a file. Check `golden`.") from None
     for record in found:

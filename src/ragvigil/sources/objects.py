@@ -11,6 +11,7 @@ from typing import IO, Any
 from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.containers import Container, open_container
+from ragvigil.sources.containers.code_pages import CodePage
 from ragvigil.sources.containers.streams import Broken, Watched, buffered
 from ragvigil.sources.envelopes import as_record, records_in
 from ragvigil.sources.layout import Shapes
@@ -19,7 +20,7 @@ from ragvigil.sources.paths import Record
 from ragvigil.sources.reader import Item, RecordParser
 from ragvigil.sources.values.plain import plain
 from ragvigil.store.files import SourceObject, cloud_of, locate
-from ragvigil.trace import Rejected
+from ragvigil.trace import Rejected, Trace
 
 UNREADABLE = "The object could not be read."
 """How the reason begins when reading an object fails unexpectedly."""
@@ -28,11 +29,14 @@ _ONE_REQUEST_BYTES = 16 * MIB
 
 def read_object(obj: SourceObject, settings: SourceSettings, *, now: datetime) -> Generator[Item]:
     """Stream an object's items. Bad content is `Rejected`; a fault of storage is raised."""
+    parser = RecordParser(obj.uri, settings, obj.modified, now)
+    code_page = CodePage(settings.fields.encoding)
     try:
-        with open_object(obj) as stream, container_in(stream, obj.uri) as container:
-            yield from RecordParser(obj.uri, settings, obj.modified, now).read_all(
-                container.entries
-            )
+        with open_object(obj) as stream, container_in(stream, obj.uri, code_page) as container:
+            for item in parser.read_all(container.entries):
+                if code_page.is_assumed and isinstance(item, Trace):
+                    item.encoding_is_assumed = True
+                yield item
     except BadContent as error:
         yield Rejected(source=obj.uri, position=None, reason=str(error))
 
@@ -54,9 +58,10 @@ def decode_records(
     stream: IO[bytes], name: str, settings: SourceSettings | None = None
 ) -> Iterator[Record | Rejected]:
     """The records of a file, as they are. `settings` helps to find those in an outer object."""
-    shapes = Shapes((settings or SourceSettings()).fields)
+    fields = (settings or SourceSettings()).fields
+    shapes = Shapes(fields)
     try:
-        with container_in(stream, name) as container:
+        with container_in(stream, name, CodePage(fields.encoding)) as container:
             for position, record in records_in(container.entries, shapes):
                 if isinstance(record, Broken):
                     yield record.rejected(name, position)
@@ -90,10 +95,10 @@ class _LocalFile(io.FileIO):
 
 
 @contextmanager
-def container_in(stream: IO[bytes], name: str) -> Iterator[Container]:
+def container_in(stream: IO[bytes], name: str, code_page: CodePage) -> Iterator[Container]:
     watched = Watched(stream)
     try:
-        yield open_container(buffered(watched), name)
+        yield open_container(buffered(watched), name, code_page)
     except Exception as error:
         if watched.fault:
             raise watched.fault from None

@@ -113,9 +113,11 @@ def _apply_mapping(span: Span, record: Record, fields: FieldSettings) -> None:
 
 def reading_version(settings: SourceSettings, readers: int = _READER_VERSION) -> str:
     """Changes whenever a record that was rejected might now be accepted."""
-    never_reject = {"fields": {"context_ids_field", "feedback_field"}}
+    left_out = {"context_ids_field", "feedback_field"}  # These never reject a record.
+    if settings.fields.encoding is None:
+        left_out.add("encoding")  # Version 0.1 had no such setting.
     used = settings.model_dump(
-        mode="json", include={"fields", "expectations"}, exclude=never_reject
+        mode="json", include={"fields", "expectations"}, exclude={"fields": left_out}
     )
     return digest(readers, used)
 

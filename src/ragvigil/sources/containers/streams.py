@@ -126,15 +126,6 @@ def from_utf16(stream: IO[bytes]) -> io.BufferedReader:
     return buffered(_FromUtf16(stream))
 
 
-def encoding_of(data: bytes) -> str | None:
-    """Left free to choose among all code pages, charset-normalizer often picks a wrong one."""
-    from charset_normalizer import from_bytes
-
-    # At the default threshold, a short row of Portuguese, or a price in euros, is taken for noise.
-    found = from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=1.1, enable_fallback=False)
-    return best.encoding if (best := found.best()) else None
-
-
 def check_expansion(stored: int, unpacked: int) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, stored * MAX_EXPANSION):
         raise BadContent(

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from ragvigil.sources.containers.code_pages import UNKNOWN_ENCODING, CodePage
 from ragvigil.sources.containers.rows import (
     ROWS_ABOVE_HEADER,
     UnescapedRow,
@@ -14,8 +15,8 @@ from ragvigil.sources.containers.rows import (
     is_blank,
     records_of,
 )
-from ragvigil.sources.containers.streams import Broken, NumberedRecord, encoding_of
-from ragvigil.sources.limits import MAX_RECORD_BYTES, MIB, NOT_UTF8, TOO_LARGE, BadContent
+from ragvigil.sources.containers.streams import Broken, NumberedRecord
+from ragvigil.sources.limits import MAX_RECORD_BYTES, MIB, TOO_LARGE, BadContent
 from ragvigil.sources.values.plain import raw_text
 
 _SEPARATORS = ",;\t|"
@@ -25,9 +26,9 @@ _BACKSLASH_ESCAPE = re.compile(r'\\(["\\])')
 _BAD_QUOTE = "A quoted cell is not closed properly. Double each quote inside a cell."
 
 
-def csv_rows(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
+def csv_rows(stream: io.BufferedReader, code_page: CodePage) -> Iterator[NumberedRecord]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    blocks = map(_decoded, _blocks(stream))
+    blocks = (_decoded(block, code_page) for block in _blocks(stream))
     first = next(blocks, [])
     lines = chain(first, chain.from_iterable(blocks))
     top = list(islice(lines, ROWS_ABOVE_HEADER))
@@ -61,7 +62,7 @@ def _blocks(stream: io.BufferedReader) -> Iterator[list[str]]:
     yield block
 
 
-def _decoded(lines: list[str]) -> list[str]:
+def _decoded(lines: list[str], code_page: CodePage) -> list[str]:
     """Lines that are valid UTF-8 stay so, or one damaged byte would garble all its neighbours."""
     if _is_decoded("".join(lines)):
         return lines
@@ -70,7 +71,7 @@ def _decoded(lines: list[str]) -> list[str]:
         for index, line in enumerate(lines)
         if not _is_decoded(line)
     }
-    if encoding := encoding_of(b"".join(others.values())):
+    if encoding := code_page.of(b"".join(others.values())):
         for index, line in others.items():
             lines[index] = line.decode(encoding, "surrogateescape")
     return lines
@@ -164,7 +165,7 @@ class _Rows:
             row = next(reader, None)
             if all(map(_is_decoded, self._lines.taken)):
                 return row
-            reason = NOT_UTF8
+            reason = UNKNOWN_ENCODING
         except csv.Error as error:
             reason = TOO_LARGE if "limit" in str(error) else _BAD_QUOTE
         return Broken(reason, raw_text("".join(self._lines.taken)))
