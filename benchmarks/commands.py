@@ -2,7 +2,10 @@
 
 Wall time of the whole process, start-up included, with the local judge and the three
 reference-free metrics. The traces are RAGTruth QA's test split. Quick commands report the median of
-five runs. Flows run against one Prefect server on loopback, unless the row says otherwise.
+five runs.
+
+Only `run` judges all the traces. The others use the same judge, and differ in the start-up that
+one trace shows.
 """
 
 import os
@@ -10,21 +13,24 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import ragvigil
 from benchmarks.measuring import Measured, measure, ragtruth_test_traces, write_jsonl
-from benchmarks.report import print_table, verdict
+from benchmarks.report import options, print_table, verdict
 from tests.support.commands import RAGVIGIL
 from tests.support.environment import isolate
 from tests.support.servers import prefect_server
 
 TRIVIAL_FLOW = "from prefect import flow\n@flow\ndef trivial(): pass\ntrivial()"
+REPEATS = 5
 
 
 def typical(*command: object) -> Measured:
-    return sorted(measure(*command) for _ in range(5))[2]
+    return sorted(measure(*command) for _ in range(REPEATS))[REPEATS // 2]
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -33,61 +39,56 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def main() -> None:
+def on_prefect_server(one: Path) -> tuple[float, float, float]:
+    """The seconds of a run on one trace, of one with nothing new, and of a trivial flow."""
+    Path("trivial.py").write_text(TRIVIAL_FLOW)
+    with prefect_server(Path(os.environ["PREFECT_HOME"])) as variables:
+        timed = partial(measure, env=os.environ | variables)
+        first = timed(RAGVIGIL, "run", one, "--output", "on-server")
+        nothing_new = (RAGVIGIL, "run", "all.jsonl", "--output", "all")
+        pairs = [(timed(*nothing_new), timed(sys.executable, "trivial.py")) for _ in range(REPEATS)]
+    idle, trivial = (median(run.seconds for run in side) for side in zip(*pairs, strict=True))
+    return first.seconds, idle, trivial
+
+
+def main(traces: int) -> None:
     isolate()
-    traces = ragtruth_test_traces()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    records = ragtruth_test_traces()[:traces]
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["PREFECT_HOME"] = f"{folder}/prefect"
-        one, many = (
-            write_jsonl(Path("one.jsonl"), traces[:1]),
-            write_jsonl(Path("all.jsonl"), traces),
-        )
-        measure(RAGVIGIL, "score", one)  # Downloads and prepares the models, if need be.
-        Path("trivial.py").write_text(TRIVIAL_FLOW)
+        one = write_jsonl(Path("one.jsonl"), records[:1])
+        many = write_jsonl(Path("all.jsonl"), records)
+        # These prepare the models and Prefect's database, which happens only once.
+        measure(RAGVIGIL, "run", one, "--output", "first")
 
-        with prefect_server(Path(folder, "prefect")) as variables:
-            os.environ.update(variables)
-            runs = [measure(RAGVIGIL, "run", file, "--output", file.stem) for file in (one, many)]
-            nothing_new = (RAGVIGIL, "run", many, "--output", many.stem)
-            pairs = [
-                (measure(sys.executable, "trivial.py"), measure(*nothing_new)) for _ in range(7)
-            ]
-        del os.environ["PREFECT_API_URL"]
-        trivial, idle = (median(run.seconds for run in side) for side in zip(*pairs, strict=True))
+        runs = [measure(RAGVIGIL, "run", file, "--output", file.stem) for file in (one, many)]
+        on_server, idle, trivial = on_prefect_server(one)
+        without = measure(RAGVIGIL, "run", one, "--output", "without", "--no-prefect")
 
-        def on_both(*args: object, using: Callable[..., Measured] = typical) -> list[str]:
-            commands = ([str(arg).format(file.stem) for arg in args] for file in (one, many))
-            return [f"{using(RAGVIGIL, *command).seconds:.2f} s" for command in commands]
+        def on_both(*args: str) -> list[float]:
+            commands = ([arg.format(file.stem) for arg in args] for file in (one, many))
+            return [typical(RAGVIGIL, *command).seconds for command in commands]
 
-        rows = [
-            ["`run`", *(f"{run.seconds:.2f} s" for run in runs)],
-            [
-                "`run`, with no server set",
-                *on_both("run", "{}.jsonl", "--output", "{}-1", using=measure),
-            ],
-            [
-                "`run --no-prefect`",
-                *on_both("run", "{}.jsonl", "--output", "{}-2", "--no-prefect", using=measure),
-            ],
-            ["`score`", *on_both("score", "{}.jsonl", using=measure)],
-            ["`inspect`", *on_both("inspect", "{}.jsonl")],
-            ["`worst`", *on_both("worst", "--output", "{}")],
-            ["`backtest`", *on_both("backtest", "--output", "{}")],
-        ]
-        ragvigil.score(traces[0])
+        ragvigil.score(records[0])
         ragvigil.load_scores("one")
-        warm = median(seconds(lambda t=trace: ragvigil.score(t)) for trace in traces[6::18])
-        evaluations = (
-            seconds(lambda p=part: ragvigil.evaluate(p)) for part in (traces[7:8], traces)
-        )
-        loads = (seconds(lambda o=output: ragvigil.load_scores(o)) for output in ("one", "all"))
-        rows.append(["`ragvigil.evaluate`, warm", *(f"{s:.2f} s" for s in evaluations)])
-        rows.append(["`ragvigil.load_scores`, warm", *(f"{s:.2f} s" for s in loads)])
+        warm = median(seconds(partial(ragvigil.score, record)) for record in records[6::18])
+        loads = [seconds(partial(ragvigil.load_scores, output)) for output in ("one", "all")]
+        times = {
+            "`run`, with no server set": [run.seconds for run in runs],
+            "`run`, on a Prefect server": [on_server, None],
+            "`run --no-prefect`": [without.seconds, None],
+            "`score`": [measure(RAGVIGIL, "score", one).seconds, None],
+            "`inspect`": on_both("inspect", "{}.jsonl"),
+            "`worst`": on_both("worst", "--output", "{}"),
+            "`backtest`": on_both("backtest", "--output", "{}"),
+            "`ragvigil.evaluate`, warm": [seconds(partial(ragvigil.evaluate, records[7:8])), None],
+            "`ragvigil.load_scores`, warm": loads,
+        }
         help_seconds = typical(RAGVIGIL, "--help").seconds
 
-    rate, memory = len(traces) / runs[1].seconds, runs[1].megabytes
-    print_table("Commands and functions", ["", "1 trace", f"{len(traces)} traces"], rows)
+    rate, memory = len(records) / runs[1].seconds, runs[1].megabytes
+    rows = [[name, *(f"{s:.2f} s" if s else "" for s in both)] for name, both in times.items()]
+    print_table("Commands and functions", ["", "1 trace", f"{len(records)} traces"], rows)
     print_table(
         "Their targets",
         ["", "Measured", "Target", ""],
@@ -107,4 +108,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(**options(__doc__, traces=900))

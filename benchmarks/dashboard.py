@@ -10,7 +10,6 @@ peak memory is reported, and its time leaves out imports. The later builds are w
 is drawn; it is the median of three.
 """
 
-import argparse
 import multiprocessing
 import resource
 import statistics
@@ -26,7 +25,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import write_deltalake
 
-from benchmarks.report import print_table, verdict
+from benchmarks.report import options, print_table, verdict
 from ragvigil.store.upkeep import COMPRESSED
 from tests.dashboard.browsing import CHROMIUM, chromium
 from tests.dashboard.stores import METRICS, NOW, Store, run
@@ -178,18 +177,15 @@ def measure(output, traffic, count):
         yield "Open", f"{opening:.2f} s", "2 s", verdict(opening <= 2)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traces", type=int, default=1_000_000)
-    count = parser.parse_args().traces
+def main(traces):
     traffic = Traffic()
     with tempfile.TemporaryDirectory() as output:
-        rows = list(measure(output, traffic, count))
-    print_table(f"The dashboard, with {count:,} traces", ["", "Measured", "Target", ""], rows)
+        rows = list(measure(output, traffic, traces))
+    print_table(f"The dashboard, with {traces:,} traces", ["", "Measured", "Target", ""], rows)
     rows = [(f"{hours:,}", f"{hourly_cost(traffic, hours):.3f} s") for hours in (100, 8760)]
     title = f"One hourly build, at {TRACES_IN_HOUR} traces an hour"
     print_table(title, ["Hours of history", "CPU"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(**options(__doc__, traces=1_000_000))

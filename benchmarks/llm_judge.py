@@ -5,9 +5,10 @@ with 16 workers. The judge is the loopback stand-in of the tests: it honours `n`
 for a chat reply and no time for embeddings. So this measures protocol and cost, never quality, and
 its replies are shorter than a real model's.
 
-Each client runs in a process of its own, apart from the stand-in, and is timed after one trace has
-warmed it up. ragvigil stores its replies in a folder, as it does in a run. Stock Ragas gets its
-embeddings from the server; ragvigil is measured that way, and with its default local MiniLM.
+Stock Ragas and ragvigil each run in a process apart from the stand-in, and are timed after one
+trace has warmed them up. ragvigil stores its replies in a folder, as it does in a run. Stock Ragas
+gets its embeddings from the server; ragvigil is measured that way, and the compact prompt also
+with the default local MiniLM.
 """
 
 import gzip
@@ -20,14 +21,13 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
 
-from benchmarks.report import print_table, verdict
+from benchmarks.report import options, print_table, verdict
 from ragvigil.metrics import Scorer
 from ragvigil.settings.judge import ScoringSettings
 from tests.support import SHARED, make_trace
 from tests.support.stand_in import StandIn
 from tests.support.stand_in_stock import stock_scores
 
-TRACES = 160
 WORKERS = 16
 DELAY = 0.5
 DATA = SHARED / "labelled" / "ragtruth_qa.jsonl.gz"
@@ -49,11 +49,11 @@ class Cost:
         return 1 / self.seconds
 
 
-def load_traces():
+def load_traces(count):
     with gzip.open(DATA) as lines:
         rows = [row for row in map(json.loads, lines) if row["split"] == "test"]
     fields = ("user_input", "retrieved_contexts", "response")
-    chosen = random.Random(0).sample(rows, TRACES)
+    chosen = random.Random(0).sample(rows, count)
     return [make_trace(**{name: row[name] for name in fields}) for row in chosen]
 
 
@@ -73,12 +73,11 @@ def score(traces, base_url, judge):
         return time.perf_counter() - wall, time.process_time() - cpu
 
 
-def measure(traces, judge=None):
-    with ProcessPoolExecutor(1, get_context("spawn")) as client:
-        with StandIn() as server:
-            client.submit(score, [make_trace()], server.base_url, judge).result()
-        with StandIn(delay=DELAY) as server:
-            seconds, cpu = client.submit(score, traces, server.base_url, judge).result()
+def measure(client, traces, judge=None):
+    with StandIn() as server:
+        client.submit(score, [make_trace()], server.base_url, judge).result()
+    with StandIn(delay=DELAY) as server:
+        seconds, cpu = client.submit(score, traces, server.base_url, judge).result()
     chats = server.chat_requests
     formats = [chat.body["response_format"] for chat in chats if "response_format" in chat.body]
     totals = (
@@ -92,7 +91,7 @@ def measure(traces, judge=None):
     return Cost(*(total / len(traces) for total in totals))
 
 
-def print_costs(stock, remote, local):
+def print_costs(stock, remote, local, count):
     def row(name, figure, ours=remote):
         return [name, figure(stock), *map(figure, ours)]
 
@@ -103,11 +102,11 @@ def print_costs(stock, remote, local):
         row("Reply characters", lambda cost: f"{cost.reply:,.0f}"),
         row("Traces/s", lambda cost: f"{cost.rate:.1f}"),
         row("Client CPU, ms", lambda cost: f"{cost.cpu_ms:.1f}"),
-        ["Traces/s, local embeddings", "", *(f"{cost.rate:.1f}" for cost in local)],
-        ["Client CPU, local embeddings, ms", "", *(f"{cost.cpu_ms:.1f}" for cost in local)],
+        ["Traces/s, local embeddings", "", "", f"{local.rate:.1f}"],
+        ["Client CPU, local embeddings, ms", "", "", f"{local.cpu_ms:.1f}"],
     ]
     header = ["Per trace", "Stock", '`prompts = "ragas"`', '`prompts = "compact"`']
-    print_table("LLM judge: cost, against a stand-in", header, rows)
+    print_table(f"LLM judge: cost on {count} traces, against a stand-in", header, rows)
 
 
 def print_targets(stock, remote, local):
@@ -126,26 +125,24 @@ def print_targets(stock, remote, local):
         ["compact: chat requests", 1, f"{compact.requests:.2f}", verdict(compact.requests <= 1)],
         at_most("compact: prompt and schema, of stock's", compact_characters / stock.prompt, 1 / 6),
         at_least("compact: traces/s, of stock's", compact.rate / stock.rate, 6),
-        at_least("compact: the same, local embeddings", local[1].rate / stock.rate, 6),
+        at_least("compact: the same, local embeddings", local.rate / stock.rate, 6),
     ]
     print_table("LLM judge: targets", ["Measure", "Target", "Measured", ""], rows)
 
 
-def main():
+def main(traces):
     if not DATA.exists():
         raise SystemExit(f"This benchmark needs RAGTruth QA in {DATA}.")
-    traces = load_traces()
-    stock = measure(traces)
-    remote, local = (
-        [
-            measure(traces, {"prompts": prompts, "embedding_model": model, "max_workers": WORKERS})
-            for prompts in ("ragas", "compact")
-        ]
-        for model in ("embedder", "local")
-    )
-    print_costs(stock, remote, local)
+    chosen = load_traces(traces)
+    with ProcessPoolExecutor(1, get_context("spawn")) as client:
+        stock = measure(client, chosen)
+    with ProcessPoolExecutor(1, get_context("spawn")) as client:
+        kinds = [("ragas", "embedder"), ("compact", "embedder"), ("compact", "local")]
+        judges = ({"prompts": p, "embedding_model": m, "max_workers": WORKERS} for p, m in kinds)
+        *remote, local = (measure(client, chosen, judge) for judge in judges)
+    print_costs(stock, remote, local, traces)
     print_targets(stock, remote, local)
 
 
 if __name__ == "__main__":
-    main()
+    main(**options(__doc__, traces=160))

@@ -10,7 +10,6 @@ spans. Times are CPU seconds, the best of three, with files in the page cache an
 - Memory is the peak of a process that streams one large JSON Lines object (`--gigabytes`).
 """
 
-import argparse
 import gc
 import json
 import random
@@ -26,7 +25,7 @@ from pathlib import Path
 import pandas as pd
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from benchmarks.report import print_table, verdict
+from benchmarks.report import options, print_table, verdict
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import SpanBuffer, read_object
 from ragvigil.trace import Trace
@@ -190,10 +189,7 @@ def memory_table(folder: Path, gigabytes: float) -> None:
     print_table("Streaming one JSON Lines object", ["Size", "Traces", "Peak memory"], [row])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--gigabytes", type=float, default=2)
-    gigabytes = parser.parse_args().gigabytes
+def main(gigabytes: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         flat_table(Path(folder))
         span_table(Path(folder))
@@ -201,4 +197,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(**options(__doc__, gigabytes=1.0))

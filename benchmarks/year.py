@@ -1,4 +1,4 @@
-"""A year of hourly scheduled runs, without Prefect and with time supplied.
+"""Whether runs slow down with history: hourly runs, without Prefect, on a supplied clock.
 
 Each run finds 50 new traces in a date folder. A stand-in gives the scores, and validation applies
 the built-in rules without Great Expectations, since those two constant costs would hide any growth.
@@ -7,12 +7,12 @@ Delta expires old files by the real clock, so its day of grace is cut to about 2
 A second store is stopped before its hundredth run. The two then take turns through 40 further
 hours, a whole cycle of compaction. These runs build the dashboard; before them, one a day does.
 
-It takes about twenty minutes. Given a folder, it keeps the year there, and carries on from it.
+By default the history is 500 runs, or three weeks. `--runs 8760` is a year, and takes twenty
+minutes. With `--folder`, it keeps the history there, and carries on from it.
 """
 
 import os
 import random
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from statistics import mean, median
 from unittest.mock import patch
 
 from benchmarks.measuring import made_up_traces, write_jsonl
-from benchmarks.report import print_table, verdict
+from benchmarks.report import options, print_table, verdict
 from ragvigil import tasks
 from ragvigil.flows.order import score_new_traces
 from ragvigil.judgement import Judgement
@@ -39,7 +39,6 @@ from ragvigil.trace import Trace
 START = datetime(2026, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
 TRACES_AN_HOUR = 50
-RUNS = 8760
 COMPARED_RUNS = 40
 
 
@@ -89,11 +88,11 @@ def age(folder: Path, runs: int) -> int:
     return max(done, runs)
 
 
-def main(kept: str | None = None) -> None:
+def main(runs: int, folder: str) -> None:
     upkeep.GRACE = "interval 5 seconds"
     with tempfile.TemporaryDirectory() as scratch:
-        old, young = Path(kept or f"{scratch}/old"), Path(scratch, "young")
-        runs, first = age(old, RUNS - 1) + 1, age(young, 99)
+        old, young = Path(folder or f"{scratch}/old"), Path(scratch, "young")
+        runs, first = age(old, runs - 1) + 1, age(young, 99)
         pairs = [
             (run_hour(young, first + later), run_hour(old, runs - 1 + later))
             for later in range(COMPARED_RUNS)
@@ -108,9 +107,9 @@ def main(kept: str | None = None) -> None:
             [name, f"{early:.3f} s", f"{late:.3f} s", f"{ratio:.2f}", verdict(ratio <= 1.5)]
         )
     header = ["", "From run 100", f"From run {runs:,}", "Ratio (target: 1.5)", ""]
-    print_table("A year", header, rows)
+    print_table(f"A history of {runs:,} hourly runs", header, rows)
     print(f"\nThe store then holds {runs * TRACES_AN_HOUR:,} traces in {megabytes:,.0f} MB.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**options(__doc__, runs=500, folder=""))
