@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/ragvigil run --config examples/ragvigil.toml
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

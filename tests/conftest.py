@@ -1,8 +1,10 @@
+import logging
 import os
 
 import pytest
 from hypothesis import settings
 
+from tests.support import ROOT
 from tests.support.environment import isolate, new_bucket
 from tests.support.servers import moto_server, prefect_server
 
@@ -10,6 +12,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 S3_PORT = isolate()
+SLOWEST = (
+    "monitor/test_deployments.py",
+    "faults/test_promises.py",
+    "monitor/test_privacy.py",
+    "test_docs.py",
+    "monitor/test_bad_input.py",
+    "monitor/test_isolation.py",
+    "monitor/test_flows.py",
+    "write_back/test_real_tools.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """`make test` gives each worker a file at a time. A slow one must not be left to the end."""
+    ranks = {ROOT / "tests" / name: rank for rank, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
+
+@pytest.fixture(autouse=True)
+def _own_logging(monkeypatch):
+    """A command that runs in this process would take the log away from later tests."""
+    log = logging.getLogger("ragvigil")
+    monkeypatch.setattr(log, "handlers", [*log.handlers])
+    monkeypatch.setattr(log, "propagate", True)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -18,12 +18,15 @@ def isolate():
             (*_OF_CLOUDS, *_OF_TOOLS, "OPENAI_", "RAGVIGIL_", "PREFECT_API_", "PREFECT_PROFILE")
         ):
             del os.environ[name]
+    # Or else each of many processes compiles ragvigil again, as no installed copy does.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     port = free_port()
     os.environ.update(
         AWS_ACCESS_KEY_ID=KEY_ID,
         AWS_SECRET_ACCESS_KEY=SECRET,
         AWS_EC2_METADATA_DISABLED="true",
         AWS_MAX_ATTEMPTS="2",  # Tests of an outage would otherwise spend their time waiting.
+        PREFECT_RUNNER_POLL_FREQUENCY="2",
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         AWS_ENDPOINT_URL=f"http://127.0.0.1:{port}",

@@ -1,6 +1,7 @@
 """Real servers, on loopback."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -15,10 +16,24 @@ import httpx
 _WEED_PARTS = ("master", "volume", "filer")
 
 
+def _own_ports():
+    """Below those that the system hands out, and apart from those of pytest's other workers."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(10_000 + worker, 32_000, int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1"))))
+    random.SystemRandom().shuffle(ports)  # Another suite may be running too.
+    return iter(ports)
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays free until its server has started, which may take a while."""
+    for port in _PORTS:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
 
 
 def wait_until(condition, what, timeout=600):
