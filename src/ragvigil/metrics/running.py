@@ -84,9 +84,12 @@ class Runner:
                 on_progress(1)
 
         await self._judge.start_batch()
-        # More traces than workers, so that no worker idles while a trace embeds or stores.
-        workers = [asyncio.create_task(work(rank)) for rank in range(4 * settings.max_workers)]
+        workers = []
         try:
+            # More traces than slots, so that no slot idles while a trace embeds or stores.
+            for rank in range(min(4 * settings.max_workers, len(batch))):
+                workers.append(asyncio.create_task(work(rank)))
+                await asyncio.sleep(0)  # The first requests go out while later ones are prepared.
             await asyncio.gather(*workers)
         finally:
             for worker in workers:

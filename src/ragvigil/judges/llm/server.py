@@ -112,6 +112,7 @@ class OpenAiServer(Server):
             )
         except httpx2.InvalidURL:
             raise UsageError(f"{self.url_setting} is no valid address. Correct it.") from None
+        self._url = str(self._client.base_url.join(self._path))  # Or it is joined for each request.
         # The client adds headers from OPENAI_* variables, which are not for other companies.
         self._headers: Json = {"Authorization": f"Bearer {key}" if key else openai.omit}
         if url.hostname != urlsplit(_OPENAI).hostname:
@@ -146,7 +147,7 @@ class OpenAiServer(Server):
     async def _post(self, body: Json) -> bytearray:
         # Servers stray from OpenAI's types, so the reply is read as bytes, and checked here.
         response: Any = await self._client.post(
-            self._path,
+            self._url,
             content=orjson.dumps(body),
             cast_to=httpx2.Response,
             options={"headers": self._headers},
