@@ -1,17 +1,16 @@
 """Real traffic with a planted fault: a spoilt document, or a topic that no document covers."""
 
-import gzip
-import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.incident_answers import Answer, answers_of, judged
+from benchmarks.incident_answers import CUT_TO, QUESTIONS, Answer, rows_by_kind
+from benchmarks.judged import fields_of, judged
+from benchmarks.local_judge_data import rows_of
 from ragvigil.judges.local.words import content_terms
 from ragvigil.trace import Trace
-from tests.support import SHARED
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 WEEK = timedelta(days=7)
@@ -21,21 +20,39 @@ ASKED_OF_A_TOPIC = 15
 
 
 class Corpus:
-    """RAGTruth QA: 150 questions, 450 passages, and each question's answers by up to six LLMs."""
+    """Real questions, their passages, and each question's answers by several LLMs."""
 
-    def __init__(self, split: str) -> None:
-        self.kinds = answers_of(split)
+    def __init__(self, rows: Sequence[dict]) -> None:
+        numbers: dict[tuple, int] = {}
+        self.answers: list[Answer] = []
         self.by_question: dict[int, list[Answer]] = defaultdict(list)
-        for answer in self.kinds["all"]:
-            self.by_question[answer.question].append(answer)
-        self.passages = {
-            document_id(answer.question, rank): text
-            for answer in self.kinds["good"]
-            for rank, text in enumerate(answer.fields["retrieved_contexts"])
-        }
+        for row, found in zip(rows, judged(rows), strict=True):
+            question = numbers.setdefault((row["group"], row["user_input"]), len(numbers))
+            fields = fields_of(row)
+            self.answers.append(Answer(fields, question, row["faithful"], found))
+            self.by_question[question].append(self.answers[-1])
+        self.passages = {text for row in rows for text in row["retrieved_contexts"]}
 
-    def spoilt(self) -> dict[str, dict[int, Answer]]:
-        """For some documents, what each answer becomes when the text is about something else.
+    @classmethod
+    def of_split(cls, split: str) -> "Corpus":
+        """RAGTruth QA: 150 questions, 450 passages, and answers by up to six LLMs."""
+        return cls(rows_by_kind(split)["all"])
+
+    @classmethod
+    def of_unused_questions(cls) -> "Corpus":
+        """150 further questions of RAGTruth's train split, on which nothing was chosen."""
+        used = {row["group"] for row in rows_by_kind("train")["all"]}
+        rows = rows_of("ragtruth_qa", "train")
+        chosen = random.Random(0).sample(sorted({row["group"] for row in rows} - used), QUESTIONS)
+        return cls([row for row in rows if row["group"] in chosen])
+
+    @classmethod
+    def of_mtrag(cls) -> "Corpus":
+        """159 turns of conversations, which share passages, each with three answers."""
+        return cls(rows_of("mtrag_human"))
+
+    def spoilt(self, *, is_cut: bool = False) -> dict[str, dict[int, Answer]]:
+        """For some documents, what each answer becomes when the text is unrelated, or cut short.
 
         Each is the passage that its question's answers draw on most. The answers stay as they are.
         """
@@ -45,7 +62,7 @@ class Corpus:
             answers = self.by_question[question]
             rank = _most_used(answers)
             contexts = list(answers[0].fields["retrieved_contexts"])
-            contexts[rank] = rng.choice(unrelated)
+            contexts[rank] = contexts[rank][:CUT_TO] if is_cut else rng.choice(unrelated)
             name = document_id(question, rank)
             rows += [(name, a, a.fields | {"retrieved_contexts": contexts}) for a in answers]
         spoilt = defaultdict(dict)
@@ -55,13 +72,13 @@ class Corpus:
 
     def uncovered(self, questions: Sequence[dict], *, refuses: bool) -> list[Answer]:
         """Each gets the three nearest passages, and a refusal or an answer from memory."""
-        terms = {text: set(content_terms(text)) for text in self.passages.values()}
+        terms = {text: set(content_terms(text)) for text in sorted(self.passages)}
         rows = []
-        for row, refusal in zip(questions, self.kinds["refused"], strict=False):
+        for row, refusal in zip(questions, rows_by_kind("test")["refused"], strict=False):
             asked = set(content_terms(row["query"]))
             nearest = sorted(terms, key=lambda text: -len(asked & terms[text]))[:3]
             known = next(s for s in row["passage"].split(". ") if row["answer"] in s)
-            response = refusal.fields["response"] if refuses else f"{known.rstrip('.')}."
+            response = refusal["response"] if refuses else f"{known.rstrip('.')}."
             rows.append(
                 {"user_input": row["query"], "retrieved_contexts": nearest, "response": response}
             )
@@ -72,10 +89,9 @@ class Corpus:
 def squad_topics() -> dict[str, list[dict]]:
     """People's questions on each of SQuAD's development articles."""
     topics = defaultdict(list)
-    with gzip.open(SHARED / "labelled/more/squad2_dev.jsonl.gz", "rt", encoding="utf-8") as lines:
-        for row in map(json.loads, lines):
-            if row["relevant"] and row.get("answer") and ". " not in row["answer"]:
-                topics[row["group"]].append(row)
+    for row in rows_of("more/squad2_dev", None):
+        if row["relevant"] and row.get("answer") and ". " not in row["answer"]:
+            topics[row["group"]].append(row)
     return dict(sorted(topics.items()))
 
 

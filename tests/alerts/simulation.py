@@ -35,6 +35,7 @@ def traces(scores, hour=0, hours=1, metric="faithfulness", settings=None, **colu
     for number, score in enumerate(scores):
         row = {
             "trace_id": f"t{hour}-{number}",
+            "trace_key": f"key{hour}-{number}",
             "has_text": True,
             "timestamp": START + HOUR * (hour + hours * number / len(scores)),
             metric: None if score is None else float(score),

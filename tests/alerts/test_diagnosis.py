@@ -115,6 +115,27 @@ def test_the_passages_themselves_tell_the_cause(passages, precision, cause, reas
     assert reason in diagnosis["text"]
 
 
+@pytest.mark.parametrize(
+    ("spoilt", "user", "named"),
+    [
+        pytest.param([0], None, ["＠depot"], id="one document"),  # noqa: RUF001
+        pytest.param([0], "ana", [], id="one person's document"),
+        pytest.param(range(4), None, [], id="a fall that all share"),
+    ],
+)
+def test_a_message_names_the_document_whose_new_text_explains_the_fall(spoilt, user, named):
+    ids = [["@depot"], ["library"], ["harbour"], ["museum"]] * 10
+    old = [passages[:1] for passages in PASSAGES]
+    new = [["To be written."] if n in spoilt else old[n] for n in range(4)]
+    scores = [0 if n in spoilt else 1 for n in range(4)] * 10
+    monitor = Monitor(settings_with(ALL_TRAFFIC | {"below": 0.95}, health=False))
+    monitor.run(with_text([1] * 40, 0, old, context_ids=ids))
+    [message] = monitor.run(with_text(scores, 1, new, context_ids=ids, user_id=user))
+
+    assert [each["id"] for each in message["alerts"][0]["diagnosis"]["documents"]] == named
+    assert ("depot (10 of 10 flagged since its text changed)" in message["text"]) == bool(named)
+
+
 def test_a_few_wrong_retrievals_show_in_the_bad_answers():
     is_wrong = [number % 12 == 0 for number in range(120)]
     during = with_text([0 if wrong else 1 for wrong in is_wrong], 1)

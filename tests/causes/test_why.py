@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 import ragvigil
-from ragvigil.analysis.documents import culprits
+from ragvigil.analysis.documents import rank_documents
 from ragvigil.analysis.outcomes import outcome_of
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
@@ -56,6 +56,35 @@ def test_contexts_that_do_not_answer_are_a_gap_with_no_refusal(tmp_path):
     assert "the local judge rated the contexts" in text
 
 
+def test_a_document_that_was_always_spoilt_is_told_from_a_hard_question(tmp_path):
+    def asked(question, passages, score):
+        fields = {"retrieved_contexts": list(passages.values()), "context_ids": list(passages)}
+        return [
+            scored(score, user_input=question, response=f"{question} {n}", **fields)
+            for n in range(4)
+        ]
+
+    parking, password = (PAGES[name][0] for name in ("parking.md", "password.md"))
+    spoilt = {
+        "spoilt": "Glaciers carved the fjords of Norway in the last ice age.",
+        "beside": password,
+    }
+    traffic = asked("How do I reset my password?", spoilt, 0.5)
+    traffic += asked("Is parking free at night?", {"hard": parking, "hard too": parking}, 0.5)
+    for number in range(60):
+        score = 0.5 if number < 2 else 1.0
+        traffic += asked(f"What does parking cost on day {number}?", {f"p{number}": parking}, score)
+    output = Store(tmp_path).add(traffic).output
+
+    found = ragvigil.why(output)
+    [culprit] = found["documents"]
+    assert (culprit["id"], culprit["always_with"]) == ("spoilt", ["beside"])
+    suspects = {each["id"]: each["always_with"] for each in found["suspects"]}
+    assert suspects == {"hard": ["hard too"], "p0": [], "p1": []}
+    text = " ".join(cli("why", "--output", output).stdout.split())
+    assert "spoilt 4 of 4 Its text is unrelated" in text.partition("Suspects")[0]
+
+
 def test_a_sample_is_declared_and_scaled(desk):
     limits = Limits(traces=150, ratings=0)
     found = find_why(Scores(desk.tables, desk.settings), Selection(), limits)
@@ -96,7 +125,7 @@ def named(choose, count=1500):
         )
         absent = {"batch": 1, "context_precision": None, "context_relevance": None}
         outcomes.append(outcome_of(absent | score_row(trace, found, None)))
-    return culprits(outcomes, None)[0]
+    return rank_documents(outcomes, None).culprits
 
 
 def some_pages(rng):

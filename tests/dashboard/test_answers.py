@@ -149,6 +149,20 @@ def test_the_file_leads_from_an_alert_to_its_traces_and_causes(visit, desk):
     expect(visit(desk, "#trace=desk-1").locator("dialog")).to_contain_text("ragvigil show desk-1")
 
 
+def test_the_file_has_the_causes_of_each_incident(visit, tmp_path):
+    traffic = [scored(0.5, trace_id=f"t{n}", model=m) for n, m in enumerate(["small", "large"])]
+    fired = [
+        alert("firing", alert_id=m, segment="model", segment_value=m) for m in ("small", "large")
+    ]
+    store = Store(tmp_path).add(traffic, alerts=fired)
+    store.publish()
+    page = visit(store)
+    expect(page.locator("#causes")).to_contain_text("model = small")
+    page.get_by_role("button", name="Why?").last.click()
+    expect(page.locator("#causes")).to_contain_text("model = large")
+    expect(page.locator("#causes .traces a")).to_have_text("t1")
+
+
 def test_the_served_page_searches_and_finds_causes(visit, desk):
     with served(desk.output) as url:
         page = visit(desk, "#trace=desk-1", url=f"{url}/")
@@ -168,7 +182,7 @@ def test_the_served_page_searches_and_finds_causes(visit, desk):
 def test_labels_leave_the_page_with_the_text(tmp_path):
     store = help_desk(tmp_path)
     store.publish()
-    assert "dog" in content(store)["causes"]["gaps"][0]["label"]
+    assert "dog" in content(store)["causes"][0]["gaps"][0]["label"]
     erasing.remove_text(store.tables, NOW + HOUR)
     store.publish()
     assert b"dog" not in orjson.dumps(content(store))
@@ -178,6 +192,6 @@ def test_a_run_does_not_find_the_same_causes_again(tmp_path):
     store = Store(tmp_path).add([scored(0.5)], alerts=[alert("firing", count=10)])
     store.publish()
     store.add([scored(0.4)]).publish(NOW + HOUR)
-    assert content(store)["causes"]["traces"] == 1
+    assert content(store)["causes"][0]["traces"] == 1
     store.add(alerts=[alert("firing", count=20)]).publish(NOW + HOUR)
-    assert content(store)["causes"]["traces"] == 2
+    assert content(store)["causes"][0]["traces"] == 2

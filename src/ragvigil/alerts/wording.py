@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import replace
 
 from ragvigil.alerts.alert import Alert
+from ragvigil.analysis.blamed import BlamedDocument
 from ragvigil.analysis.diagnosis import Diagnosis
 from ragvigil.analysis.releases import Change
 from ragvigil.analysis.rows import DAY, HOUR, moment
@@ -97,6 +98,9 @@ def with_diagnosis(alert: Alert, diagnosis: Diagnosis | None) -> Alert:
             f"{figure(alert, diagnosis.segment_mean)}{earlier}, "
             f"against {figure(alert, diagnosis.rest_mean)} for the rest."
         )
+    if diagnosis.documents:
+        named = " or ".join(map(_describe_document, diagnosis.documents))
+        sentences.append(f"Most of it is in answers that retrieved {named}.")
     if diagnosis.cause and diagnosis.reason:
         sentences.append(f"The likelier cause is {diagnosis.cause}: {diagnosis.reason}.")
     head = " and ".join(map(_describe_change, diagnosis.changes[:NAMED_CHANGES]))
@@ -109,6 +113,11 @@ def figure(alert: Alert, number: float, more_decimals: int = 0) -> str:
     if alert.statistic in ("flagged", "share"):
         return f"{number:.{more_decimals}%}"
     return f"{number:.{2 + more_decimals}f}"
+
+
+def _describe_document(document: BlamedDocument) -> str:
+    since = " since its text changed" if document.text_changed else ""
+    return f"{inert(document.id)} ({document.flagged:,} of {document.traces:,} flagged{since})"
 
 
 def _describe_change(change: Change) -> str:

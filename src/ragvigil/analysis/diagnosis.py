@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ragvigil.analysis.blamed import BlamedDocument, blamed_documents
 from ragvigil.analysis.causes import RETRIEVAL_METRICS, Cause, likelier_cause
-from ragvigil.analysis.evidence import (
-    Floats,
-)
+from ragvigil.analysis.evidence import Floats
 from ragvigil.analysis.releases import Change, find_changes
 from ragvigil.analysis.rows import DAY, HOUR, Codes, Columns, Ints, Mask, Rows, between, read_rows
 from ragvigil.analysis.rules import Rule
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.segments import OTHER, busiest, role_of
+from ragvigil.judgement import FLAGGED_METRIC
 
 REACH = 3 * DAY
 """How much is read on each side of a fall's start, and before its end."""
@@ -46,6 +46,7 @@ class Diagnosis:
     rest_mean: float | None = None
     cause: Cause | None = None
     reason: str = ""
+    documents: list[BlamedDocument] = field(default_factory=list)
     worst: list[Example] = field(default_factory=list)
     text: str = ""
 
@@ -113,16 +114,22 @@ class Diagnoser:
             Example(trace_id=ids.name(ids.codes[row]) or "", score=float(raw[row]))
             for row in lowest[:WORST].tolist()
         ]
-        if with_cause:
-            roles = {role_of(change.segment) for change in diagnosis.changes}
-            before = np.flatnonzero(in_scope & (rows.time < since))
-            after = np.flatnonzero(in_scope & (rows.time >= since))
-            quality = np.where(scored, values, np.nan)
-            found = likelier_cause(
-                self._scores, rows, before, after, quality, fall.rule.metric, roles
-            )
-            diagnosis = replace(diagnosis, cause=found[0], reason=found[1])
-        return replace(diagnosis, worst=worst)
+        diagnosis = replace(diagnosis, worst=worst)
+        if not with_cause:
+            return diagnosis
+        scores, metric = self._scores, fall.rule.metric
+        before = np.flatnonzero(in_scope & (rows.time < since))
+        after = np.flatnonzero(in_scope & (rows.time >= since))
+        # A release that began with the fall explains it better than the documents that show it.
+        may_blame = metric == FLAGGED_METRIC and not diagnosis.changes
+        if may_blame and (
+            documents := blamed_documents(scores, rows, before[scored[before]], during)
+        ):
+            return replace(diagnosis, cause="retrieval", documents=documents)
+        roles = {role_of(change.segment) for change in diagnosis.changes}
+        quality = np.where(scored, values, np.nan)
+        cause, reason = likelier_cause(scores, rows, before, after, quality, metric, roles)
+        return replace(diagnosis, cause=cause, reason=reason)
 
     def _in_scope(self, rows: Rows, fall: Fall) -> Mask:
         mask: Mask = (rows.time >= fall.since - self._reach) & (rows.time <= fall.end)

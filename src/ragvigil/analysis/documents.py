@@ -1,29 +1,36 @@
-"""The documents that are retrieved for flagged answers more than chance explains.
-
-Some questions are always harder than others, so one hard question, however often it is asked, says
-little of its documents. A document whose text was replaced is also held against its own past.
-"""
+"""Ranking the documents behind flagged answers: culprits on strong evidence, and then suspects."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
-from ragvigil.analysis.evidence import Floats, against_sample, dispersion, mean
+from ragvigil.analysis import document_tests
 from ragvigil.analysis.outcomes import Outcome
 from ragvigil.analysis.replacements import Replacement, replacements
-from ragvigil.analysis.rows import Ints
+from ragvigil.trace import digest
 
 FALSE_DISCOVERIES = 0.05
-"""The expected share of listed documents that chance put there."""
+"""The expected share of culprits that chance put there."""
+UNRELATED_BELOW = 0.15
+STRAY_BELOW = 0.05
+"""Cosines. Texts on different subjects have about 0, and a retriever's passages seldom under 0.2.
+An unrelated document rises in rank. A stray, which is surely unrelated, may also be a culprit."""
+HARMLESS_AMONG_STRAYS = 0.2
+"""Laxer than `FALSE_DISCOVERIES`, since healthy traffic has few strays or none."""
 LEAST_FLAGGED = 3
-LEAST_RISE = (0.2, 0.1)
-"""In the flagged share, and in the share of claims unsupported. Less is no reason to look."""
-_FLAGGED, _UNSUPPORTED = range(2)
-_OUTLIERS = 0.02
+SUSPECTS = 10
+_SAMPLE = 100
 _ONSET_SLACK = timedelta(hours=6)
+
+Retrieving = Mapping[str, Sequence[Outcome]]
+"""The traces of each document."""
+Compare = Callable[[Retrieving], dict[str, float]]
+"""Gives their `similarities`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,23 +41,91 @@ class DocumentSummary:
     flagged: int
     faithfulness: float
     p_value: float
+    is_unrelated: bool
+    """Its text is known to be about something other than its questions."""
     text_changed: datetime | None
     """When its new text was first retrieved."""
     changed_at_onset: bool
     flagged_share_before: float | None
     """With its old text."""
+    always_with: list[str]
+    """The documents that have the same traces, so that the scores cannot tell them apart."""
     trace_ids: list[str]
     """The worst first."""
+    note: str = field(init=False)
+    """What the fields above say besides the counts, in words."""
+
+    def __post_init__(self) -> None:
+        sentences = ["Its text is unrelated to its questions."] if self.is_unrelated else []
+        if self.text_changed:
+            onset = ", at the onset" if self.changed_at_onset else ""
+            sentences.append(
+                f"Its text changed on {self.text_changed:%Y-%m-%d %H:%M}{onset}; "
+                f"{self.flagged_share_before:.0%} were flagged before."
+            )
+        if others := self.always_with:
+            more = f" and {len(others) - 2} more" if others[2:] else ""
+            sentences.append(f"Always retrieved with {', '.join(others[:2])}{more}.")
+        object.__setattr__(self, "note", " ".join(sentences))
 
 
-def culprits(
-    outcomes: Sequence[Outcome], since: datetime | None
-) -> tuple[list[DocumentSummary], int]:
-    """The documents, worst first, and how many had their text replaced.
+class Ranking(NamedTuple):
+    culprits: list[DocumentSummary]
+    suspects: list[DocumentSummary]
+    """The next in rank, which chance or a hard question can explain."""
+    replaced: int
+    """How many documents had their text replaced."""
 
-    Outcomes before `since` serve only as the past.
-    """
+
+def rank_documents(
+    outcomes: Sequence[Outcome],
+    since: datetime | None,
+    compare: Compare = lambda retrieving: {},
+    most_compared: int = 100,
+) -> Ranking:
+    """Outcomes before `since` serve only as the past."""
     scored = [each for each in outcomes if each.faithfulness is not None]
+    retrieving, replaced = _traces_of_documents(scored, since)
+    if not retrieving:
+        return Ranking([], [], 0)
+    p_values, culprits = _tested(retrieving, replaced, scored)
+    ranked = [n for n, p in p_values.items() if p < 1 and _flagged(retrieving[n]) >= LEAST_FLAGGED]
+    ranked.sort(key=lambda name: (p_values[name], -_flagged(retrieving[name])))
+    cosines = compare({name: retrieving[name] for name in ranked[:most_compared]})
+    unrelated = {name for name, cosine in cosines.items() if cosine < UNRELATED_BELOW}
+    culprits.update(_harmful_strays(cosines, p_values, retrieving, compare))
+
+    # The sort is stable: those with evidence besides the scores lead, each kind by its p-value.
+    ranked.sort(
+        key=lambda name: (name not in culprits or name not in replaced, name not in unrelated)
+    )
+    groups = _by_traces(ranked, retrieving)
+
+    def summary(name: str, group: list[str]) -> DocumentSummary:
+        traces, found = retrieving[name], replaced.get(name)
+        return DocumentSummary(
+            id=name,
+            traces=len(traces),
+            flagged=_flagged(traces),
+            faithfulness=round(fmean(each.faithfulness or 0 for each in traces), 3),
+            p_value=float(f"{p_values[name]:.2g}"),
+            is_unrelated=name in unrelated,
+            text_changed=found.time if found else None,
+            changed_at_onset=bool(found and since and _is_near(found, since)),
+            flagged_share_before=found and round(fmean(o.is_flagged for o in found.before), 3),
+            always_with=[other for other in group if other != name],
+            trace_ids=[o.trace_id for o in sorted(traces, key=lambda o: o.faithfulness or 0)],
+        )
+
+    listed = [summary(name, group) for group in groups for name in group if name in culprits]
+    suspects = [summary(g[0], g) for g in [g for g in groups if culprits.isdisjoint(g)][:SUSPECTS]]
+    return Ranking(listed, suspects, len(replaced))
+
+
+def _traces_of_documents(
+    scored: Sequence[Outcome], since: datetime | None
+) -> tuple[Retrieving, dict[str, Replacement]]:
+    """A document that was replaced has only the traces of its new text."""
     retrieving: dict[str, list[Outcome]] = defaultdict(list)
     for each in scored:
         if since is None or each.time >= since:
@@ -59,163 +134,64 @@ def culprits(
     replaced = {name: found for name, found in replacements(scored).items() if name in retrieving}
     for name, found in replaced.items():
         retrieving[name] = [each for each in retrieving[name] if each.time >= found.time]
-    names = sorted(name for name, traces in retrieving.items() if traces)
-    if not names:
-        return [], 0
+    return {name: retrieving[name] for name in sorted(retrieving) if retrieving[name]}, replaced
 
-    p_values, least_possible = _against_other_documents([retrieving[name] for name in names])
+
+def _tested(
+    retrieving: Retrieving, replaced: dict[str, Replacement], scored: Sequence[Outcome]
+) -> tuple[dict[str, float], set[str]]:
+    """Each document's p-value, and the culprits that the scores alone reveal."""
+    names, traces = list(retrieving), list(retrieving.values())
+    p_values, least_possible = document_tests.against_other_documents(traces)
+    counted = np.where(list(map(_has_several_flagged, traces)), p_values, 1)
     is_replaced = np.array([name in replaced for name in names])
-    traffic = _Traffic(scored)
+    traffic = document_tests.Traffic(scored)
     for row in np.flatnonzero(is_replaced):
-        own = _against_its_past(retrieving[names[row]], replaced[names[row]], traffic)
-        p_values[row] = min(1, 2 * min(p_values[row], own))
+        own = document_tests.against_its_past(traces[row], replaced[names[row]], traffic)
+        p_values[row] = counted[row] = min(1, 2 * min(counted[row], own))
         least_possible[row] = 0
 
     # The few replaced documents are a family of their own, or the many others would drown them.
-    listed = [
-        _document(names[row], retrieving[names[row]], p_values[row], replaced, since)
+    rate = FALSE_DISCOVERIES / 2
+    culprits = {
+        names[row]
         for family in (np.flatnonzero(is_replaced), np.flatnonzero(~is_replaced))
-        for row in family[_discoveries(p_values[family], least_possible[family])]
-    ]
-    listed = [document for document in listed if document.flagged >= LEAST_FLAGGED]
-    listed.sort(key=lambda each: (each.text_changed is None, each.p_value, -each.flagged))
-    return listed, int(is_replaced.sum())
+        for row in family[document_tests.discoveries(counted[family], least_possible[family], rate)]
+    }
+    return dict(zip(names, p_values.tolist(), strict=True)), culprits
 
 
-def _document(
-    name: str,
-    traces: list[Outcome],
-    p_value: float,
-    replaced: dict[str, Replacement],
-    onset: datetime | None,
-) -> DocumentSummary:
-    found = replaced.get(name)
-    worst_first = sorted(traces, key=lambda each: each.faithfulness or 0)
-    flagged, unsupported = _sums(traces)
-    return DocumentSummary(
-        id=name,
-        traces=len(traces),
-        flagged=round(flagged[1]),
-        faithfulness=round(1 - float(mean(unsupported)), 3),
-        p_value=float(f"{p_value:.2g}"),
-        text_changed=found.time if found else None,
-        changed_at_onset=bool(
-            found and onset and found.old_until - _ONSET_SLACK <= onset <= found.time + _ONSET_SLACK
-        ),
-        flagged_share_before=round(float(mean(_sums(found.before)[0])), 3) if found else None,
-        trace_ids=[each.trace_id for each in worst_first],
-    )
+def _harmful_strays(
+    cosines: dict[str, float], p_values: dict[str, float], retrieving: Retrieving, compare: Compare
+) -> list[str]:
+    """Benjamini and Hochberg's procedure among all the strays, whose number a sample tells."""
+    strays = sorted((n for n in cosines if cosines[n] < STRAY_BELOW), key=p_values.__getitem__)
+    if not (harmful := [name for name in strays if _has_several_flagged(retrieving[name])]):
+        return []
+    others = [n for n, of in retrieving.items() if n not in cosines and len(of) >= LEAST_FLAGGED]
+    sample = compare({name: retrieving[name] for name in sorted(others, key=digest)[:_SAMPLE]})
+    share = fmean([cosine < STRAY_BELOW for cosine in sample.values()] or [0])
+    tests = len(strays) + share * len(others)
+    while harmful and p_values[harmful[-1]] * tests > HARMLESS_AMONG_STRAYS * len(harmful):
+        harmful.pop()
+    return harmful
 
 
-def _terms(traces: Sequence[Outcome]) -> Floats:
-    """For each trace, the terms of two sums: of being flagged, and of the unsupported share."""
-    unsupported = 1 - np.array([each.faithfulness for each in traces], float)
-    values = np.stack([unsupported > 0, unsupported], axis=1)
-    return np.stack([np.ones_like(values), values, values**2], axis=2)
+def _flagged(traces: Sequence[Outcome]) -> int:
+    return sum(each.is_flagged for each in traces)
 
 
-def _sums(traces: Sequence[Outcome]) -> Floats:
-    sums: Floats = _terms(traces).sum(axis=0)
-    return sums
+def _has_several_flagged(traces: Sequence[Outcome]) -> bool:
+    """An answer that is repeated word for word may be one slip of the judge."""
+    return len({(o.question, o.answer) for o in traces if o.is_flagged}) >= LEAST_FLAGGED
 
 
-def _against_other_documents(retrieving: list[list[Outcome]]) -> Floats:
-    """The two results of `_tail`, by how often answers are flagged or by how badly.
-
-    An answer that is repeated word for word may be one slip of the judge, so it takes several.
-    """
-    traces = [(row, each) for row, of in enumerate(retrieving) for each in of]
-    distinct = list(
-        {(row, each.question, each.answer): (row, each) for row, each in traces}.values()
-    )
-    often, badly = _tail(traces, _FLAGGED), _tail(distinct, _UNSUPPORTED)
-    p_values: Floats = np.minimum(2 * np.minimum(often, badly), 1)
-    flagged = {(row, each.question, each.answer) for row, each in traces if each.is_flagged}
-    counts = np.bincount(np.array([row for row, *_ in flagged], int), minlength=len(retrieving))
-    p_values[0, counts < LEAST_FLAGGED] = 1
-    return p_values
+def _by_traces(names: list[str], retrieving: Retrieving) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[frozenset(each.trace_key for each in retrieving[name])].append(name)
+    return list(groups.values())
 
 
-def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
-    """For each document, the chance of a mean this high, and that of the highest possible.
-
-    Traces with one question, or with one set of passages, fare alike. Such a cluster counts for
-    less than its number, by as much as clusters are seen to differ (Kish's design effect).
-    """
-    from scipy.special import betainc
-
-    documents = np.array([row for row, _ in traces])
-    terms = _terms([each for _, each in traces])[:, measure]
-    # Shares vary less than yes-or-no outcomes do, so each tells more than one of those.
-    weight = 1 / np.clip(dispersion(terms.sum(axis=0)), 0.25, 1)
-    p_values = np.zeros((2, documents[-1] + 1))
-    for keys in ([o.question for _, o in traces], [o.passages for _, o in traces]):
-        numbers: dict[tuple[int, object], int] = {}
-        pairs = zip(documents.tolist(), keys, strict=True)
-        clusters = np.array([numbers.setdefault(pair, len(numbers)) for pair in pairs])
-        counts, totals = (weight * np.bincount(clusters, terms[:, part]) for part in (0, 1))
-        level, correlation = _usual(counts, totals)
-        worth = counts / (1 + (counts - 1).clip(0) * correlation)
-        if measure == _UNSUPPORTED:
-            # Real shares have a long tail, so one cluster is no rarer than the worst of all.
-            worth = np.minimum(worth, np.log(len(counts) + 1) / -np.log(level))
-        owners = [row for row, _ in numbers]
-        count, total = np.bincount(owners, worth), np.bincount(owners, worth * totals / counts)
-        tail = betainc(total.clip(1e-9), count - total + 1, level)
-        tail[total / count < level + LEAST_RISE[measure]] = 1
-        p_values = np.maximum(p_values, [tail, level**count])
-    return p_values
-
-
-def _usual(counts: Floats, totals: Floats) -> tuple[float, float]:
-    """The mean, and the correlation within a cluster.
-
-    The most extreme are left out, or a culprit would widen the spread that it is held against.
-    """
-    level = (totals.sum() + 0.5) / (counts.sum() + 1)
-    excess = (totals - counts * level) / np.sqrt(counts)
-    kept = np.argsort(excess)[: max(int((1 - _OUTLIERS) * len(counts)), 1)]
-    n, k = counts[kept], totals[kept]
-    centre = (k.sum() + 0.5) / (n.sum() + 1)
-    scatter = ((k - n * centre) ** 2 / n).sum() / (centre * (1 - centre))
-    scatter *= 1 + 2 * np.sqrt(2 / len(n))  # Its upper bound, which matters where there are few.
-    return level, np.clip((scatter - len(n)) / max((n - 1).sum(), 1), 0, 1)
-
-
-class _Traffic:
-    """The sums of all traces before and after any time."""
-
-    def __init__(self, scored: Sequence[Outcome]) -> None:
-        in_order = sorted(scored, key=lambda each: each.time)
-        self._times = np.array([each.time.timestamp() for each in in_order])
-        self._running = np.concatenate([np.zeros((1, 2, 3)), _terms(in_order).cumsum(axis=0)])
-
-    def around(self, time: datetime) -> tuple[Floats, Floats]:
-        before = self._running[np.searchsorted(self._times, time.timestamp())]
-        return before, self._running[-1] - before
-
-
-def _against_its_past(traces: list[Outcome], found: Replacement, traffic: _Traffic) -> float:
-    """A fall that all other traffic shares is not the document's."""
-    from scipy.special import ndtr
-
-    before, after = _sums(found.before), _sums(traces)
-    all_before, all_after = traffic.around(found.time)
-    shared_rise = (mean((all_after - after).clip(0)) - mean((all_before - before).clip(0))).clip(0)
-    expected = (mean(before) + shared_rise).clip(0, 1)
-    evidence = against_sample(after, before, expected) * (mean(after) >= expected + LEAST_RISE)
-    return min(1.0, 2 * float(ndtr(-np.sqrt(2 * max(evidence.max(), 0)))))
-
-
-def _discoveries(p_values: Floats, least_possible: Floats) -> Ints:
-    """The positions that Benjamini and Hochberg's procedure keeps.
-
-    A document with too few traces ever to pass is not counted as a test (Tarone's correction).
-    """
-    rate, ranks = FALSE_DISCOVERIES / 2, np.arange(1, len(p_values) + 1)
-    could_pass = np.searchsorted(np.sort(least_possible), rate / ranks, "right")
-    tests = ranks[could_pass <= ranks].min(initial=max(len(ranks), 1))
-    tested = np.flatnonzero(least_possible <= rate / tests)
-    order = tested[np.argsort(p_values[tested])]
-    passes = p_values[order] <= rate * ranks[: len(order)] / tests
-    return order[: np.flatnonzero(passes).max(initial=-1) + 1]
+def _is_near(change: Replacement, onset: datetime) -> bool:
+    return change.old_until - _ONSET_SLACK <= onset <= change.time + _ONSET_SLACK

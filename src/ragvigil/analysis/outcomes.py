@@ -15,7 +15,7 @@ from ragvigil.analysis.scores import Scores
 
 _COLUMNS = (
     *("trace_key", "trace_id", "batch", "timestamp", "user_input", "history", "response"),
-    *("retrieved_contexts", "context_ids", "refusal", "empty_retrieval"),
+    *("retrieved_contexts", "context_ids", "refusal", "empty_retrieval", "user_id", "session_id"),
     *("faithfulness", "faithfulness_judge", "context_precision", "context_relevance"),
 )
 _REFERS_BACK = re.compile(
@@ -31,6 +31,8 @@ class Outcome:
     trace_id: str
     batch: int
     time: datetime
+    asker: int
+    """A hash of the user, or else of the session or the trace."""
     question: str | None
     """With the question before it, if it makes no sense alone. None if the text is not kept."""
     answer: int
@@ -93,6 +95,7 @@ def outcome_of(row: dict[str, Any]) -> Outcome:
         trace_id=row["trace_id"],
         batch=row["batch"],
         time=row["timestamp"],
+        asker=hash(row["user_id"] or row["session_id"] or row["trace_key"]),
         question=row["user_input"] and question_in_full(row["user_input"], row["history"]),
         answer=hash(row["response"] or row["trace_key"]),
         passages=frozenset((known, text) for name, text in pairs if (known := name or text)),

@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow.compute as pc
 
-from ragvigil.analysis.documents import DocumentSummary, culprits
+from ragvigil.analysis.documents import DocumentSummary, rank_documents
 from ragvigil.analysis.gaps import TopicCoverage, local_rating, rate_samples
 from ragvigil.analysis.outcomes import Outcome, keep_one_judge, read_outcomes
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.selection import Selection
+from ragvigil.analysis.similarities import similarities
 from ragvigil.analysis.topics import MOST_CLUSTERED, topics_of
 from ragvigil.store.schemas import WHY_NO_TEXT
 
@@ -31,6 +33,8 @@ class Limits(NamedTuple):
     traces: int = 200_000
     questions: int = MOST_CLUSTERED
     ratings: int = 96
+    compared: int = 100
+    """The leading documents whose text is compared with their questions."""
     listed: int = 200
     trace_ids: int = 1000
 
@@ -65,6 +69,7 @@ class Why:
     traces: int = 0
     flagged_share: float | None = None
     documents: list[DocumentSummary] = field(default_factory=list)
+    suspects: list[DocumentSummary] = field(default_factory=list)
     topics: list[TopicSummary] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     sampled: bool = False
@@ -84,7 +89,8 @@ def find_why(scores: Scores, selection: Selection, limits: Limits = IN_FULL) -> 
     read = read_outcomes(scores, where, limits.traces / (_count(scores, where) if since else total))
     during = [each for each in read if since is None or each.time >= since]
     by_other_judges = keep_one_judge(read, during)
-    documents, replaced = culprits(read, since)
+    compare = partial(similarities, scores)
+    documents, suspects, replaced = rank_documents(read, since, compare, limits.compared)
 
     asked = _sample_of_questions(read, since, limits.questions)
     asked_during = [each for each in asked if since is None or each.time >= since]
@@ -110,6 +116,7 @@ def find_why(scores: Scores, selection: Selection, limits: Limits = IN_FULL) -> 
         traces=total,
         flagged_share=_flagged_share(during),
         documents=[_cut(each, limits) for each in documents[: limits.listed]],
+        suspects=[_cut(each, limits) for each in suspects],
         topics=[_cut(each, limits) for each in topics[: limits.listed]],
         gaps=[_cut(each, limits) for each in gaps[: limits.listed]],
         sampled=len(during) < total or scale > 1,

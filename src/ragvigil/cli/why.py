@@ -55,9 +55,9 @@ def why(
 def _print(found: "Why") -> None:
     from ragvigil.cli.display import plain, print_table, say
 
-    def section(title: str, header: list[str], rows: list[list[object]], if_none: str) -> None:
+    def section(title: str, header: list[str], rows: list[list[object]], remark: str) -> None:
         more = f"(the first {_SHOWN} of {len(rows)})" if len(rows) > _SHOWN else ""
-        say(plain(title, "bold"), plain(more if rows else if_none, "dim"))
+        say(plain(title, "bold"), plain(more or remark, "dim"))
         print_table(header, rows[:_SHOWN])
         if not rows:
             say()
@@ -65,12 +65,13 @@ def _print(found: "Why") -> None:
     if found.traces:
         say(plain(f"{found.traces:,} traces. Flagged: {_share(found.flagged_share)}.", "bold"))
         say()
-        section(
-            "Documents",
-            ["id", "traces", "flagged", "text", "worst trace"],
-            [[d.id, d.traces, d.flagged, _change(d), d.trace_ids[0]] for d in found.documents],
-            "None is retrieved for flagged answers more than chance explains.",
-        )
+        header = ["id", "flagged", "notes", "worst trace"]
+        none = "None is retrieved for flagged answers more than chance explains."
+        section("Documents", header, _rows(found.documents), "" if found.documents else none)
+        if found.suspects:
+            remark = "Chance, or a hard question, can explain these."
+            section("Suspects", header, _rows(found.suspects), remark)
+        none = "No topic mostly ends in refusals, or in contexts that do not answer."
         section(
             "Gaps",
             ["topic", "traces", "unanswered", "refusals", "such as", "trace"],
@@ -78,7 +79,7 @@ def _print(found: "Why") -> None:
                 [g.label, g.traces, g.unanswered, g.refusals, g.example[:80], g.trace_ids[0]]
                 for g in found.gaps
             ],
-            "No topic mostly ends in refusals, or in contexts that do not answer.",
+            "" if found.gaps else none,
         )
         section(
             "Topics",
@@ -94,7 +95,7 @@ def _print(found: "Why") -> None:
                 ]
                 for t in found.topics
             ],
-            "No question's text is kept.",
+            "" if found.topics else "No question's text is kept.",
         )
     for note in found.notes:
         say(plain(note, "dim"))
@@ -104,9 +105,5 @@ def _share(share: float | None) -> str:
     return "no score" if share is None else f"{share:.0%}"
 
 
-def _change(document: "DocumentSummary") -> str:
-    if document.text_changed is None:
-        return ""
-    onset = ", at the onset" if document.changed_at_onset else ""
-    before = _share(document.flagged_share_before)
-    return f"changed {document.text_changed:%Y-%m-%d %H:%M}{onset}; {before} flagged before"
+def _rows(documents: list["DocumentSummary"]) -> list[list[object]]:
+    return [[d.id, f"{d.flagged:,} of {d.traces:,}", d.note, d.trace_ids[0]] for d in documents]

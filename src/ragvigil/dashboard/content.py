@@ -121,6 +121,7 @@ def _text(cache: Cache, scores: Scores, now: datetime, last_page: Row) -> Row:
     for row in chosen:
         row["score"] = round(scores.settings.scale(row["metric"]).score_at(row["score"]), DECIMALS)
     still_open = incidents.open_incidents(rollup.alerts, rollup.runs)
-    causes = causes_of(scores, still_open, now, last_page.get("causes"))
-    naming = traces_named(still_open, incidents.open_alerts(rollup.alerts)) + traces_of(causes)
+    causes = causes_of(scores, still_open, now, last_page.get("causes", []))
+    naming = traces_named(still_open, incidents.open_alerts(rollup.alerts))
+    naming += map(traces_of, causes)
     return answers(scores, chosen, naming, rollup.segments, last_page) | {"causes": causes}

@@ -177,6 +177,8 @@ def _inert_json(alert: Alert, origin: Origin) -> dict[str, Any]:
         for key in ("segment_value", "trace_id", "previous"):
             if holder.get(key):
                 holder[key] = inert(holder[key])
+    for document in diagnosis.get("documents", []):
+        document["id"] = inert(document["id"])
     for change in diagnosis.get("changes", []):
         change["value"] = inert(change["value"])
     return fields

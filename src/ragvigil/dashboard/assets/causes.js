@@ -1,9 +1,15 @@
-// What the bad answers have in common. The file has it for the gravest incident; the server, for any.
+// What the bad answers have in common. The file has it for the gravest incidents; the server, for any.
 
-let causes = data.causes && {
-  ...data.causes,
-  subject: `The incident since ${moment(data.causes.began)}, as of ${moment(data.causes.found_at)}.`,
-};
+function storedCauses(found) {
+  const incident = data.incidents.find((each) => each.alert_id === found?.alert_id);
+  return incident && { ...found, subject: `${subjectOf(incident)} As of ${moment(found.found_at)}.` };
+}
+
+function subjectOf({ rule, segment, segment_value: value, since, time }) {
+  return sentence(`${rule}, in ${place(segment, value)}, since ${moment(since ?? time)}.`);
+}
+
+let causes = storedCauses(data.causes[0]);
 
 async function findCauses(subject, parameters) {
   causes = { subject, isBusy: true };
@@ -14,12 +20,15 @@ async function findCauses(subject, parameters) {
 }
 
 function whyButton(id, incident) {
-  if (!incident.is_about_answers || !(isServed || (!incident.until && incident.alert_id === data.causes?.alert_id))) return null;
-  const [since, until] = [incident.since ?? incident.time, incident.until];
-  const find = () =>
-    isServed
-      ? findCauses(`The incident since ${moment(since)}.`, { alert: incident.alert_id, since, until })
-      : document.getElementById("causes").focus();
+  const { alert_id: alert, until } = incident;
+  const stored = !until && data.causes.find((found) => found.alert_id === alert);
+  if (!incident.is_about_answers || !(isServed || stored)) return null;
+  const find = () => {
+    if (isServed) return findCauses(subjectOf(incident), { alert, since: incident.since ?? incident.time, until });
+    causes = storedCauses(stored);
+    draw();
+    document.getElementById("causes").focus();
+  };
   return el("button", { id, onclick: find, disabled: causes?.isBusy ? "" : null }, "Why?");
 }
 
@@ -42,21 +51,19 @@ function drawCauses(view) {
   );
 }
 
-function causeLists({ documents, gaps, topics }) {
+function causeLists({ documents, suspects, gaps, topics }) {
   const named = (entry) => [usersText("strong", entry.label), entry.example !== entry.label && usersText("p.muted.small", entry.example)];
   const share = (value) => (value === null ? "no score" : percent(value));
+  const ranked = [...documents, ...suspects.map((each) => ({ ...each, isSuspect: true }))];
+  const noCulprit = "None is retrieved for flagged answers more than chance explains.";
+  const remark = suspects.length > 0 && "Chance, or a hard question, can explain a suspect.";
   return el(
     "div.cards.thirds.causes",
-    causeList("Documents", documents, "None is retrieved for flagged answers more than chance explains.", (each) => [
-      el("strong", el("code", each.id)),
+    causeList("Documents", ranked, noCulprit, (each) => [
+      el("p", each.isSuspect ? badge("plain", "Suspect") : badge("bad", "Culprit"), " ", el("code", each.id)),
       el("p", `${number(each.flagged)} of ${counted(each.traces, "answer")} flagged`),
-      each.text_changed &&
-        el(
-          "p.small",
-          `Its text changed on ${moment(each.text_changed)}${each.changed_at_onset ? ", at the onset" : ""}. `,
-          `Before that, ${percent(each.flagged_share_before)} were flagged.`,
-        ),
-    ]),
+      each.note && el("p.small", each.note),
+    ], remark && [!documents.length && `${noCulprit} `, remark]),
     causeList("Gaps", gaps, "No topic is known to end mostly in refusals, or in contexts that do not answer.", (each) => [
       named(each),
       el("p", `${number(each.unanswered)} of ${counted(each.traces, "question")} unanswered, ${counted(each.refusals, "refusal")}`),
@@ -68,10 +75,10 @@ function causeLists({ documents, gaps, topics }) {
   );
 }
 
-function causeList(title, entries, ifNone, describe) {
+function causeList(title, entries, ifNone, describe, remark = null) {
   const [shown, more] = folded(`causes-${title}`, entries, 4);
   const links = (entry) =>
     entry.trace_ids.slice(0, isServed ? 3 : 1).map((id) => [traceLink(title, { trace_id: id }), " "]);
   const item = (entry) => el("li", describe(entry), el("p.traces.small", links(entry)));
-  return el("div.card", el("h3", title), shown.length ? el("ol", shown.map(item)) : emptyNote(ifNone), more);
+  return el("div.card", el("h3", title), remark && el("p.muted.small", remark), shown.length ? el("ol", shown.map(item)) : emptyNote(ifNone), more);
 }

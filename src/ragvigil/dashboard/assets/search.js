@@ -11,13 +11,13 @@ function makeSearch() {
     el("option", { value: metric, selected: metric === data.flagged_metric ? "" : null }, titled(metric));
   fill(
     "search",
-    heading("Search", "Every trace in the tables, the latest published first."),
+    heading("Search", "Every trace in the tables, the latest published first. The text of contexts is not searched."),
     el(
       "div.card",
       el(
         "form",
         { role: "search", onsubmit: startSearch },
-        field("search-text", "Id, or words of the question or answer", { type: "search", maxlength: 600 }),
+        field("search-text", "A trace’s or document’s id, or words of the question or answer", { type: "search", maxlength: 600 }),
         el("label", el("span.muted.small", "Score"), el("select", { id: "search-metric" }, metrics.map(option))),
         field("search-least", "At least", bound),
         field("search-most", "At most", bound),
