@@ -2,6 +2,7 @@
 
 The traces are made up, with three contexts and about 2,100 characters each; a span trace has four
 spans. Times are CPU seconds, the best of three, with files in the page cache and libraries loaded.
+On both sides, the garbage collector is set as the `ragvigil` command sets it.
 
 - Flat files are read and validated in batches of 10,000, against pandas' reader for the format.
 - Span files are read, grouped and turned into traces, against `json.loads` on each line, or
@@ -26,6 +27,7 @@ import pandas as pd
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from benchmarks.report import options, print_table, verdict
+from ragvigil.cli import ALLOCATIONS_BETWEEN_COLLECTIONS
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import SpanBuffer, read_object
 from ragvigil.trace import Trace
@@ -190,6 +192,7 @@ def memory_table(folder: Path, gigabytes: float) -> None:
 
 
 def main(gigabytes: float) -> None:
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     with tempfile.TemporaryDirectory() as folder:
         flat_table(Path(folder))
         span_table(Path(folder))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Judgement, Pending
 from ragvigil.metrics import Scorer, plan
+from ragvigil.metrics.isolation import score_confined
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
@@ -112,10 +114,12 @@ def judge_all(
     """An outage or a spent budget is an error. A trace's own fault leaves its metric failed."""
     judgements = []
     with Progress() as progress:
+        score = partial(scorer.score, on_progress=progress.advance)
         if show_progress:
             progress.expect(len(traces))
         for start in range(0, len(traces), _BATCH):
-            for result in scorer.score(traces[start : start + _BATCH], progress.advance):
+            plans = [plan(trace, scorer.settings) for trace in traces[start : start + _BATCH]]
+            for result in score_confined(plans, score, scorer.settings):
                 if isinstance(result, Pending) and result.cause != "fault":
                     raise RunError(result.reason)
                 judgements.append(result.judgements if isinstance(result, Pending) else result)

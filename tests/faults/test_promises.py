@@ -1,4 +1,4 @@
-"""A seeded share of the fault schedules. `python -m benchmarks.faults` runs over two hundred."""
+"""A seeded share of the fault schedules. `python -m benchmarks.faults` runs more."""
 
 import pytest
 

@@ -30,7 +30,7 @@ COMMANDS = {
     "download-models": "judge",
 }
 """Each command's module, in the order of the help."""
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Commands(click.Group):
@@ -82,5 +82,5 @@ def main(context: click.Context) -> None:
     # The libraries' imports leave millions of objects that never die, and by default the garbage
     # collector spends a fifth of a run on them. Only the command may tune it: it owns its process.
     if context.invoked_subcommand != "serve":
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

@@ -31,7 +31,7 @@ class Scorer:
     def __init__(
         self, settings: ScoringSettings, output: str | None = None, llm: Any = None
     ) -> None:
-        self._settings = settings
+        self.settings = settings
         self._output = output
         self._llm = llm
         self._spent = Usage()
@@ -46,11 +46,11 @@ class Scorer:
     @property
     def judges(self) -> dict[str, str]:
         """The name of each selected metric's usual judge."""
-        return {m: planning.judges_of(m, self._settings)[0] for m in self._settings.entries}
+        return {m: planning.judges_of(m, self.settings)[0] for m in self.settings.entries}
 
     @property
     def needs_llm(self) -> bool:
-        return planning.needs_llm(self._settings)
+        return planning.needs_llm(self.settings)
 
     @property
     def usage(self) -> Usage:
@@ -64,9 +64,9 @@ class Scorer:
             from ragvigil.judges.llm.judge import DryRun
             from ragvigil.metrics.running import Runner
 
-            uncapped = self._settings.judge.model_copy(update={"daily_tokens": None})
-            dry_run = DryRun(uncapped, self._output, usage, self._settings.privacy.keep_text)
-            Runner(self._settings, dry_run, self._llm).run(batch, lambda count: None)
+            uncapped = self.settings.judge.model_copy(update={"daily_tokens": None})
+            dry_run = DryRun(uncapped, self._output, usage, self.settings.privacy.keep_text)
+            Runner(self.settings, dry_run, self._llm).run(batch, lambda count: None)
         return self._priced(usage)
 
     def foreseen_skips(self, plans: Sequence[Plan]) -> list[str | None]:
@@ -101,7 +101,7 @@ class Scorer:
         ]
 
     def _plans(self, plans: Sequence[Plan | Trace]) -> list[Plan]:
-        return [p if isinstance(p, Plan) else planning.plan(p, self._settings) for p in plans]
+        return [p if isinstance(p, Plan) else planning.plan(p, self.settings) for p in plans]
 
     def _score_here(self, jobs: list[Job]) -> dict[Job, Judgement | Job]:
         """The jobs that need no LLM. One that goes on to the fallback model gives its new job."""
@@ -127,12 +127,12 @@ class Scorer:
         if job.method in ("local", "matching"):
             return True
         is_of_retrieval = job.metric.startswith("context_") and job.trace.retrieved_contexts == []
-        return is_of_retrieval and is_rag_metric(self._settings.entries[job.metric])
+        return is_of_retrieval and is_rag_metric(self.settings.entries[job.metric])
 
     def _fallback(self, job: Job) -> Job | None:
-        entry = self._settings.entries[job.metric]
-        model = planning.fallback_model(entry, self._settings)
-        return planning.job_for(job.trace, entry, model, self._settings) if model else None
+        entry = self.settings.entries[job.metric]
+        model = planning.fallback_model(entry, self.settings)
+        return planning.job_for(job.trace, entry, model, self.settings) if model else None
 
     def _is_of_unknown_language(self, job: Job) -> bool:
         is_local = job.method == "local"
@@ -144,13 +144,13 @@ class Scorer:
                 if self._is_of_unknown_language(job) and not self._needs_no_runner(fallback):
                     yield fallback
             elif not self._needs_no_runner(job):
-                entry = self._settings.entries[job.metric]
-                if planning.uses_server(entry, job.model, self._settings):
+                entry = self.settings.entries[job.metric]
+                if planning.uses_server(entry, job.model, self.settings):
                     yield job
 
     @cached_property
     def _local_judge(self) -> "local.LocalJudge":
-        judge = self._settings.judge
+        judge = self.settings.judge
         return local.LocalJudge(judge.models_dir, judge.claim_threshold, judge.threads)
 
     @cached_property
@@ -158,12 +158,12 @@ class Scorer:
         from ragvigil.judges.llm.judge import LlmJudge
         from ragvigil.metrics.running import Runner
 
-        keeps_replies = self._settings.privacy.keep_text
-        judge = LlmJudge(self._settings.judge, self._output, self._spent, keeps_replies)
-        return Runner(self._settings, judge, self._llm)
+        keeps_replies = self.settings.privacy.keep_text
+        judge = LlmJudge(self.settings.judge, self._output, self._spent, keeps_replies)
+        return Runner(self.settings, judge, self._llm)
 
     def _priced(self, usage: Usage) -> Usage:
-        judge = self._settings.judge
+        judge = self.settings.judge
         cost = None
         if judge.prompt_price is not None and judge.completion_price is not None:
             cost = usage.prompt_tokens * judge.prompt_price / 1e6

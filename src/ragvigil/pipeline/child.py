@@ -1,4 +1,4 @@
-"""A process that reads and scores for a run, so that its death is not the run's.
+"""A process that reads, validates and scores for a run, so that its death is not the run's.
 
 Unlike multiprocessing, this does not import the user's main script again, and ends with its parent.
 """
@@ -9,19 +9,18 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
 from ragvigil.errors import RagvigilError, guarded, is_debugging
-from ragvigil.pipeline.isolation import Died
+from ragvigil.metrics.isolation import Died
 
 T = TypeVar("T")
 
 _MOST_CPU_SECONDS = 3600
-"""For one call, so that an endless loop is a death like any other."""
 _CGROUP = Path("/sys/fs/cgroup")
 _SHARE_OF_MEMORY = 0.9
 _SECONDS_BETWEEN_LOOKS = 0.02
@@ -33,23 +32,22 @@ class Child:
     def __init__(self) -> None:
         self._process: Any = None
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call(self, function: Callable[[], T], cpu_seconds: float = _MOST_CPU_SECONDS) -> T:
+        """Past `cpu_seconds` the process is ended, so an endless loop is a death too."""
         import cloudpickle  # Settings may hold a user's own metric objects.
 
         request = cloudpickle.dumps(function)
         self._process = self._process or _start()
         process: Any = self._process
         try:
-            pickle.dump(request, process.stdin)
-            process.stdin.flush()
-            outcome: T = pickle.load(process.stdout)
+            with _killed_before_the_container(process):
+                pickle.dump((request, cpu_seconds), process.stdin)
+                process.stdin.flush()
+                outcome: T = pickle.load(process.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             code = process.wait()
             self.close()
-            how = f"signal {-code}" if code < 0 else f"exit code {code}"
-            raise Died(
-                f"The process died ({how}). Check its memory, and any metric of your own."
-            ) from None
+            raise Died(_cause(code, cpu_seconds)) from None
         if isinstance(outcome, RagvigilError):
             raise outcome
         return outcome
@@ -59,6 +57,41 @@ class Child:
             self._process = None
             with suppress(BrokenPipeError), process:
                 process.kill()
+
+
+def _cause(code: int, cpu_seconds: float) -> str:
+    if sys.platform != "win32" and code == -signal.SIGPROF:
+        return (
+            f"It took over {cpu_seconds:g} s of CPU time. "
+            "Check any regular expression or metric of your own."
+        )
+    how = f"signal {-code}" if code < 0 else f"exit code {code}"
+    return f"The process died ({how}). Check its memory, and any metric of your own."
+
+
+@contextmanager
+def _killed_before_the_container(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """When a container runs out of memory, Kubernetes kills the parent together with the child.
+
+    The parent watches, since native code that fills the memory may block the child's own threads.
+    """
+    done = threading.Event()
+
+    def watch() -> None:
+        with suppress(OSError, ValueError):  # No cgroup of version 2, or no limit.
+            limit = int((_CGROUP / "memory.max").read_text())
+            while not done.wait(_SECONDS_BETWEEN_LOOKS):
+                # The first line is "anon <bytes>": all but the cache, which can be given back.
+                if int((_CGROUP / "memory.stat").read_text().split()[1]) > _SHARE_OF_MEMORY * limit:
+                    process.kill()
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
 
 
 def _start() -> "subprocess.Popen[bytes]":
@@ -75,14 +108,15 @@ def _start() -> "subprocess.Popen[bytes]":
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a metric prints must not pass for a reply.
-    requests: SimpleQueue[bytes] = SimpleQueue()
+    requests: SimpleQueue[tuple[bytes, float]] = SimpleQueue()
     threading.Thread(target=_receive, args=(sys.stdin.buffer, requests), daemon=True).start()
-    threading.Thread(target=_die_before_the_container, daemon=True).start()
+    with suppress(OSError):  # Linux then ends this process first, when memory runs out.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         while True:
-            request = requests.get()
+            request, cpu_seconds = requests.get()
             if sys.platform != "win32":
-                signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
+                signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
             pickle.dump(_outcome(request), replies)
             replies.flush()
     finally:
@@ -96,21 +130,9 @@ def _outcome(request: bytes) -> object:
         return error
 
 
-def _receive(stream: IO[bytes], requests: "SimpleQueue[bytes]") -> None:
+def _receive(stream: IO[bytes], requests: "SimpleQueue[tuple[bytes, float]]") -> None:
     try:
         while True:
             requests.put(pickle.load(stream))
     finally:
         os._exit(0)  # The parent has gone.
-
-
-def _die_before_the_container() -> None:
-    """When a container runs out of memory, Kubernetes kills the parent together with the child."""
-    with suppress(OSError, ValueError):  # No cgroup, or no limit.
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    with suppress(OSError, ValueError):
-        limit = int((_CGROUP / "memory.max").read_text())
-        # The first line is "anon <bytes>", which leaves out the cache that can be given back.
-        while int((_CGROUP / "memory.stat").read_text().split()[1]) < _SHARE_OF_MEMORY * limit:
-            threading.Event().wait(_SECONDS_BETWEEN_LOOKS)
-        os.kill(os.getpid(), signal.SIGKILL)

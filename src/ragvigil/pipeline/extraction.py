@@ -17,7 +17,7 @@ from ragvigil.pipeline.listing import Listing, list_source
 from ragvigil.pipeline.selection import Planner, keep_valid
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, SourceCoverage
-from ragvigil.pipeline.workers import Workers, read_objects
+from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
 from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
 from ragvigil.settings.places import output_of, source_of
@@ -38,15 +38,19 @@ def listing_of(settings: Settings) -> Listing:
 
 
 def read_all(
-    objects: Sequence[SourceObject], settings: Settings, batch_size: int = 5_000
+    objects: Sequence[SourceObject],
+    settings: Settings,
+    batch_size: int = 5_000,
+    workers: Workers | None = None,
 ) -> Iterator[Batch]:
     """All that the objects hold now, with no ledger, and without waiting for further spans."""
     now = datetime.now(UTC)
     batcher = Batcher(objects, SpanBuffer(None, settings), batch_size, now)
-    for batch in batcher.batches(read_objects(objects, settings, now)):
-        yield batch.recounted()
+    workers = workers or Workers(settings)
+    for batch in batcher.batches(workers.read(objects, now)):
+        yield workers.screened(batch.recounted())
     if (last := batcher.unfinished()).counts.read:
-        yield last
+        yield workers.screened(last)
 
 
 class Reader:
@@ -100,6 +104,11 @@ class LedgerReader(Reader):
 
     def coverage(self) -> SourceCoverage:
         return SourceCoverage(len(self._unread), self._newest_arrival, tuple(self._notes))
+
+    def whole_source(self) -> Iterator[Batch]:
+        """All that the source holds now, whatever earlier runs have read."""
+        objects = list_source(self._spec.source, self._spec.output).objects
+        return read_all(objects, self._settings, workers=self._workers)
 
     def sample_that_fits(self) -> float:
         """The share at which the work done today and the work that is left fit one day's cap."""
@@ -179,7 +188,8 @@ class LedgerReader(Reader):
         if self._unread or state.waiting_for_spans:
             for batch in self._cut(waiting.span_buffer(state.spans, self._settings, now)):
                 newest = next((obj.modified for obj in self._unread.values()), None)
-                yield evolve(self._without_accepted(batch), newest_arrival=newest)
+                screened = self._workers.screened(self._without_accepted(batch))
+                yield evolve(screened, newest_arrival=newest)
 
     def _cut(self, buffer: SpanBuffer) -> Iterator[Batch]:
         spec, settings = self._spec, self._settings

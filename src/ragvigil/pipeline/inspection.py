@@ -4,16 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from ragvigil.judgement import Usage
 from ragvigil.metrics import Scorer
+from ragvigil.metrics.isolation import Died
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch
 from ragvigil.pipeline.extraction import read_all
+from ragvigil.pipeline.isolation import has_unfinished_run
 from ragvigil.pipeline.listing import Listing
 from ragvigil.pipeline.notes import MissingFields, name_of
 from ragvigil.pipeline.selection import Planner, keep_valid
+from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
+from ragvigil.settings.places import output_of
 from ragvigil.sources import Description, describe_object
 from ragvigil.store.files import SourceObject, storage_errors
 from ragvigil.trace import Rejected
@@ -82,16 +87,18 @@ class Inspection:
 def valid_traces(objects: list[SourceObject], settings: Settings) -> Iterator[Batch]:
     """Each valid trace once, with its golden reference."""
     planner = Planner(settings)
-    for batch in read_all(objects, settings):
-        yield planner.select(keep_valid(batch, settings, quick=True))
+    with _workers(settings) as workers:
+        for batch in read_all(objects, settings, workers=workers):
+            yield planner.select(keep_valid(batch, settings, quick=True))
 
 
 def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspection:
     objects, planner, missing = listing.objects, Planner(settings), MissingFields()
-    with Scorer(settings) as scorer:
-        found = Inspection(listing, _formats(objects, settings), judges=scorer.judges)
+    with _workers(settings) as workers:
+        scorer = workers.scorer
+        found = Inspection(listing, _formats(objects, settings, workers), judges=scorer.judges)
         found.usage = Usage() if scorer.needs_llm else None
-        for batch in read_all(objects, settings):
+        for batch in read_all(objects, settings, workers=workers):
             if found.counts.read >= limit and batch.counts.read:
                 found.is_partial = True
                 break
@@ -105,15 +112,29 @@ def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspecti
     return found
 
 
-def _formats(objects: list[SourceObject], settings: Settings) -> list[Description]:
+def _workers(settings: Settings) -> Workers:
+    """What has killed a run would kill a dry run too."""
+    return Workers(settings, isolated=has_unfinished_run(output_of(settings)))
+
+
+def _formats(
+    objects: list[SourceObject], settings: Settings, workers: Workers
+) -> list[Description]:
     """The different formats among objects taken evenly from the listing."""
     formats: dict[object, Description] = {}
     for obj in objects[:: len(objects) // _OBJECTS_DESCRIBED + 1]:
-        # Reading it reports an object that is denied or gone.
-        with storage_errors(obj.uri), suppress(PermissionError, FileNotFoundError):
-            found = describe_object(obj, settings)
-            formats.setdefault((found.container, found.dialect, *found.proposal.values()), found)
+        # Reading it reports an object that is fatal, denied or gone.
+        with suppress(Died):
+            if found := workers.call(partial(_describe, obj, settings)):
+                key = found.container, found.dialect, *found.proposal.values()
+                formats.setdefault(key, found)
     return list(formats.values())
+
+
+def _describe(obj: SourceObject, settings: Settings) -> Description | None:
+    with storage_errors(obj.uri), suppress(PermissionError, FileNotFoundError):
+        return describe_object(obj, settings)
+    return None
 
 
 def _add_judge_skips(found: Inspection, planned: PlannedBatch, scorer: Scorer) -> None:

@@ -1,35 +1,33 @@
-"""Confining a failure to the trace or object that causes it, even one that kills the process.
+"""Finding the object or trace that kills the process.
 
 A process that dies cannot say why. So a run keeps a file in `output` while it works, and a run that
-finds one left behind does its reading and scoring in a child process, whose death it can watch.
-
-Something is blamed only if it fails twice by itself, and a harmless stand-in succeeds in between.
-A kill, an outage or a broken installation therefore blames nothing.
+finds one left behind first tries its work in a child process, whose death it can watch.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
-from ragvigil.errors import RagvigilError, RunError, UnexpectedError, unforeseen
-from ragvigil.metrics import Job, Plan, plan
-from ragvigil.pipeline.batch import Result
+from attrs import evolve
+
+from ragvigil import validation
+from ragvigil.errors import RagvigilError, RunError
+from ragvigil.metrics import plan
+from ragvigil.metrics.isolation import each_confined, harmless_trace
+from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.child import Child
 from ragvigil.settings import Settings
 from ragvigil.store.files import locate, storage_errors, write_bytes
 from ragvigil.trace import Trace
 
 T = TypeVar("T")
-R = TypeVar("R")
 
-FAILED_ALONE = "The trace could not be scored."
-"""How the reason begins for a trace that is blamed."""
-_CHUNK = 32
+NOT_VALIDATED = "The trace could not be validated."
+"""How the reason begins for a trace that is blamed before it is scored."""
 _FLAG = "_unfinished-run"
-
-
-class Died(RunError):
-    """The child process ended in the middle of its work."""
+_CPU_SECONDS_TO_VALIDATE = 120
+"""A batch takes a few, but a regular expression in `expectations` may never end."""
 
 
 class UnfinishedRun:
@@ -57,61 +55,39 @@ class UnfinishedRun:
                 fs.rm_file(path)
 
 
-def each_confined(
-    items: Sequence[T],
-    work: Callable[[Sequence[T]], Sequence[R]],
-    control: Callable[[], object],
-    blamed: Callable[[T, RunError], R],
-) -> list[R]:
-    """`work`'s result for each item, or `blamed`'s for one that makes it fail."""
-    results = _attempt(work, items)
-    if not isinstance(results, RunError):
-        return list(results)
-    if len(items) > 1:
-        size = _CHUNK if len(items) > _CHUNK else 1
-        parts = (items[start : start + size] for start in range(0, len(items), size))
-        return [result for part in parts for result in each_confined(part, work, control, blamed)]
-    control()
-    results = _attempt(work, items)
-    return [blamed(items[0], results)] if isinstance(results, RunError) else list(results)
+def has_unfinished_run(output: str) -> bool:
+    """For a command that writes nothing, and may have no access to `output`."""
+    with suppress(RagvigilError), storage_errors(output):
+        fs, path = locate(f"{output}/{_FLAG}")
+        return bool(fs.isfile(path))
+    return False
 
 
-def score_confined(
-    plans: Sequence[Plan], score: Callable[[Sequence[Plan]], list[Result]], settings: Settings
-) -> list[Result]:
-    return each_confined(plans, score, lambda: score([plan(_harmless(), settings)]), _failed)
+def fatal_errors(
+    items: Sequence[T], try_in_child: Callable[[Sequence[T]], object], harmless: Sequence[T] = ()
+) -> list[RunError | None]:
+    """For each item, the error that it causes, if any."""
+
+    def work(some: Sequence[T]) -> list[RunError | None]:
+        try_in_child(some)
+        return [None] * len(some)
+
+    return each_confined(items, work, lambda: try_in_child(harmless), lambda _, error: error)
 
 
-def _attempt(
-    work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]
-) -> Sequence[R] | RunError:
-    try:
-        return work(items)
-    except (Died, UnexpectedError) as error:
-        return error
-    except RagvigilError:
-        raise  # A known cause, such as storage or a setting, which is no item's fault.
-    except Exception as error:
-        return unforeseen(error)
+def without_fatal_traces(batch: Batch, settings: Settings, child: Child) -> Batch:
+    """Those that the child cannot validate, redact and plan are moved to `rejected`."""
+
+    def try_in_child(traces: Sequence[Trace]) -> None:
+        child.call(partial(_validate_and_plan, traces, settings), _CPU_SECONDS_TO_VALIDATE)
+
+    errors = fatal_errors(batch.traces, try_in_child, [harmless_trace()])
+    reasons = {index: f"{NOT_VALIDATED} {error}" for index, error in enumerate(errors) if error}
+    valid, rejected = validation.split(batch.traces, reasons)
+    batch = batch.keeping(valid, others_are="quarantined")
+    return evolve(batch, rejected=[*batch.rejected, *rejected])
 
 
-def _failed(culprit: Plan, error: RunError) -> Result:
-    reason = f"{FAILED_ALONE} {error}"
-    return [
-        step.judgement(status="failed", reason=reason) if isinstance(step, Job) else step
-        for step in culprit.steps
-    ]
-
-
-def _harmless() -> Trace:
-    fact = "The library opens at nine."
-    return Trace(
-        trace_id="control",
-        timestamp=datetime.now(UTC),
-        user_input="When does the library open?",
-        response=fact,
-        retrieved_contexts=[fact],
-        reference=fact,
-        reference_contexts=[fact],
-        ends_conversation=True,
-    )
+def _validate_and_plan(traces: Sequence[Trace], settings: Settings) -> None:
+    for trace in validation.validate_quickly(traces, settings)[0]:
+        plan(trace, settings)

@@ -17,8 +17,7 @@ from ragvigil.judgement import Usage
 from ragvigil.metrics import forget_replies
 from ragvigil.pipeline import alerting, publishing, rescoring
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
-from ragvigil.pipeline.extraction import LedgerReader, Reader, read_all
-from ragvigil.pipeline.listing import list_source
+from ragvigil.pipeline.extraction import LedgerReader, Reader
 from ragvigil.pipeline.selection import Planner, keep_sampled, keep_valid
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, SourceCoverage
@@ -94,7 +93,7 @@ def check(summary: RunSummary, spec: RunSpec, ledger: Ledger, reader: LedgerRead
     summary.new_records.check(counts, is_scheduled=spec.mode == "scheduled")
     if not spec.fail_on_breach:
         return summary
-    breaches = find_breaches(_in_source_now(spec, ledger), ledger.tables, spec.settings)
+    breaches = find_breaches(_in_source_now(spec, ledger, reader), ledger.tables, spec.settings)
     return evolve(summary, breaches=breaches)
 
 
@@ -158,11 +157,13 @@ def write_back(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary
     return summary.with_notes(*progress.notes)
 
 
-def _in_source_now(spec: RunSpec, ledger: Ledger) -> Iterator[Sequence[Trace]]:
+def _in_source_now(
+    spec: RunSpec, ledger: Ledger, reader: LedgerReader
+) -> Iterator[Sequence[Trace]]:
     """What the gate covers: the source's sampled traces, whichever run scored them."""
     settings, counts = spec.settings, Counts()
     planner = Planner(settings, ledger, dry=True)
-    for batch in read_all(list_source(spec.source, spec.output).objects, settings):
+    for batch in reader.whole_source():
         batch = keep_valid(batch, settings, quick=True)
         counts += batch.counts
         yield planner.select(keep_sampled(batch, settings.sample), keep_known=True).traces

@@ -14,9 +14,10 @@ from typing import Self, TypeVar
 from ragvigil.errors import RagvigilError, RunError, UnexpectedError, guarded
 from ragvigil.judgement import Usage
 from ragvigil.metrics import Plan, Scorer
-from ragvigil.pipeline.batch import Result
+from ragvigil.metrics.isolation import score_confined
+from ragvigil.pipeline.batch import Batch, Result
 from ragvigil.pipeline.child import Child
-from ragvigil.pipeline.isolation import UnfinishedRun, each_confined, score_confined
+from ragvigil.pipeline.isolation import UnfinishedRun, fatal_errors, without_fatal_traces
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
 from ragvigil.settings.sources import SourceSettings
@@ -107,18 +108,21 @@ def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
 class Workers:
     """Holds the judges for the length of a run. With no `output`, their replies are not stored.
 
-    After a run that was killed, it works through a child process: see isolation.py.
+    After a run that was killed, or if `isolated`, it uses a child process: see isolation.py.
     """
 
-    def __init__(self, settings: Settings, output: str | None = None) -> None:
-        self._settings, self._output = settings, output
+    def __init__(
+        self, settings: Settings, output: str | None = None, isolated: bool = False
+    ) -> None:
+        self._settings, self._output, self._always_isolated = settings, output, isolated
         self._resources = ExitStack()
         self._progress = self._resources.enter_context(Progress())
         self.scorer = self._resources.enter_context(Scorer(settings, output))
         self._unfinished = UnfinishedRun(output)
         self._child = self._resources.enter_context(closing(Child()))
         self._usage_of_child: list[Usage] = []
-        self._reading_crashed = False
+        # The next run may meet the same object or trace again, so it must use the child too.
+        self._keeps_flag = False
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +131,7 @@ class Workers:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._resources.close()
         # A panic in a library's native code is no Exception, so no step has caught it.
-        if isinstance(error, RagvigilError | None) and not self._reading_crashed:
+        if isinstance(error, RagvigilError | None) and not self._keeps_flag:
             self._unfinished.end()
 
     @property
@@ -139,23 +143,37 @@ class Workers:
         return 1
 
     def read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[ItemOrEnd]:
-        if objects and self._unfinished.begin():
+        if objects and self._is_isolated():
             yield from self._read_after_child(objects, now)
             return
         try:
             yield from self._read(objects, now)
         except Exception as error:
             # Such as a lack of memory, or a Dask worker's death. The next run finds the object.
-            self._reading_crashed = isinstance(error, UnexpectedError) or not isinstance(
+            self._keeps_flag |= isinstance(error, UnexpectedError) or not isinstance(
                 error, RagvigilError
             )
             raise
+
+    def screened(self, batch: Batch) -> Batch:
+        """The batch without any trace whose validation would kill this process."""
+        if not (batch.traces and self._is_isolated()):
+            return batch
+        screened = without_fatal_traces(batch, self._settings, self._child)
+        self._keeps_flag |= len(screened.traces) < len(batch.traces)
+        return screened
+
+    def call(self, function: Callable[[], T]) -> T:
+        return self._child.call(function) if self._is_isolated() else function()
 
     def score(self, plans: Sequence[Plan]) -> list[Result]:
         self._unfinished.begin()
         self._progress.expect(len(plans))
         score = partial(self._score, on_progress=self._progress.advance)
         return score_confined(plans, score, self._settings)
+
+    def _is_isolated(self) -> bool:
+        return self._always_isolated or self._unfinished.begin()
 
     def _read(self, objects: Sequence[SourceObject], now: datetime) -> Iterator[ItemOrEnd]:
         return read_objects(objects, self._settings, now)
@@ -165,19 +183,19 @@ class Workers:
     ) -> Iterator[ItemOrEnd]:
         """Each object is read here only once the child has survived reading it."""
 
-        def try_reading(some: Sequence[SourceObject]) -> list[None]:
+        def try_reading(some: Sequence[SourceObject]) -> None:
             self._child.call(partial(_read_and_discard, some, self._settings, now))
-            return [None] * len(some)
 
         for start in range(0, len(objects), _OBJECTS_TRIED_AT_ONCE):
             some = objects[start : start + _OBJECTS_TRIED_AT_ONCE]
-            errors = each_confined(some, try_reading, lambda: try_reading([]), lambda _, why: why)
+            errors = fatal_errors(some, try_reading)
+            self._keeps_flag |= any(errors)
             for error, group in groupby(zip(some, errors, strict=True), key=itemgetter(1)):
                 alike = [obj for obj, _ in group]
                 yield from _unreadable(alike[0], error) if error else self._read(alike, now)
 
     def _score(self, plans: Sequence[Plan], on_progress: Callable[[int], None]) -> list[Result]:
-        if not self._unfinished.begin():
+        if not self._is_isolated():
             return self.scorer.score(plans, on_progress)
         results, usage = self._child.call(partial(score_plans, plans, self._settings, self._output))
         self._usage_of_child.append(usage)

@@ -9,7 +9,7 @@ from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Rejected, Trace
 from ragvigil.validation import schema
 
-__all__ = ["check_expectations", "first_problem", "validate", "validate_quickly"]
+__all__ = ["check_expectations", "first_problem", "split", "validate", "validate_quickly"]
 
 
 def validate(
@@ -20,7 +20,7 @@ def validate(
         return [], []
     from ragvigil.validation.suite import failures
 
-    return _split(traces, failures(traces, settings))
+    return split(traces, failures(traces, settings))
 
 
 def validate_quickly(
@@ -29,7 +29,7 @@ def validate_quickly(
     """As `validate`, but Great Expectations is loaded only for the user's own expectations."""
     if settings.expectations:
         return validate(traces, settings)
-    return _split(traces, schema.failures(traces))
+    return split(traces, schema.failures(traces))
 
 
 def first_problem(trace: Trace) -> str | None:
@@ -52,7 +52,8 @@ def check_expectations(settings: SourceSettings) -> None:
     check_on(trace, settings)
 
 
-def _split(traces: Sequence[Trace], reasons: dict[int, str]) -> tuple[list[Trace], list[Rejected]]:
+def split(traces: Sequence[Trace], reasons: dict[int, str]) -> tuple[list[Trace], list[Rejected]]:
+    """The traces that have no reason under their index, and the others."""
     valid = [trace for index, trace in enumerate(traces) if index not in reasons]
     return valid, [_rejected(traces[index], reasons[index]) for index in sorted(reasons)]
 
