@@ -163,7 +163,7 @@ def test_an_unforeseen_error_is_named_and_not_quoted(configure, monkeypatch):
 @pytest.mark.parametrize("command", [("--debug", "run"), ("run", "--debug")], ids=" ".join)
 def test_debug_shows_its_message_on_standard_error_alone(command, configure, hook, monkeypatch):
     monkeypatch.setenv("RAGVIGIL_DEBUG", "0")  # So that the flag's value is undone afterwards.
-    monkeypatch.setattr("ragvigil.validation.validate", lambda traces, _: {}[traces[0].response])
+    monkeypatch.setattr("ragvigil.validation.validate", lambda traces, *_: {}[traces[0].response])
     configure(f'alerts.webhook = "{hook.url}"')
     write_records("traces/a.jsonl", [record(0, "A private answer.")])
 

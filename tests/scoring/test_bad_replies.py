@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ragvigil.judges.llm.faults import BadReply
 from ragvigil.judges.llm.replies import read_reply
-from ragvigil.judges.llm.shapes import ReasonedVerdict
+from ragvigil.metrics.shapes import ReasonedVerdict
 from tests.scoring import HALF_TRUE, judged, settings_for
 from tests.support.stand_in import Response, completion, embeddings
 

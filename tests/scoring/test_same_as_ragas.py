@@ -4,7 +4,13 @@ import asyncio
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ragas.embeddings.base import BaseRagasEmbedding
+from ragas.llms.base import InstructorBaseRagasLLM
 
+from ragvigil.catalogue import BUILT_IN, RAG_METRICS
+from ragvigil.metrics.compact import CompactMetric
 from ragvigil.settings.judge import ScoringSettings
 from tests.scoring import score_all, settings_for
 from tests.support import make_trace
@@ -69,3 +75,63 @@ def test_matched_contexts_score_as_in_the_non_llm_metrics():
         )
         expected = {name: asyncio.run(m.single_turn_ascore(sample)) for name, m in stock.items()}
         assert scores == pytest.approx(expected, abs=1e-6)
+
+
+class SetVerdicts(InstructorBaseRagasLLM):
+    """Gives Ragas's prompts, and the compact one, the same verdicts."""
+
+    def __init__(self, verdicts, rating, refuses):
+        self.verdicts, self.rating, self.refuses = verdicts, rating, refuses
+        self.in_turn, self.questions = iter(verdicts), iter("123")
+
+    def generate(self, prompt, response_model):
+        raise NotImplementedError
+
+    async def agenerate(self, prompt, response_model):
+        kind, numbered = response_model.__name__, list(enumerate(self.verdicts, 1))
+        claims = [
+            {"statement": "a", "reason": "", "verdict": v, "attributed": v} for v in self.verdicts
+        ]
+        words = ["unsupported", "supported"]
+        sentences = [{"sentence": n, "context": 0, "verdict": words[v]} for n, v in numbered]
+        return response_model(
+            statements=["a"] * len(claims) if kind == "StatementGeneratorOutput" else claims,
+            classifications=claims,
+            reason="",
+            verdict=next(self.in_turn, 0),
+            rating=self.rating,
+            question=next(self.questions, ""),
+            noncommittal=self.refuses,
+            answer=sentences,
+            reference=sentences,
+            contexts_for_reference=[{"context": n, "useful": v} for n, v in numbered],
+            relevance=self.rating,
+            questions=list("123"),
+            refusal=self.refuses,
+        )
+
+
+class SetVectors(BaseRagasEmbedding):
+    def embed_text(self, text, **options):
+        rng = random.Random(text)
+        return [rng.random() for _ in range(4)]
+
+    async def aembed_text(self, text, **options):
+        return self.embed_text(text)
+
+
+@pytest.mark.parametrize("name", RAG_METRICS)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 1), min_size=1, max_size=8), st.integers(0, 2), st.integers(0, 1))
+def test_the_same_verdicts_give_the_same_score_as_in_ragas(name, verdicts, rating, refuses):
+    """The local judge's evidence is scored by the same function as the compact prompt's."""
+    entry = BUILT_IN["context_precision_with_reference" if name == "context_precision" else name]
+    text = " ".join(f"Gate {n} is open." for n in range(len(verdicts)))
+    sample = {"user_input": f"Is {text}?", "response": text, "reference": text}
+    sample["retrieved_contexts"] = ["Lorries use it."] * len(verdicts)
+    found = verdicts, rating, refuses * (name == "answer_relevancy")
+
+    ours = CompactMetric(name, SetVerdicts(*found), SetVectors()).ascore(**sample)
+    stock = entry.build(SetVerdicts(*found), SetVectors())
+    stock = stock.ascore(**{field: sample[field] for field in entry.needs})
+    assert asyncio.run(ours).value == pytest.approx(asyncio.run(stock).value)

@@ -1,14 +1,19 @@
 import json
 import subprocess
 import sys
+from functools import cache
 
+import hypothesis
 import pytest
+from hypothesis import HealthCheck, given
+from hypothesis import strategies as st
 
 from ragvigil.errors import UsageError
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.validation import check_expectations, first_problem, validate
+from ragvigil.validation import check_expectations, first_problem, schema, suite, validate
+from ragvigil.validation.schema import SCHEMA
 from tests.sources.reading import ROW, read_rows
-from tests.support import CASES
+from tests.support import CASES, make_trace
 
 
 def test_the_suite_and_the_quick_check_agree_on_the_awkward_rows():
@@ -20,6 +25,54 @@ def test_the_suite_and_the_quick_check_agree_on_the_awkward_rows():
     assert [row.reason for row in rejected] == list(filter(None, map(first_problem, traces)))
     assert [json.loads(row.raw) for row in rejected] == [cases[at - 1]["record"] for at in expected]
     assert len(valid) == len(cases) - len(expected)
+
+
+def around_the_limits(column, usual):
+    limits = [
+        limit
+        for expectation in SCHEMA
+        if expectation["kwargs"]["column"] == column
+        for name, limit in expectation["kwargs"].items()
+        if name != "column"
+    ]
+    near = [limit + step for limit in limits for step in (-1, 0, 1)]
+    return st.one_of(st.just(usual), st.just(usual), st.sampled_from(near))
+
+
+@cache
+def letters(count):
+    return "a" * count
+
+
+@st.composite
+def doubtful_traces(draw):
+    def length(column):
+        return letters(draw(around_the_limits(column, 5))) + draw(st.sampled_from(["", " \n"]))
+
+    contexts = [letters(draw(around_the_limits("context_length", 5)))]
+    trace = make_trace(
+        user_input=length("question_length"),
+        response=length("answer_length"),
+        retrieved_contexts=contexts + [""] * (draw(around_the_limits("context_count", 1)) - 1),
+        latency_ms=draw(st.none() | st.floats() | around_the_limits("latency_ms", 5)),
+        input_tokens=draw(st.none() | around_the_limits("input_tokens", 2**62)),
+        output_tokens=draw(st.none() | around_the_limits("output_tokens", 5)),
+    )
+    if missing := draw(st.sampled_from([None, None, "trace_id", "timestamp"])):
+        setattr(trace, missing, None)
+    return trace
+
+
+@hypothesis.settings(
+    max_examples=5, derandomize=True, deadline=None, suppress_health_check=HealthCheck
+)
+@given(
+    st.lists(doubtful_traces(), min_size=1, max_size=3), st.lists(doubtful_traces(), min_size=30)
+)
+def test_the_quick_check_gives_the_reasons_that_great_expectations_does(few, many):
+    """In a small batch, a column may hold nothing but missing values."""
+    for traces in (few, many):
+        assert schema.failures(traces) == suite.failures(traces, SourceSettings())
 
 
 def test_every_bad_row_of_a_large_batch_is_found():

@@ -24,11 +24,13 @@ from ragvigil.judges.evidence import (
     Skip,
 )
 from ragvigil.judges.llm.faults import BadReply, TooLong
-from ragvigil.judges.llm.shapes import Binary, Prompt, Rating, Shape, Text
+from ragvigil.judges.llm.replies import Prompt, Shape
 from ragvigil.judges.local import sentence_spans
+from ragvigil.metrics.calling import recent_turns
 from ragvigil.metrics.evidence import REFUSAL
 from ragvigil.metrics.local import EvidenceMetric
-from ragvigil.metrics.samples import recent_turns
+from ragvigil.metrics.shapes import Binary, Rating
+from ragvigil.settings.judge import Text
 from ragvigil.trace import Trace
 
 MOST_CHARACTERS = 60_000
@@ -166,7 +168,7 @@ def _prompt(trace: Trace, metrics: set[str]) -> Prompt:
     text = f"{instructions}\ninput: {orjson.dumps(data).decode()}"
     if len(text) > MOST_CHARACTERS or len(contexts + answer + reference) > MOST_ITEMS:
         raise TooLong("The trace is too long for one request.")
-    return Prompt(text=text, response_model=shape, trace=trace)
+    return Prompt(text=text, response_model=shape, shape=shape, trace=trace)
 
 
 @cache

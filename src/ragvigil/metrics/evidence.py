@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 import orjson
 from pydantic import BaseModel
+from ragas.metrics._context_precision import NonLLMContextPrecisionWithReference
+from ragas.metrics._faithfulness import Faithfulness, NLIStatementOutput
 
 from ragvigil.judgement import DECIMALS, Judgement
 from ragvigil.judges.evidence import (
@@ -20,24 +21,32 @@ from ragvigil.judges.evidence import (
     Relevancy,
     Skip,
 )
-from ragvigil.judges.llm import shapes
 from ragvigil.judges.local import nearest_passages
+from ragvigil.metrics import shapes
 from ragvigil.metrics.planning import Job
 from ragvigil.trace import Trace
 
 REFUSAL = Skip(reason="The answer is a refusal, which makes no claims.")
 NO_CLAIMS = Skip(reason="The judge found no claims to check.")
 
+_FAITHFULNESS = Faithfulness()
+_PRECISION = NonLLMContextPrecisionWithReference()
+
 
 def score_of(evidence: Evidence) -> float:
-    """Ragas's formulas, for evidence from the local judge, the compact prompt or matching."""
+    """The score of evidence from the local judge, the compact prompt or matching.
+
+    Ragas's classes compute the first two. The others exist only inside their steps with an LLM,
+    so they are repeated here, and a test holds them equal to Ragas's.
+    """
     match evidence:
         case Claims(claims=claims):
-            return sum(claim.supported for claim in claims) / len(claims)
-        case ContextVerdicts(contexts=contexts):  # Average precision.
+            verdicts = [{"statement": "", "reason": "", "verdict": c.supported} for c in claims]
+            found = NLIStatementOutput.model_validate({"statements": verdicts})
+            return float(_FAITHFULNESS._compute_score(found))
+        case ContextVerdicts(contexts=contexts):
             useful = [int(context.useful) for context in contexts]
-            so_far = enumerate(accumulate(useful), 1)
-            return sum(n / rank for rank, n in so_far if useful[rank - 1]) / max(sum(useful), 1)
+            return float(_PRECISION._calculate_average_precision(useful))
         case ContextRating(rating=rating):
             return rating / 2
         case Relevancy(similarity=similarity, refusal=refusal):

@@ -20,12 +20,12 @@ from ragas.embeddings.base import BaseRagasEmbedding
 from ragas.llms.base import InstructorBaseRagasLLM
 
 from ragvigil.catalogue import Scale
-from ragvigil.judges.llm import shapes
 from ragvigil.judges.llm.judge import LlmJudge
+from ragvigil.judges.llm.replies import Prompt, Reply
+from ragvigil.metrics import shapes
 from ragvigil.metrics.planning import Job
 
 T = TypeVar("T")
-Reply = TypeVar("Reply", bound=BaseModel)
 LoopName = Literal["judge", "blocking"]
 
 _STORAGE_THREADS = 32
@@ -73,16 +73,20 @@ class JudgeLLM(InstructorBaseRagasLLM):
 
     async def samples(self, text: str, response_model: type[BaseModel]) -> list[Any]:
         """Every reply to a prompt. They do not become evidence, and a fault is not kept."""
-        job = self._job
-        prompt = shapes.Prompt(
-            text=text, response_model=response_model, trace=job.trace, scale=self._scale
+        job, shape = self._job, shapes.shape_for(response_model)
+        prompt = Prompt(
+            text=text,
+            response_model=response_model,
+            shape=shape,
+            trace=job.trace,
+            scale=self._scale,
         )
-        if prompt.shape is shapes.FittingQuestion:
+        if shape is shapes.FittingQuestion:
             prompt = replace(prompt, samples=self.strictness)
-        if prompt.shape is shapes.StatementVerdicts and prompt.data.get("context") == "":
+        if shape is shapes.StatementVerdicts and prompt.data.get("context") == "":
             # With no context, no claim is supported, whatever the model knows by itself.
             verdicts = [{"statement": claim, "verdict": 0} for claim in prompt.data["statements"]]
-            return [prompt.shape.model_validate({"statements": verdicts})]
+            return [shape.model_validate({"statements": verdicts})]
         return await self._judge.ask(prompt, job.model, self._ragas_llm)
 
     async def embed(self, texts: list[str]) -> list[list[float]]:

@@ -5,29 +5,24 @@ import math
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any, TypeVar
 
 import orjson
-from pydantic import BaseModel
 from ragas.metrics.collections.answer_relevancy import util as relevancy
-from ragas.metrics.result import MetricResult
-from ragas.prompt.metrics.base_prompt import BasePrompt
 
 from ragvigil.catalogue import BUILT_IN, CatalogueEntry
-from ragvigil.errors import RagvigilError, print_if_debugging
-from ragvigil.judgement import LABEL_SCORES, Judgement, Pending
+from ragvigil.judgement import Judgement, Pending
 from ragvigil.judges.evidence import Claims, Evidence, Skip
 from ragvigil.judges.llm.faults import Failed, RetryLater, TooLong
 from ragvigil.judges.llm.judge import DryRun, LlmJudge
-from ragvigil.judges.llm.shapes import Shape, Text
+from ragvigil.judges.llm.replies import Shape
 from ragvigil.metrics import evidence
+from ragvigil.metrics.calling import call, checked_score, fields_for, recent_turns, reuse_schemas
 from ragvigil.metrics.compact import CompactMetric
 from ragvigil.metrics.local import result_of
 from ragvigil.metrics.models import JudgeLLM, run_on, start
 from ragvigil.metrics.planning import Job, ragas_entry
-from ragvigil.metrics.samples import call, fields_for, recent_turns
-from ragvigil.settings.judge import ScoringSettings
+from ragvigil.settings.judge import ScoringSettings, Text
 
 T = TypeVar("T")
 ScoreAndEvidence = tuple[float, Evidence | Skip | dict[str, Any]]
@@ -159,10 +154,10 @@ class Runner:
             fields["user_input"] = reply.standalone_question
         await self._ask_ahead(job, entry, fields, llm)
         is_stock_async = entry.uses_llm and entry is BUILT_IN.get(entry.name)
-        result = await run_on("judge" if is_stock_async else "blocking", _call(entry, fields, llm))
+        result = await run_on("judge" if is_stock_async else "blocking", call(entry, fields, llm))
         if evidence.found_no_claims(llm.replies):
             return math.nan, evidence.NO_CLAIMS
-        score = _score_of(result, entry)
+        score = checked_score(result, entry)
         found = (result.traces or {}).get("output")
         if not isinstance(found, Evidence | Skip):
             found = evidence.of_replies(llm.replies, score)
@@ -185,7 +180,7 @@ class Runner:
             each_alone = [
                 fields | {"retrieved_contexts": [c]} for c in fields["retrieved_contexts"]
             ]
-            await _gather_all([_call(entry, each, self._llm_for(job)) for each in each_alone])
+            await _gather_all([call(entry, each, self._llm_for(job)) for each in each_alone])
 
     def _llm_for(self, job: Job) -> JudgeLLM:
         entry, judge = self._settings.entries[job.metric], self._settings.judge
@@ -193,40 +188,6 @@ class Runner:
         if entry.own_llm is not None and job.metric not in judge.models:
             ragas_llm = entry.own_llm
         return JudgeLLM(self._judge, job, entry.scale, ragas_llm)
-
-
-async def _call(entry: CatalogueEntry, fields: dict[str, Any], llm: JudgeLLM) -> MetricResult:
-    result = MetricResult(None)
-    try:
-        metric = entry.build(llm, llm.embeddings)
-        llm.strictness = getattr(metric, "strictness", llm.strictness)
-        if isinstance(entry.source, str):
-            _reuse_schemas(*vars(metric).values())
-        result = await call(metric, fields | ({"llm": llm} if "llm" in entry.needs else {}))
-    except RagvigilError:
-        raise
-    except (Exception, SystemExit) as error:
-        if not (llm.fault or evidence.found_no_claims(llm.replies)):
-            print_if_debugging(error)
-            # The error's own message may quote the trace.
-            raise Failed(f"The metric raised {type(error).__name__}.") from None
-    if llm.fault:
-        raise llm.fault
-    return result
-
-
-def _score_of(result: MetricResult, entry: CatalogueEntry) -> float:
-    try:
-        score = float(LABEL_SCORES.get(str(result.value).lower(), result.value))
-    except (TypeError, ValueError):
-        return math.nan
-    low, high = entry.scale.low, entry.scale.high
-    slack = 1 if entry.uses_embeddings and score < low else 1e-6  # A cosine may be negative.
-    if score < low - slack or score > high + slack:
-        raise Failed(
-            f"The metric gave a score outside {low:g} to {high:g}. Check its allowed_values."
-        )
-    return score if math.isnan(score) else float(min(max(score, low), high))
 
 
 async def _gather_all(work: list[Coroutine[Any, Any, T]]) -> list[T]:
@@ -239,19 +200,5 @@ async def _gather_all(work: list[Coroutine[Any, Any, T]]) -> list[T]:
     return results
 
 
-def _reuse_schemas(*attributes: object) -> None:
-    """Ragas builds a prompt's JSON schema anew each time, which takes most of its CPU time."""
-    for prompt in attributes:
-        if isinstance(prompt, BasePrompt):
-            model: Any = prompt.output_model
-            prompt.output_model = _with_cached_schema(model)
-
-
-@cache
-def _with_cached_schema(model: type[BaseModel]) -> type[BaseModel]:
-    schema = model.model_json_schema()
-    return type(model.__name__, (model,), {"model_json_schema": staticmethod(lambda: schema)})
-
-
 _RELEVANCY_PROMPT = relevancy.AnswerRelevancePrompt()
-_reuse_schemas(_RELEVANCY_PROMPT)
+reuse_schemas(_RELEVANCY_PROMPT)

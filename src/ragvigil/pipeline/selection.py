@@ -23,8 +23,7 @@ def keep_valid(batch: Batch, settings: Settings, quick: bool = False) -> Batch:
     """With `quick`, a dry run is spared the seconds that Great Expectations takes to load."""
     if batch.tries is not None:
         return evolve(batch)  # The run that left them pending validated them.
-    validate = validation.validate_quickly if quick else validation.validate
-    valid, rejected = validate(batch.traces, settings)
+    valid, rejected = validation.validate(batch.traces, settings, quick)
     batch = batch.keeping(valid, others_are="quarantined")
     return evolve(batch, rejected=[*batch.rejected, *rejected])
 

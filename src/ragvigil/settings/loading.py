@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic.v1.utils import deep_update
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from ragvigil.errors import UsageError
 from ragvigil.settings.root import Settings
@@ -24,13 +22,18 @@ CONFIG_VARIABLE = "RAGVIGIL_CONFIG"
 def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
     """Read the settings. An override of None is a flag that was not given."""
     given = {key: value for key, value in overrides.items() if value is not None}
-    values = deep_update(
-        _read_file(config or os.environ.get(CONFIG_VARIABLE)), _read_environment(), given
-    )
+    in_file = _read_file(config or os.environ.get(CONFIG_VARIABLE))
+    values = _merged(_merged(in_file, _read_environment()), given)
     try:
         return Settings.model_validate(with_blocks_loaded(values, Settings))
     except ValidationError as error:
         raise UsageError(" ".join(map(_explain, error.errors()))) from None
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
 
 
 def _read_file(config: str | Path | None) -> dict[str, Any]:
@@ -58,6 +61,8 @@ def _read_environment() -> dict[str, Any]:
         is_unknown = name.upper().split("__")[0] not in known
         if is_unknown and (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.9)):
             raise UsageError(f"Unknown variable {name}. Did you mean {nearest[0]}?")
+
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
     class Variables(Settings, BaseSettings):  # type: ignore[misc]
         pass

@@ -21,7 +21,7 @@ class Section(BaseModel):
         frozen=True,
         hide_input_in_errors=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        defer_build=True,  # Start-up builds no schemas for the bases of `Settings`.
     )
 
 

@@ -9,27 +9,21 @@ from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Rejected, Trace
 from ragvigil.validation import schema
 
-__all__ = ["check_expectations", "first_problem", "split", "validate", "validate_quickly"]
+__all__ = ["check_expectations", "first_problem", "split", "validate"]
 
 
 def validate(
-    traces: Sequence[Trace], settings: SourceSettings
+    traces: Sequence[Trace], settings: SourceSettings, quick: bool = False
 ) -> tuple[list[Trace], list[Rejected]]:
-    """The traces that meet the schema and the user's expectations, and the others."""
-    if not traces:
-        return [], []
+    """The traces that meet the schema and the user's expectations, and the others.
+
+    With `quick`, Great Expectations is loaded only for the user's own expectations.
+    """
+    if not traces or (quick and not settings.expectations):
+        return split(traces, schema.failures(traces))
     from ragvigil.validation.suite import failures
 
     return split(traces, failures(traces, settings))
-
-
-def validate_quickly(
-    traces: Sequence[Trace], settings: SourceSettings
-) -> tuple[list[Trace], list[Rejected]]:
-    """As `validate`, but Great Expectations is loaded only for the user's own expectations."""
-    if settings.expectations:
-        return validate(traces, settings)
-    return split(traces, schema.failures(traces))
 
 
 def first_problem(trace: Trace) -> str | None:

@@ -46,16 +46,27 @@ def explain(expectation: dict[str, Any], trace: Trace) -> str:
 
 
 def failures(traces: Sequence[Trace]) -> dict[int, str]:
-    """Apply the schema without Great Expectations, whose import takes longer than `score` does."""
+    """The reason for each trace that fails the schema, by its index, without Great Expectations.
+
+    A run uses the library. `inspect`, `score` and the gate cannot: none of its expectations can be
+    imported without the whole of it, which takes three times as long as all of `inspect`.
+    A property test holds the two equal, on values at and around every limit in suite.json.
+    """
     reasons: dict[int, str] = {}
     for expectation in SCHEMA:
-        arguments = expectation["kwargs"]
-        values = enumerate(map(COLUMNS[arguments["column"]], traces))
-        if expectation["type"] == "expect_column_values_to_not_be_null":
-            rows = [row for row, value in values if value is None]
-        else:
-            low, high = arguments.get("min_value", -inf), arguments.get("max_value", inf)
-            rows = [row for row, value in values if value is not None and not low <= value <= high]
-        for row in rows:
-            reasons.setdefault(row, explain(expectation, traces[row]))
+        arguments, holds = dict(expectation["kwargs"]), _CHECKS[expectation["type"]]
+        column = COLUMNS[arguments.pop("column")]
+        for row, trace in enumerate(traces):
+            if row not in reasons and not holds(column(trace), **arguments):
+                reasons[row] = explain(expectation, trace)
     return reasons
+
+
+def _is_between(value: float | None, min_value: float = -inf, max_value: float = inf) -> bool:
+    return value is None or not (value < min_value or value > max_value)  # NaN counts as missing.
+
+
+_CHECKS: dict[str, Callable[..., bool]] = {
+    "expect_column_values_to_be_between": _is_between,
+    "expect_column_values_to_not_be_null": lambda value: value is not None,
+}

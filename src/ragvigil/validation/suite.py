@@ -34,7 +34,7 @@ _NUMBERS = ("latency_ms", "input_tokens", "output_tokens")
 def failures(traces: Sequence[Trace], settings: SourceSettings) -> dict[int, str]:
     """The reason for each trace that fails the suite, by its index."""
     built_in = [_kind(entry["type"])(**entry["kwargs"]) for entry in SCHEMA]
-    expectations = [*built_in, *own_expectations(settings)]
+    expectations = [*built_in, *_own_expectations(settings)]
     frame = _frame(traces, expectations, settings)
 
     reasons: dict[int, str] = {}
@@ -49,7 +49,7 @@ def failures(traces: Sequence[Trace], settings: SourceSettings) -> dict[int, str
 
 def check_on(trace: Trace, settings: SourceSettings) -> None:
     """Some wrong arguments show only when an expectation meets a value."""
-    expectations = own_expectations(settings)
+    expectations = _own_expectations(settings)
     results = _failing_rows(_frame([trace], expectations, settings), expectations)
     if None in results:
         raise UsageError(
@@ -123,7 +123,7 @@ def _columns_of(expectation: Any) -> list[str]:
     return [name for name in (*names, *getattr(expectation, "column_list", ())) if name]
 
 
-def own_expectations(settings: SourceSettings) -> list[Any]:
+def _own_expectations(settings: SourceSettings) -> list[Any]:
     expectations = []
     for number, entry in enumerate(settings.expectations, 1):
         try:

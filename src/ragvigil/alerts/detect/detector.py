@@ -1,6 +1,6 @@
 """The life of one rule on one series: when an incident opens, and when it closes."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,12 +8,10 @@ import numpy as np
 from ragvigil.alerts.alert import AlertState
 from ragvigil.alerts.detect import scan
 from ragvigil.alerts.detect.recovery import RELAPSE_HOLD, Incident, find_recovery
-from ragvigil.alerts.detect.scan import ROUNDING, Falls, FallTest
+from ragvigil.alerts.detect.scan import ROUNDING, Falls, FallTest, MixShift
 from ragvigil.alerts.detect.series import TRACE_TOTAL, TRACES, Series, StoredSeries
 from ragvigil.analysis.evidence import (
     COUNT,
-    SQUARES,
-    TOTAL,
     Floats,
     against_level,
     mean,
@@ -26,11 +24,6 @@ STEP_APART = 6 * HOUR
 """A further fall must begin this long after the last, which may take hours to reach its depth."""
 SUSPECT_WITHIN = 3.0
 """A fall from a baseline is suspect when its evidence is this close to firing."""
-
-
-Period = tuple[float, float]
-MixShift = Callable[[Period, Period, Floats], float]
-"""From the periods of a baseline and a window: how much of a fall is only a change of mix."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -199,10 +192,10 @@ class Detector:
         for row, end in enumerate(ends.tolist()):
             evidence, suspect = falls.evidence[row], bool(is_suspect[row])
             if mix and test.line is None and suspect:
-                evidence = self._beyond_mix(sums, falls, row, end, test, mix)
+                evidence = scan.beyond_mix(self.series, sums, falls.at(row), end, test, mix)
                 suspect = bool(evidence >= test.evidence - SUSPECT_WITHIN)
             if evidence >= test.evidence:
-                self._open(sums, falls, row, end, test)
+                self._open(sums, falls.at(row), end, test)
                 yield self.reading(test, end)
                 return int(end)
             if suspect != self.is_suspect:
@@ -210,29 +203,9 @@ class Detector:
                 yield self.reading(test, end)
         return 0
 
-    def _beyond_mix(
-        self, sums: Floats, falls: Falls, row: int, end: int, test: FallTest, mix: MixShift
-    ) -> float:
-        """The evidence that is left when the baseline is given the window's mix of traffic."""
-        times = np.append(self.series.first, np.inf)
-        start, first, last = falls.start[row], falls.baseline_start[row], falls.baseline_end[row]
-        baseline = sums[last] - sums[first]
-        shift = mix((times[first], times[last]), (times[start], times[end]), baseline)
-        baseline[[TOTAL, SQUARES]] *= 1 - shift / mean(baseline)
-        return float(test.weigh(sums[end] - sums[start], baseline))
-
-    def _open(self, sums: Floats, falls: Falls, row: int, end: int, test: FallTest) -> None:
-        series, earliest = self.series, self._earliest(end)
-        if test.line is None:
-            baseline = sums[falls.baseline_end[row]] - sums[falls.baseline_start[row]]
-            earliest = min(max(earliest, falls.baseline_start[row] + 1), end - 1)
-            onset = scan.change_point(series, earliest, end, mean(baseline))
-            if falls.baseline_end[row] == falls.start[row]:
-                adjacent = sums[onset] - sums[scan.week_before(series, sums, onset)]
-                baseline = adjacent if adjacent[COUNT] >= scan.LEAST_BASELINE else baseline
-        else:
-            onset = scan.change_point(series, earliest, end, test.line)
-            baseline = sums[onset] - sums[scan.week_before(series, sums, onset)]
+    def _open(self, sums: Floats, fall: Falls, end: int, test: FallTest) -> None:
+        series = self.series
+        onset, baseline = scan.find_onset(series, sums, fall, self._earliest(end), end, test)
         self.is_suspect = False
         self.incident = Incident(
             since=int(series.first[onset]),

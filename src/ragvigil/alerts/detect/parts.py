@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ragvigil.alerts.detect.detector import MixShift, Period, Reading
-from ragvigil.alerts.detect.scan import LEAST_WINDOW
+from ragvigil.alerts.detect.detector import Reading
+from ragvigil.alerts.detect.scan import LEAST_WINDOW, MixShift, Period
 from ragvigil.alerts.detect.series import TRACES, Series
 from ragvigil.alerts.detect.watch import Watch
 from ragvigil.analysis.evidence import COUNT, TOTAL, Floats, mean

@@ -5,6 +5,7 @@ ones find sudden falls, and long ones moderate falls. This is a window-limited g
 likelihood ratio test. Many ends are tested at once, as rows, with the windows as columns.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ import numpy as np
 from ragvigil.alerts.detect.series import HISTORY, LEAST_KEPT, TRACES, Series
 from ragvigil.analysis.evidence import (
     COUNT,
+    SQUARES,
+    TOTAL,
     Floats,
     against_level,
     against_sample,
@@ -39,6 +42,11 @@ MARGIN = 0.025
 """As Cohen's h: evidence is counted from this far under the baseline, since any mean wanders."""
 LEAST_EFFECT = 0.2
 """However sure, a fall that is smaller than this is no incident."""
+
+
+Period = tuple[float, float]
+MixShift = Callable[[Period, Period, Floats], float]
+"""From the periods of a baseline and a window: how much of a fall is only a change of mix."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +90,10 @@ class Falls(NamedTuple):
     baseline_start: Ints
     baseline_end: Ints
 
+    def at(self, row: int) -> "Falls":
+        """That of one end, as scalars."""
+        return Falls._make(column[row] for column in self)
+
 
 def find_falls(series: Series, ends: Ints, test: FallTest, earliest: int) -> Falls:
     """`ends` are exclusive, and no window starts before the block `earliest`."""
@@ -104,6 +116,33 @@ def find_falls(series: Series, ends: Ints, test: FallTest, earliest: int) -> Fal
     evidence = test.weigh(windows, sums[baseline_ends] - sums[baseline_starts])
     best = np.arange(len(ends)), evidence.argmax(axis=1)
     return Falls(evidence[best], starts[best], baseline_starts[best], baseline_ends[best])
+
+
+def beyond_mix(
+    series: Series, sums: Floats, fall: Falls, end: int, test: FallTest, mix: MixShift
+) -> float:
+    """The evidence that is left when the baseline is given the window's mix of traffic."""
+    times: Any = np.append(series.first, np.inf)
+    _, start, first, last = fall
+    baseline = sums[last] - sums[first]
+    shift = mix((times[first], times[last]), (times[start], times[end]), baseline)
+    baseline[[TOTAL, SQUARES]] *= 1 - shift / mean(baseline)
+    return float(test.weigh(sums[end] - sums[start], baseline))
+
+
+def find_onset(
+    series: Series, sums: Floats, fall: Falls, earliest: int, end: int, test: FallTest
+) -> tuple[int, Floats]:
+    """The block at which a fall began, and the sums of its baseline."""
+    if test.line is not None:
+        onset = change_point(series, earliest, end, test.line)
+        return onset, sums[onset] - sums[week_before(series, sums, onset)]
+    baseline = sums[fall.baseline_end] - sums[fall.baseline_start]
+    earliest = min(max(earliest, int(fall.baseline_start) + 1), end - 1)
+    onset = change_point(series, earliest, end, mean(baseline))
+    adjacent = sums[onset] - sums[week_before(series, sums, onset)]
+    is_usable = fall.baseline_end == fall.start and adjacent[COUNT] >= LEAST_BASELINE
+    return onset, adjacent if is_usable else baseline
 
 
 def change_point(series: Series, earliest: int, end: int, level: float) -> int:

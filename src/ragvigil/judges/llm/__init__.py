@@ -2,7 +2,7 @@
 
 From the top down: `judge` gets a checked reply to a prompt, and pays for it once; `client` writes
 the request with the fields that the server takes; `transport` retries it, within the `limiter`
-and the `budget`; `server` sends it.
+and the `budget`; `server` or `ragas_llm` sends it.
 """
 
 REVISION = 1

@@ -7,7 +7,8 @@ from typing import Any, Literal, NoReturn, Self
 from pydantic import BaseModel
 
 from ragvigil.judges.llm.faults import BadRequest, Failed, RetryLater, TooLong
-from ragvigil.judges.llm.server import Json, OpenAiServer, RagasLlmServer, Server
+from ragvigil.judges.llm.ragas_llm import RagasLlmServer
+from ragvigil.judges.llm.server import Json, OpenAiServer, Server
 from ragvigil.judges.llm.transport import JudgeRequest, Transport, reported_tokens
 from ragvigil.settings.judge import JudgeSettings
 

@@ -5,7 +5,10 @@ lower case; it may quote the trace, so it is never shown.
 """
 
 import re
-from typing import Literal
+from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any, Literal
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size)|maximum model length|(prompt|input) is too long"
@@ -100,3 +103,29 @@ def fault_of(status: int, error_text: str, retry_after: float | None) -> BadRequ
 
 def lacks_credit(error_text: str) -> bool:
     return bool(_NO_CREDIT.search(error_text))
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def connection_fault(error: BaseException) -> Unavailable:
+    kinds = {type(cause).__name__ for cause in causes_of(error)}
+    if "SSLCertVerificationError" in kinds:
+        return Unreachable("has a TLS certificate that is not trusted (see SSL_CERT_FILE)")
+    if kinds & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "ProxyError"}:
+        return Unreachable("cannot be reached")
+    return BrokenOff("broke off the connection")
+
+
+def retry_after_in(headers: Any) -> float | None:
+    """Seconds, from either form of Retry-After, or from Azure's header in milliseconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    try:
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time(), 0)
+    except ValueError:
+        return None

@@ -19,9 +19,8 @@ from ragvigil.judges.llm import REVISION
 from ragvigil.judges.llm.budget import Budget
 from ragvigil.judges.llm.client import Chat, Client, Completion
 from ragvigil.judges.llm.faults import BadReply, Failed, TooLong
-from ragvigil.judges.llm.replies import likely_reply, read_reply, schema_of
+from ragvigil.judges.llm.replies import Prompt, Shape, likely_reply, read_reply, schema_of
 from ragvigil.judges.llm.reply_store import ReplyStore
-from ragvigil.judges.llm.shapes import Prompt, Shape
 from ragvigil.judges.llm.transport import CHARACTERS_PER_TOKEN, Transport
 from ragvigil.settings.judge import LOCAL, JudgeSettings
 from ragvigil.trace import Trace, digest

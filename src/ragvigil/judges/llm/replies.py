@@ -1,14 +1,16 @@
-"""Find a reply in what a model wrote, describe one to the server, and guess one for estimates."""
+"""A prompt's reply: its schema, finding it in what a model wrote, and a guess for estimates."""
 
 import json
 import re
-from functools import cache
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from ragvigil.catalogue import Scale
 from ragvigil.judges.llm.faults import BadReply
-from ragvigil.judges.llm.shapes import Prompt, Shape
+from ragvigil.trace import Trace
 
 _LANDMARK = re.compile(
     r"""(?P<object>\{\s*")
@@ -22,6 +24,39 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _LIKELY_REASON = "." * 160
 
 Reply = TypeVar("Reply", bound=BaseModel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    """What a metric asks of the judge, about one trace."""
+
+    text: str
+    response_model: type[BaseModel]
+    shape: type[BaseModel]
+    """What the reply is read into first: `response_model`, or a stricter `Shape`."""
+    trace: Trace
+    samples: int = 1
+    scale: Scale = Scale()  # noqa: RUF009
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """The JSON input that ends each of Ragas's prompts; empty for other prompts."""
+        try:
+            found = json.JSONDecoder().raw_decode(self.text.rpartition("\ninput: ")[2])[0]
+        except (ValueError, RecursionError):
+            return {}
+        return found if isinstance(found, dict) else {}
+
+
+class Shape(BaseModel):
+    def checked(self, prompt: Prompt) -> Self:
+        """The reply, put in order if need be. Raises BadReply if it cannot be right."""
+        return self
+
+    @classmethod
+    def likely(cls, prompt: Prompt) -> dict[str, Any]:
+        """Those fields of a likely reply that cannot be guessed from their types."""
+        return {}
 
 
 def read_reply(text: str, shape: type[Reply]) -> Reply:

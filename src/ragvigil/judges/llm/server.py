@@ -1,14 +1,10 @@
-"""Send one request, once: to a server by the `openai` client, or to a user's Ragas LLM."""
+"""Send one request, once, to a server by the `openai` client."""
 
-import asyncio
 import os
 import re
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import aclosing
-from email.utils import parsedate_to_datetime
-from time import time
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -16,10 +12,9 @@ import certifi
 import httpx2
 import openai
 import orjson
-from langchain_core.prompt_values import StringPromptValue
 from pydantic import BaseModel, SecretStr
 
-from ragvigil.errors import UsageError, print_if_debugging
+from ragvigil.errors import UsageError
 from ragvigil.judges.llm import faults
 from ragvigil.settings.judge import JudgeSettings
 
@@ -56,7 +51,7 @@ class Server(ABC):
                 f"Check {self.model_setting}, "
                 f"and that {self.url_setting} is right: it often ends in /v1."
             )
-        retry_after = _retry_after(getattr(response, "headers", None) or {})
+        retry_after = faults.retry_after_in(getattr(response, "headers", None) or {})
         return faults.fault_of(status, error_text[:2000].lower(), retry_after)
 
 
@@ -126,7 +121,7 @@ class OpenAiServer(Server):
         except openai.APIStatusError as error:
             fault = self._fault(error.status_code, _error_text(error.body), error.response)
         except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
-            fault = _connection_fault(error)
+            fault = faults.connection_fault(error)
         raise fault  # Outside the handlers, so that it does not carry the server's words along.
 
     def _payload_of(self, content: bytearray) -> Json:
@@ -165,57 +160,6 @@ class OpenAiServer(Server):
         await self._client.close()
 
 
-class _Probe(BaseModel):
-    reply: str
-
-
-class RagasLlmServer(Server):
-    """It chooses its own temperature and reply limit, and does not say how many tokens it used."""
-
-    name = "The Ragas LLM"
-    model_setting, url_setting, key_setting = "its model", "its base_url", "its key"
-    retries_by_itself = True
-
-    def __init__(self, llm: Any) -> None:
-        self._llm = llm
-
-    async def send(self, body: Json, response_model: type[BaseModel] | None) -> Json:
-        text, fault = "(unreadable)", None
-        try:
-            text = await self._generate(body["messages"][0]["content"], response_model or _Probe)
-        except Exception as error:
-            fault = self._fault_behind(error)
-        if fault:
-            raise fault
-        return {"choices": [{"message": {"content": text}}]}
-
-    async def _generate(self, prompt: str, response_model: type[BaseModel]) -> str:
-        if hasattr(self._llm, "agenerate_text"):  # Ragas's older API, such as LangchainLLMWrapper.
-            result = await self._llm.agenerate_text(StringPromptValue(text=prompt), n=1)
-            return str(result.generations[0][0].text)
-        if getattr(self._llm, "is_async", True):
-            reply = await self._llm.agenerate(prompt, response_model)
-        else:
-            reply = await asyncio.to_thread(self._llm.generate, prompt, response_model)
-        return str(reply.model_dump_json(warnings=False))
-
-    def _fault_behind(self, error: Exception) -> Exception | None:
-        """None for a reply that could not be parsed. Names match any vendor's client."""
-        for cause in _causes(error):
-            kind = type(cause).__name__
-            status = getattr(cause, "status_code", getattr(cause, "code", None))
-            if isinstance(status, int) and status >= 300:
-                return self._fault(status, str(cause), getattr(cause, "response", None))
-            if "Connect" in kind or "Timeout" in kind:
-                return _connection_fault(cause)
-            if kind == "IncompleteOutputException":
-                return faults.Failed("The Ragas LLM's reply was cut short. Raise its max_tokens.")
-            if kind in ("ValidationError", "JSONDecodeError", "ResponseParsingError"):
-                return None
-        print_if_debugging(error)
-        return faults.RetryLater("fault", f"The Ragas LLM raised {type(error).__name__}.")
-
-
 def _setting_of(model: str, settings: JudgeSettings) -> str:
     names = {settings.fallback_model: "judge.fallback_model", settings.model: "judge.model"}
     return names.get(model, "judge.models")
@@ -227,29 +171,3 @@ def _is_error(choice: object) -> bool:
 
 def _error_text(error: object) -> str:
     return " ".join(map(str, error.values())) if isinstance(error, dict) else str(error)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _connection_fault(error: BaseException) -> faults.Unavailable:
-    kinds = {type(cause).__name__ for cause in _causes(error)}
-    if "SSLCertVerificationError" in kinds:
-        return faults.Unreachable("has a TLS certificate that is not trusted (see SSL_CERT_FILE)")
-    if kinds & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "ProxyError"}:
-        return faults.Unreachable("cannot be reached")
-    return faults.BrokenOff("broke off the connection")
-
-
-def _retry_after(headers: Any) -> float | None:
-    """Seconds, from either form of Retry-After, or from Azure's header in milliseconds."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    try:
-        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time(), 0)
-    except ValueError:
-        return None

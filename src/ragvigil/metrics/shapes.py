@@ -7,47 +7,18 @@ a wrong score. A reply is read into the shape here first, and only then into Rag
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints
 from rapidfuzz import fuzz, process
 from rapidfuzz.utils import default_process
 
-from ragvigil.catalogue import Scale
 from ragvigil.judges.llm.faults import BadReply
-from ragvigil.trace import Trace
+from ragvigil.judges.llm.replies import Prompt, Shape
+from ragvigil.settings.judge import Text
 
 _SAME_STATEMENT = 60
 _MOST_REPEATS = 2
-
-
-@dataclass(frozen=True, kw_only=True)
-class Prompt:
-    """What a metric asks of the judge, about one trace."""
-
-    text: str
-    response_model: type[BaseModel]
-    trace: Trace
-    samples: int = 1
-    scale: Scale = Scale()  # noqa: RUF009
-
-    @cached_property
-    def shape(self) -> type[BaseModel]:
-        """A user's own type is taken as it is."""
-        if not self.response_model.__module__.startswith("ragas."):
-            return self.response_model
-        return _SHAPES.get(self.response_model.__name__, self.response_model)
-
-    @cached_property
-    def data(self) -> dict[str, Any]:
-        """The JSON input that ends each of Ragas's prompts; empty for other prompts."""
-        try:
-            found = json.JSONDecoder().raw_decode(self.text.rpartition("\ninput: ")[2])[0]
-        except (ValueError, RecursionError):
-            return {}
-        return found if isinstance(found, dict) else {}
 
 
 def _unquoted(value: object) -> object:
@@ -60,18 +31,6 @@ QuotedBinary = Annotated[Literal["0", "1"], BeforeValidator(lambda value: str(_u
 Rating = Annotated[Literal[0, 1, 2], BeforeValidator(_unquoted)]
 # A constraint also makes pydantic refuse text that is not valid Unicode.
 Prose = Annotated[str, StringConstraints(strip_whitespace=True)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class Shape(BaseModel):
-    def checked(self, prompt: Prompt) -> Self:
-        """The reply, put in order if need be. Raises BadReply if it cannot be right."""
-        return self
-
-    @classmethod
-    def likely(cls, prompt: Prompt) -> dict[str, Any]:
-        """Those fields of a likely reply that cannot be guessed from their types."""
-        return {}
 
 
 class Statements(Shape):
@@ -229,6 +188,12 @@ _SHAPES: dict[str, type[Shape]] = {
     "WorkflowOutput": GoalAndOutcome,
 }
 """By the name of Ragas's type, in its current API and its older one."""
+
+
+def shape_for(response_model: type[BaseModel]) -> type[BaseModel]:
+    """A user's own type is taken as it is."""
+    is_of_ragas = response_model.__module__.startswith("ragas.")
+    return _SHAPES.get(response_model.__name__, response_model) if is_of_ragas else response_model
 
 
 def _check_count(verdicts: list[Any], claims: list[str]) -> None:
