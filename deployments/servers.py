@@ -105,15 +105,7 @@ class PrefectServer:
         settings = get_current_settings()
         # Prefect unpacks its UI into site-packages by default, which may be read-only.
         folder = settings.server.ui.static_directory or str(settings.home / "ui")
-        command = [
-            "prefect",
-            "server",
-            "start",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(self._own_port),
-        ]
+        command = ["prefect", "server", "start", "--host=127.0.0.1", f"--port={self._own_port}"]
         self._started_at = time.monotonic()
         self._process = subprocess.Popen(
             [sys.executable, "-m", *command],

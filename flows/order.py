@@ -8,6 +8,7 @@ from ragvigil.pipeline.selection import Planner
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, attempt
 from ragvigil.pipeline.workers import Workers
+from ragvigil.store.ledger import Ledger
 
 
 def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
@@ -32,11 +33,7 @@ def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     coverage, usage = reader.coverage(), workers.usage
     summary = attempt(tasks.expire, summary, spec, ledger)
     summary = attempt(tasks.alert, summary, spec, ledger, coverage, usage)
-    summary = attempt(tasks.report, summary, spec, ledger)
-    if spec.settings.write_back.is_on:
-        summary = attempt(tasks.write_back, summary, spec, ledger)
-    summary.raise_for_failure()
-    return summary
+    return _finish(summary, spec, ledger)
 
 
 def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
@@ -55,14 +52,18 @@ def score_stored_traces(spec: RunSpec, workers: Workers) -> RunSummary:
         summary = summary.with_failure(error)
 
     summary = attempt(tasks.alert, summary, spec, ledger, reader.coverage(), workers.usage)
-    summary = attempt(tasks.report, summary, spec, ledger)
-    if spec.settings.write_back.is_on:
-        summary = attempt(tasks.write_back, summary, spec, ledger)
-    summary.raise_for_failure()
-    return summary
+    return _finish(summary, spec, ledger)
 
 
 def run_without_prefect(spec: RunSpec) -> RunSummary:
     order = score_stored_traces if spec.mode == "rescore" else score_new_traces
     with tasks.without_prefect():
         return order(spec, Workers(spec.settings, spec.output))
+
+
+def _finish(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
+    summary = attempt(tasks.report, summary, spec, ledger)
+    if spec.settings.write_back.is_on:
+        summary = attempt(tasks.write_back, summary, spec, ledger)
+    summary.raise_for_failure()
+    return summary

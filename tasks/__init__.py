@@ -11,37 +11,13 @@ from ragvigil.pipeline.selection import Planner
 from ragvigil.pipeline.workers import Workers
 
 if TYPE_CHECKING:
-    from ragvigil.tasks.steps import (
-        alert,
-        check,
-        expire,
-        extract,
-        plan,
-        publish,
-        publish_judgements,
-        report,
-        score,
-        validate,
-        write_back,
-    )
+    from ragvigil.tasks.steps import *  # noqa: F403
 
-__all__ = [
-    "Planner",
-    "Reader",
-    "Workers",
-    "alert",
-    "check",
-    "expire",
-    "extract",
-    "plan",
-    "publish",
-    "publish_judgements",
-    "report",
-    "score",
-    "validate",
-    "without_prefect",
-    "write_back",
-]
+_TASKS = (
+    *("extract", "validate", "plan", "score", "publish", "publish_judgements"),
+    *("check", "expire", "alert", "report", "write_back"),
+)
+__all__ = ["Planner", "Reader", "Workers", "without_prefect", *_TASKS]
 
 _module = ContextVar("module", default="ragvigil.tasks.steps")
 
@@ -58,6 +34,6 @@ def without_prefect() -> Iterator[None]:
 
 def __getattr__(name: str) -> Any:
     """Import Prefect, which takes seconds, only when a task is wanted."""
-    if name in __all__:
+    if name in _TASKS:
         return getattr(import_module(_module.get()), name)
     raise AttributeError(f"module 'ragvigil.tasks' has no attribute {name!r}")

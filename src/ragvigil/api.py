@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ragvigil.catalogue import model_name
 from ragvigil.errors import UsageError
-from ragvigil.evaluation import Evaluation, RecordScorer, ragas_scores
+from ragvigil.evaluation import Evaluation, RecordScorer, judge_all, ragas_scores
 from ragvigil.settings import Settings, load_settings
 from ragvigil.settings.places import output_of
 
@@ -26,7 +26,7 @@ def score(record: Mapping[str, Any], *, llm: Any = None, **settings: Any) -> dic
     """
     record = _as_record(record)
     with RecordScorer(_settings(settings, llm), llm) as scorer:
-        [judgements] = scorer.judge([scorer.last_turn_of(record)])
+        [judgements] = judge_all(scorer, [scorer.last_turn_of(record)], show_progress=False)
         return {**record, "ragas_scores": ragas_scores(judgements, scorer.settings)}
 
 
@@ -38,7 +38,7 @@ def evaluate(data: Iterable[Any], *, llm: Any = None, **settings: Any) -> Evalua
     records = _as_records(data)
     with RecordScorer(_settings(settings, llm), llm) as scorer:
         traces = scorer.traces_of(records)
-        judgements = scorer.judge(traces, show_progress=True)
+        judgements = judge_all(scorer, traces)
     return Evaluation(
         records if frame is None else frame.copy(), traces, judgements, scorer.settings
     )

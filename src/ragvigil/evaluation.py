@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Judgement, Pending
@@ -11,7 +11,7 @@ from ragvigil.metrics import Scorer, plan
 from ragvigil.metrics.isolation import score_confined
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
-from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
+from ragvigil.settings.judge import ScoringSettings
 from ragvigil.settings.places import output_of
 from ragvigil.sources import GoldenSet, read_records
 from ragvigil.statistics import Means
@@ -30,24 +30,17 @@ class BadRecord(UsageError):
         self.problem = problem
 
 
-class RecordScorer:
-    """Reads records as traces, and scores them."""
+class RecordScorer(Scorer):
+    """A scorer that also reads records as traces."""
 
     def __init__(self, settings: Settings, llm: Any = None) -> None:
-        self.settings = settings
+        super().__init__(settings, llm=llm)
+        self._reading = settings
         self._golden = GoldenSet.named_in(settings)
-        self._scorer = Scorer(settings, llm=llm)
-
-    def __enter__(self) -> Self:
-        self._scorer.__enter__()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._scorer.__exit__(*error)
 
     def traces_of(self, records: Iterable[Mapping[str, Any]]) -> list[Trace]:
         """A trace for each record, or for each answered turn. A bad record is an error."""
-        items = read_records(records, self.settings, now=datetime.now(UTC))
+        items = read_records(records, self._reading, now=datetime.now(UTC))
         traces = [self._checked(item) for item in items]
         if self.settings.metrics:
             for last_turn in {trace.position: trace for trace in traces}.values():
@@ -59,9 +52,6 @@ class RecordScorer:
         if not traces:
             raise BadRecord(None, "The record is empty. Give it a question and an answer.")
         return traces[-1]
-
-    def judge(self, traces: Sequence[Trace], show_progress: bool = False) -> list[list[Judgement]]:
-        return judge_all(self._scorer, traces, show_progress)
 
     def _checked(self, item: object) -> Trace:
         if isinstance(item, Rejected):
@@ -91,23 +81,6 @@ def place_for_replies(settings: Settings) -> str | None:
     return output_of(settings) if settings.output or settings.source else None
 
 
-def require_cap_if_costly(
-    traces: Sequence[Trace], candidates: Sequence[ScoringSettings], output: str | None
-) -> None:
-    """Before the traces are scored under each of these settings."""
-    if candidates[0].judge.daily_tokens is not None:
-        return
-    requests = 0
-    for settings in candidates:
-        with Scorer(settings, output) as scorer:
-            requests += scorer.estimate(traces).requests
-    if requests > MOST_REQUESTS_WITHOUT_CAP:
-        raise UsageError(
-            f"This would make about {requests:,} requests to the judge, and has made none. "
-            "Set a cap in `judge.daily_tokens`, or use fewer rows."
-        )
-
-
 def judge_all(
     scorer: Scorer, traces: Sequence[Trace], show_progress: bool = True
 ) -> list[list[Judgement]]:
@@ -126,7 +99,7 @@ def judge_all(
     return judgements
 
 
-def ragas_scores(judgements: Sequence[Judgement], settings: Settings) -> dict[str, Any]:
+def ragas_scores(judgements: Sequence[Judgement], settings: ScoringSettings) -> dict[str, Any]:
     scores = {judgement.metric: judgement.score for judgement in judgements}
     return scores | {"passed": settings.passed(judgements)}
 
@@ -139,7 +112,7 @@ class Evaluation:
         data: "pd.DataFrame | list[Mapping[str, Any]]",
         traces: list[Trace],
         judgements: list[list[Judgement]],
-        settings: Settings,
+        settings: ScoringSettings,
     ) -> None:
         self.judgements = judgements
         """For each sample: each metric's score or reason, with the evidence."""

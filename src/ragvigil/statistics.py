@@ -9,7 +9,7 @@ from typing import Any, Self
 from ragvigil.catalogue import Scale
 from ragvigil.judgement import DECIMALS, FLAGGED_METRIC, Judgement
 
-_Z = 1.959964
+Z_95 = 1.959964
 _ZERO_TO_ONE = Scale()
 # Reasons may hold numbers, so there is no natural bound on how many differ.
 _MOST_REASONS = 200
@@ -23,11 +23,11 @@ def mean_interval(
     As in Agresti and Coull's interval for a proportion, about two scores at each end of the scale
     are added to the sample, so that a few equal scores do not read as certainty.
     """
-    low, high, added = scale.low, scale.high, _Z**2
+    low, high, added = scale.low, scale.high, Z_95**2
     size = count + added
     centre = (total + added * (low + high) / 2) / size
     variance = max((total_of_squares + added * (low**2 + high**2) / 2) / size - centre**2, 0.0)
-    reach = _Z * sqrt(variance / size)
+    reach = Z_95 * sqrt(variance / size)
     return max(centre - reach, low), min(centre + reach, high)
 
 

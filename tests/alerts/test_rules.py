@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from ragvigil.alerts import check_rules, lines
+from ragvigil.analysis.rules import check_rules, lines
 from ragvigil.errors import UsageError
 from ragvigil.settings import Settings, load_settings
 from tests.alerts.simulation import UNUSED_URL, HeldTables, Monitor, traces

@@ -69,7 +69,7 @@ def test_sources_outputs_and_records_all_give_the_same_result(server, s3):
 def test_nothing_is_bought_for_a_wrong_side_or_without_a_cap(server, monkeypatch):
     write_records("main.jsonl", records(GOOD))
     assert "does not exist" in cli("compare", "main.jsonl", "typo.jsonl").stderr
-    monkeypatch.setattr("ragvigil.evaluation.MOST_REQUESTS_WITHOUT_CAP", 5)
+    monkeypatch.setattr("ragvigil.metrics.scorer.MOST_REQUESTS_WITHOUT_CAP", 5)
     assert "judge.daily_tokens" in cli("compare", "main.jsonl", "main.jsonl").stderr
     assert not server.requests
 

@@ -12,10 +12,9 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragvigil.calibration import labelling_sheet
 from ragvigil.calibration.agreement import agreement, held_out_flags
 from ragvigil.calibration.labels import read_labels
-from ragvigil.calibration.sheet import restored
+from ragvigil.calibration.sheet import labelling_sheet, restored
 from ragvigil.cli import main
 from ragvigil.settings.sources import SourceSettings
 from tests.scoring import HALF_TRUE
@@ -116,7 +115,7 @@ def test_an_outage_and_an_uncapped_spree_stop_it(server, calibrate, monkeypatch)
     server.fail(503)
     assert calibrate(labelled((1, TRUE, True))).exit_code == 3
     server.requests.clear()
-    monkeypatch.setattr("ragvigil.evaluation.MOST_REQUESTS_WITHOUT_CAP", 3)
+    monkeypatch.setattr("ragvigil.metrics.scorer.MOST_REQUESTS_WITHOUT_CAP", 3)
     assert "judge.daily_tokens" in calibrate(labelled((5, TRUE, True))).stderr
     assert not server.requests
 

@@ -14,8 +14,8 @@ from ragvigil.catalogue import RAG_METRICS
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import Pending
 from ragvigil.judges.llm import budget
-from ragvigil.judges.llm.reply_store import ReplyStore
-from ragvigil.metrics import Scorer, forget_replies, forget_replies_of
+from ragvigil.judges.llm.reply_store import ReplyStore, forget_replies, forget_replies_of
+from ragvigil.metrics import Scorer
 from ragvigil.store.files import locate
 from ragvigil.trace import Message
 from tests.scoring import distinct_traces, score_all, settings_for

@@ -12,8 +12,9 @@ from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
 from ragvigil.judges.evidence import Claim
 from ragvigil.metrics import Scorer
 from ragvigil.store import rescoring
-from ragvigil.store.erasing import remove_text
+from ragvigil.store.erasing import count_without_text, remove_text
 from ragvigil.store.ledger import LostRace
+from ragvigil.store.lookups import in_period
 from ragvigil.trace import Message
 from tests.dashboard.stores import HOUR, NOW, Store, claims, content, judgement, scored
 from tests.support.commands import cli, rows
@@ -130,7 +131,7 @@ def test_a_period_is_read_once_in_bounded_batches_without_expired_traces(store):
     assert max(map(len, batches)) == 4
     found = sorted(int(each.trace.trace_id) for batch in batches for each in batch)
     assert found == list(range(1, 16))
-    assert rescoring.count_without_text(store.tables, *period) == 2
+    assert count_without_text(store.tables, in_period(*period)) == 2
 
 
 SCORED = judgement(1)

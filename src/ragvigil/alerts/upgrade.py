@@ -5,15 +5,8 @@ from typing import Any
 Stored = dict[str, Any]
 
 _KEPT = (
-    "output",
-    "reviews",
-    "batch",
-    "clock",
-    "census",
-    "traffic",
-    "backlog",
-    "channels",
-    "outbox",
+    *("output", "reviews", "batch", "clock", "census", "traffic"),
+    *("backlog", "channels", "outbox"),
 )
 _SUBJECT = ("alert_id", "rule", "family", "kind", "severity", "metric", "variant", "judge")
 _CLUSTERS, _SINCE = 2, 5

@@ -8,11 +8,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.int64]
+from ragvigil.analysis.evidence import Floats
+from ragvigil.analysis.rows import Ints
 
 _POWER = 0.8
 # Two made-up observations keep a few equal scores from reading as certainty. For shares, these
@@ -58,7 +57,7 @@ class Difference:
 
 
 def difference(
-    a: Floats, b: Floats, clusters: Codes, is_paired: bool, confidence: float
+    a: Floats, b: Floats, clusters: Ints, is_paired: bool, confidence: float
 ) -> Difference | None:
     """A paired t-test on the questions that both sides have, or else Welch's on all."""
     in_a, in_b = ~np.isnan(a), ~np.isnan(b)
@@ -87,7 +86,7 @@ def difference(
     )
 
 
-def _by_cluster(values: Floats, clusters: Codes) -> list[float]:
+def _by_cluster(values: Floats, clusters: Ints) -> list[float]:
     """One number a cluster. Their mean is that of the values, and their standard error is its
     cluster-robust one."""
     mean, sizes = values.mean(), np.bincount(clusters)

@@ -12,8 +12,8 @@ from ragvigil.analysis.scores import Scores
 from ragvigil.errors import UsageError
 from ragvigil.judgement import Judgement
 from ragvigil.store.lookups import is_in
+from ragvigil.store.rows import JUDGEMENT_COLUMNS, stored_judgement
 
-_OF_JUDGEMENT = ["metric", "variant", "judge", "status", "score", "reason", "applies", "evidence"]
 _NEWEST_FIRST = [("timestamp", "descending"), ("batch", "descending"), ("trace_key", "ascending")]
 
 
@@ -47,11 +47,8 @@ def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -
     row["metadata"] = orjson.loads(row["metadata"] or "{}")
 
     where = is_in("trace_key", [row["trace_key"]]) & (pc.field("timestamp") == row["timestamp"])
-    stored = tables.read("judgements", [*_OF_JUDGEMENT, "batch"], where).sort_by("batch")
-    judgements = [
-        Judgement(**fields | {"evidence": orjson.loads(fields["evidence"] or "null")})
-        for fields in stored.select(_OF_JUDGEMENT).to_pylist()
-    ]
+    stored = tables.read("judgements", [*JUDGEMENT_COLUMNS, "batch"], where).sort_by("batch")
+    judgements = list(map(stored_judgement, stored.to_pylist()))
     named = [{name: other[name] for name in ("trace_key", "timestamp")} for other in others]
     return TraceDetail(row, judgements, named)
 

@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ragvigil.analysis.differences import Codes, Difference, Floats, difference
+from ragvigil.analysis.differences import Difference, difference
+from ragvigil.analysis.evidence import Floats
+from ragvigil.analysis.rows import Ints, Mask
 from ragvigil.analysis.sides import Side
 from ragvigil.catalogue import Scale
 from ragvigil.errors import UsageError
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.settings import Settings
-
-Mask = NDArray[np.bool_]
 
 A, B = -1, 1
 """The sign of a difference that favours each side."""
@@ -69,13 +68,13 @@ class Pairing:
         self.is_paired = 2 * self.paired >= min(asked.sum() for asked in self.asked.values())
 
     @cached_property
-    def clusters(self) -> Codes:
+    def clusters(self) -> Ints:
         """Each question joins the first session that asked it.
 
         Joining every session that asked it would let "Hello" chain them all into one cluster.
         """
         session = _codes(self.answers["session_id"])
-        clusters: Codes = np.arange(self._count) + session.max() + 1
+        clusters: Ints = np.arange(self._count) + session.max() + 1
         np.minimum.at(clusters, self.question[session >= 0], session[session >= 0])
         return clusters
 
@@ -175,7 +174,7 @@ def _by_the_same_judges(a: Side, b: Side, metric: str) -> tuple[pa.Table, pa.Tab
     return kept[0], kept[1]
 
 
-def _codes(column: pa.ChunkedArray) -> Codes:
+def _codes(column: pa.ChunkedArray) -> Ints:
     """Equal values get equal numbers, from 0. A null gets -1."""
     indices = column.combine_chunks().dictionary_encode().indices
     return np.asarray(indices.fill_null(-1), np.int64)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ragvigil.analysis.evidence import Floats
 from ragvigil.analysis.scores import Scores, segment_column
+from ragvigil.store.lookups import in_period
 from ragvigil.trace import digest
 
 Ints = NDArray[np.int64]
@@ -86,8 +87,7 @@ def moment(seconds: float) -> datetime:
 
 
 def between(since: float, until: float | None = None) -> pc.Expression:
-    where = pc.field("timestamp") >= moment(max(since, 0))
-    return where if until is None else where & (pc.field("timestamp") < moment(until))
+    return in_period(moment(max(since, 0)), None if until is None else moment(until))
 
 
 def split(rows: Ints, codes: Codes) -> Iterator[tuple[int, Ints]]:

@@ -9,15 +9,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragvigil.judgement import Judgement
+from ragvigil.analysis.tallies import replaced
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store.lookups import is_in
-from ragvigil.store.rows import judge_names
+from ragvigil.store.rows import JUDGEMENT_COLUMNS, judge_names, stored_judgement
 from ragvigil.store.schemas import FLOAT, TEXT, metrics_in
 from ragvigil.store.tables import Tables, chunks
 
@@ -27,7 +26,6 @@ FEEDBACK = "feedback"
 _SEGMENT = "segment:"
 _TRACE = ("trace_key", "timestamp", "batch")
 _SUFFIXES = {"score": "", "variant": "_variant", "judge": "_judge", "status": "_status"}
-_JUDGEMENT = ("metric", "variant", "judge", "status", "score", "reason", "applies", "evidence")
 _RATING_SCALES = ((0, 1), (1, 5), (0, 10), (0, 100))
 
 
@@ -98,7 +96,7 @@ class Scores:
         for traces in chunks(self.tables.scan("scores", _TRACE, where)):
             rows = self._preferred(traces, columns, traces["batch"].unique().to_pylist())
             first = traces["batch"].take(pc.index_in(rows["trace_key"], traces["trace_key"]))
-            yield from _with(rows, "batch", first).select(columns).to_batches()
+            yield from replaced(rows, "batch", first).select(columns).to_batches()
 
     def whole(self, traces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """The full rows of a few traces, each given by its `trace_key` and `batch`.
@@ -114,11 +112,9 @@ class Scores:
             for piece in self.scan(columns, where)
             for row in piece.to_pylist(maps_as_pydicts="strict")
         }
-        for piece in self.judgements(["trace_key", *_JUDGEMENT], where):
+        for piece in self.judgements(["trace_key", *JUDGEMENT_COLUMNS], where):
             for found in piece.to_pylist():
-                found["evidence"] = orjson.loads(found["evidence"] or "null")
-                of_trace = rows[found.pop("trace_key")]["judgements"]
-                of_trace[found["metric"]] = Judgement(**found)
+                rows[found["trace_key"]]["judgements"][found["metric"]] = stored_judgement(found)
         for row in rows.values() if self.revision else ():
             judgements = list(row["judgements"].values())
             row["passed"] = self.settings.passed(judgements)
@@ -164,7 +160,7 @@ class Scores:
             for part, suffix in _SUFFIXES.items():
                 if (name := metric + suffix) in rows.column_names:
                     first = rows[name].cast(found[part].type)
-                    rows = _with(rows, name, pc.if_else(replaces, found[part], first))
+                    rows = replaced(rows, name, pc.if_else(replaces, found[part], first))
         return rows
 
     def _preferred(
@@ -205,7 +201,3 @@ def _segment(rows: pa.Table, name: str) -> pa.ChunkedArray:
     if pa.types.is_nested(rows[name].type):
         return in_map
     return pc.coalesce(in_map, rows[name].cast(TEXT))
-
-
-def _with(rows: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
-    return rows.set_column(rows.column_names.index(name), name, column)

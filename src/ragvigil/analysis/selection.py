@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.segments import OTHER, segments_in
 from ragvigil.errors import UsageError
-from ragvigil.store.lookups import is_in
+from ragvigil.store.lookups import in_period, is_in
 from ragvigil.store.schemas import TEXT
 from ragvigil.store.tables import Tables
 from ragvigil.trace import SEGMENT_FIELDS
@@ -69,12 +69,7 @@ class Selection:
         return where
 
     def in_period(self) -> pc.Expression:
-        where = pc.scalar(True)
-        if self.since:
-            where &= pc.field("timestamp") >= self.since
-        if self.until:
-            where &= pc.field("timestamp") < self.until
-        return where
+        return in_period(self.since, self.until)
 
 
 def _in_utc(time: datetime | str | None) -> datetime | None:

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.analysis.scores import Scores
 from ragvigil.judgement import Judgement
-from ragvigil.store.rows import Row, score_row
+from ragvigil.store.rows import Row, score_row, stored_history
 from ragvigil.store.schemas import TEXT, scores_schema
-from ragvigil.trace import Message, Trace, question_key
+from ragvigil.trace import Trace, question_key
 
 _OF_AN_ANSWER = ("trace_key", "batch", "question_key", "session_id", "refusal")
 
@@ -69,10 +68,7 @@ def _schema(metrics: list[str]) -> pa.Schema:
 def _question_keys(rows: pa.RecordBatch) -> pa.Array:
     """For rows of format 1. Where the text is gone too, the trace's id stands for its question."""
     keys = [
-        question_key(
-            row["user_input"] or row["trace_id"],
-            [Message(**message) for message in orjson.loads(row["history"] or "[]")],
-        )
+        question_key(row["user_input"] or row["trace_id"], stored_history(row))
         for row in rows.select(["trace_id", "user_input", "history"]).to_pylist()
     ]
     return pa.array(keys, TEXT)

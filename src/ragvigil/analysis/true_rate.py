@@ -6,19 +6,17 @@ The judge only sorts the answers into strata, so its mistakes widen the interval
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import NormalDist
 
 import numpy as np
 import orjson
 
 from ragvigil.judgement import DECIMALS
-from ragvigil.statistics import percent
+from ragvigil.statistics import Z_95, percent
 from ragvigil.store.rows import Row
 from ragvigil.store.tables import Tables
 
 FEWEST_LABELS = 20
 FEWEST_IN_A_STRATUM = 2
-_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,7 +81,7 @@ def stratified_share(
     spread = smoothed * (1 - smoothed) / np.maximum(seen - 1, 1)
     variance = weights**2 @ (spread * (1 - seen / size))
     overall = weights @ smoothed
-    pull = _Z**2 * variance / (overall * (1 - overall))
+    pull = Z_95**2 * variance / (overall * (1 - overall))
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return share, max(float(centre - reach), 0.0), min(float(centre + reach), 1.0)

@@ -1,8 +1,6 @@
 """A sheet's labels go into the `labels` table, and from there beside the headline."""
 
-import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from ragvigil import dashboard
@@ -11,10 +9,9 @@ from ragvigil.calibration.labels import Labelled
 from ragvigil.errors import RagvigilError, UsageError
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
-from ragvigil.store.ledger import Ledger, LostRace
+from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row
-from ragvigil.store.schemas import scores_schema
 from ragvigil.store.tables import Tables
 
 
@@ -47,11 +44,9 @@ def _store(labels: list[Row], tables: Tables, settings: Settings) -> None:
     if any(label["trace_key"] not in ids for label in labels):
         raise UsageError(f"They were not drawn from {tables.output}. Check --output.")
     latest = {(label["sample"], label["trace_key"]): label for label in labels}
-    schema = scores_schema(settings.selected_metrics, settings.segments)
-    ledger, now = Ledger(tables, str(uuid.uuid4()), schema), datetime.now(UTC)
-    # A race is lost only to a run that made progress, so this ends.
-    while True:
-        ledger.catch_up()
+    ledger, now = Ledger.outside_a_run(tables), datetime.now(UTC)
+
+    def commit_new() -> None:
         known = {
             (row["sample"], row["trace_key"]): row["faithful"] for row in stored_labels(tables)
         }
@@ -60,8 +55,8 @@ def _store(labels: list[Row], tables: Tables, settings: Settings) -> None:
             for key, label in latest.items()
             if known.get(key) != label["faithful"]
         ]
-        if not new:
-            break
-        with suppress(LostRace):
+        if new:
             ledger.commit(ledger.state, now, labels=new)
+
+    ledger.until_committed(commit_new)
     dashboard.publish(tables, settings, now)

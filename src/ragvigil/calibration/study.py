@@ -9,8 +9,8 @@ from ragvigil.calibration.labels import read_labels
 from ragvigil.calibration.measuring import Calibration, Scored, calibration_of, difference
 from ragvigil.calibration.storing import estimate_and_store
 from ragvigil.errors import UsageError
-from ragvigil.evaluation import judge_all, place_for_replies, require_cap_if_costly
-from ragvigil.metrics import Scorer
+from ragvigil.evaluation import judge_all, place_for_replies
+from ragvigil.metrics import Scorer, plan
 from ragvigil.settings.judge import LOCAL, ScoringSettings
 from ragvigil.settings.root import Settings
 from ragvigil.trace import Trace
@@ -34,7 +34,8 @@ def study(file: str, settings: Settings, split: str | None, compare_prompts: boo
     kinds = ["ragas", "compact"] if compare_prompts else [settings.judge.prompts]
     candidates = [_for_faithfulness(settings, prompts) for prompts in kinds]
     traces, output = [row.trace for row in labels.rows], place_for_replies(settings)
-    require_cap_if_costly(traces, candidates, output)
+    plans = [[plan(trace, candidate) for trace in traces] for candidate in candidates]
+    Scorer(candidates[0], output).require_cap_if_costly(plans)
 
     scored = [_score(traces, candidate, output) for candidate in candidates]
     judges = [calibration_of(labels.rows, each) for each in scored]

@@ -1,7 +1,6 @@
 """The commands for alerts: `accept`, `backtest` and `test-alert`."""
 
 import json
-import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -32,16 +31,15 @@ def accept(alert_id: str, output: str | None, config: str | None) -> None:
 
     settings = load_settings(config, output=output)
     tables = Tables.existing(output_of(settings))
-    ledger = Ledger(tables, str(uuid.uuid4()), tables.schema("scores"))
-    now = datetime.now(UTC)
-    while True:
-        ledger.catch_up()
+    ledger, now = Ledger.outside_a_run(tables), datetime.now(UTC)
+
+    def close() -> str:
         state, closed = accepting.accept(ledger.state.alerts, alert_id, settings, now)
-        with suppress(LostRace):
-            rows = [alert.as_row() for alert in closed]
-            ledger.commit(ledger.state.but(alerts=state), now, alerts=rows)
-            break
-    click.echo(closed[0].summary)
+        ledger.commit(ledger.state.but(alerts=state), now, alerts=[a.as_row() for a in closed])
+        return closed[0].summary
+
+    click.echo(ledger.until_committed(close))
+    state = ledger.state.alerts
 
     # A message that is not taken now waits for the next run, as does one whose record is lost.
     delivery = alerts.deliver(state, settings, now)

@@ -71,10 +71,11 @@ def _print_scored(
     chunk: Numbered, traces: dict[int, "Trace"], scorer: "RecordScorer", explain: bool
 ) -> None:
     from ragvigil.cli.display import print_json
-    from ragvigil.evaluation import ragas_scores
+    from ragvigil.evaluation import judge_all, ragas_scores
     from ragvigil.trace import Rejected
 
-    judged = dict(zip(traces, scorer.judge(list(traces.values())), strict=True))
+    results = judge_all(scorer, list(traces.values()), show_progress=False)
+    judged = dict(zip(traces, results, strict=True))
     nulls = dict.fromkeys(scorer.settings.selected_metrics)
     for number, record in chunk:
         if isinstance(record, Rejected):

@@ -97,8 +97,8 @@ def worst(
 
 
 def _write_sheet(path: Path, scores: "Scores", selection: "Selection", limit: int) -> None:
-    from ragvigil.calibration import labelling_sheet
     from ragvigil.calibration.sampling import rows_to_label
+    from ragvigil.calibration.sheet import labelling_sheet
 
     rows = rows_to_label(scores, selection, limit)
     _write_new(path, labelling_sheet(rows), "utf-8-sig")

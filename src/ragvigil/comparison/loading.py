@@ -13,7 +13,7 @@ from ragvigil.analysis.selection import Selection
 from ragvigil.analysis.sides import Side
 from ragvigil.comparison.result import Comparison
 from ragvigil.errors import UsageError
-from ragvigil.evaluation import RecordScorer, judge_all, place_for_replies, require_cap_if_costly
+from ragvigil.evaluation import RecordScorer, judge_all, place_for_replies
 from ragvigil.metrics import Scorer, plan
 from ragvigil.pipeline.batch import Counts
 from ragvigil.pipeline.extraction import listing_of
@@ -68,9 +68,9 @@ def compare_places(
     sides = [_read(place, selection, settings) for place in (a, b)]
     output = place_for_replies(settings)
     traces = [trace for side in sides if isinstance(side, _Unscored) for trace in side.traces]
-    if llm is None:
-        require_cap_if_costly(traces, [settings], output)
     with Scorer(settings, output, llm) as scorer:
+        if llm is None:
+            scorer.require_cap_if_costly([traces])
         first, second = (
             _scored(side, scorer, settings) if isinstance(side, _Unscored) else side
             for side in sides

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ragvigil.alerts.wording import plural
 from ragvigil.analysis.comparison import Doubt, Findings, MetricDifference, SideSummary
 from ragvigil.analysis.pairing import SHARES
 from ragvigil.analysis.worse_questions import Answer, WorseQuestion
@@ -31,13 +32,13 @@ def explanation(findings: Findings) -> Iterator[str]:
     if findings.doubt:
         yield from _of_doubt(findings.doubt)
     if findings.test == "paired":
-        yield f"The test is paired, on the {_counted(findings.paired, 'question')} that both have."
+        yield f"The test is paired, on the {plural(findings.paired, 'question')} that both have."
     else:
-        yield f"The test is unpaired, as the sides share {_counted(findings.paired, 'question')}."
+        yield f"The test is unpaired, as the sides share {plural(findings.paired, 'question')}."
 
 
 def size_of(side: SideSummary) -> str:
-    return f"{_counted(side.answers, 'answer')} to {_counted(side.questions, 'question')}"
+    return f"{plural(side.answers, 'answer')} to {plural(side.questions, 'question')}"
 
 
 def cells(row: MetricDifference, findings: Findings) -> list[str]:
@@ -55,7 +56,7 @@ def judges(findings: Findings) -> str:
 
 
 def worse_heading(findings: Findings, shown: int) -> str:
-    heading = f"{_counted(findings.got_worse, 'question')} got worse"
+    heading = f"{plural(findings.got_worse, 'question')} got worse"
     return f"{heading}; the first {shown}" if 0 < shown < findings.got_worse else heading
 
 
@@ -98,7 +99,7 @@ def _of_doubt(doubt: Doubt) -> Iterator[str]:
     )
     yield f"On {doubt.metric}, B could be up to {worse} worse, or {better} better."
     if doubt.more_questions:
-        more = _counted(doubt.more_questions, "more question")
+        more = plural(doubt.more_questions, "more question")
         yield f"About {more} for each side would settle a difference of {size}."
     else:
         yield f"These questions are enough to show a difference of {size}."
@@ -106,7 +107,3 @@ def _of_doubt(doubt: Doubt) -> Iterator[str]:
 
 def _amount(change: float, metric: str, sign: str = "", unit: str = " points") -> str:
     return f"{100 * change:{sign}.1f}{unit}" if metric in SHARES else f"{change:{sign}.3f}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

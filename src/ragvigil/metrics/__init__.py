@@ -4,17 +4,7 @@
 through `running`. Importing Ragas takes seconds, so only the first score does it.
 """
 
-from ragvigil.judges.llm.reply_store import forget_replies, forget_replies_of
 from ragvigil.metrics.planning import MATCHING_JUDGE, Job, Plan, judges_of, plan
 from ragvigil.metrics.scorer import Scorer
 
-__all__ = [
-    "MATCHING_JUDGE",
-    "Job",
-    "Plan",
-    "Scorer",
-    "forget_replies",
-    "forget_replies_of",
-    "judges_of",
-    "plan",
-]
+__all__ = ["MATCHING_JUDGE", "Job", "Plan", "Scorer", "judges_of", "plan"]

@@ -1,16 +1,18 @@
 """Score planned traces, each job by its own judge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Self
 
 from ragvigil.catalogue import is_rag_metric
+from ragvigil.errors import UsageError
 from ragvigil.judgement import Judgement, Pending, Usage
 from ragvigil.judges import local
 from ragvigil.metrics import planning
 from ragvigil.metrics.planning import Job, Plan
-from ragvigil.settings.judge import ScoringSettings
+from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP, ScoringSettings
 from ragvigil.trace import Trace
 
 if TYPE_CHECKING:
@@ -68,6 +70,18 @@ class Scorer:
             dry_run = DryRun(uncapped, self._output, usage, self.settings.privacy.keep_text)
             Runner(self.settings, dry_run, self._llm).run(batch, lambda count: None)
         return self._priced(usage)
+
+    def require_cap_if_costly(self, work: Iterable[Sequence[Plan | Trace]]) -> None:
+        """Refuse to start a large job that has no daily cap. `work` is read only if need be."""
+        if not self.needs_llm or self.settings.judge.daily_tokens is not None:
+            return
+        requests = accumulate(self.estimate(plans).requests for plans in work)
+        if any(so_far > MOST_REQUESTS_WITHOUT_CAP for so_far in requests):
+            raise UsageError(
+                f"This would make over {MOST_REQUESTS_WITHOUT_CAP:,} requests to the judge, and "
+                "has made none. Set a cap in `judge.daily_tokens`, or score fewer traces, as with "
+                "`sample`. `ragvigil inspect` estimates the cost."
+            )
 
     def foreseen_skips(self, plans: Sequence[Plan]) -> list[str | None]:
         """For each plan, why the local judge would skip a job that no other judge then takes."""

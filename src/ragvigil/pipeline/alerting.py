@@ -2,29 +2,27 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import asdict, evolve
 
 from ragvigil import alerts
 from ragvigil.alerts.notify.channels import EmitEvent
 from ragvigil.analysis.gate import NoEvidence
-from ragvigil.errors import RagvigilError, UsageError, guarded
+from ragvigil.errors import RagvigilError, UsageError
 from ragvigil.metrics import judges_of
 from ragvigil.pipeline import waiting
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import BadInput, RunSummary, SourceCoverage
 from ragvigil.settings import Settings
-from ragvigil.store.ledger import Ledger, LostRace
+from ragvigil.store.ledger import Ledger
 from ragvigil.store.rows import as_json
 from ragvigil.store.schemas import FORMAT_VERSION
 from ragvigil.store.staging import State
-from ragvigil.store.tables import Tables, again_if_replaced
+from ragvigil.store.tables import Tables
 from ragvigil.upgrading import upgrade_notes
-
-T = TypeVar("T")
 
 
 def record_and_send(
@@ -38,7 +36,7 @@ def record_and_send(
         is_mistake = isinstance(summary.failure, UsageError) and spec.mode != "scheduled"
         if is_mistake and not ledger.tables.exist():
             return summary  # A mistyped first command leaves no tables, and sends no alert.
-        summary = until_committed(ledger, lambda: _record(summary, coverage, spec, ledger))
+        summary = ledger.until_committed(lambda: _record(summary, coverage, spec, ledger))
     except RagvigilError as error:
         if spec.notifies:
             facts = _facts(summary.with_failure(error), coverage, spec, State())
@@ -60,17 +58,6 @@ def alert_without_tables(
         state = alerts.review(state, Tables(empty), facts, settings, now).state
     delivery = alerts.deliver(state, settings, now, emit_event=emit_event)
     return alerts.mark_delivered(state, delivery.sent)
-
-
-@guarded
-def until_committed(ledger: Ledger, commit: Callable[[], T]) -> T:
-    # A race is lost only to a run that made progress, so this ends.
-    while True:
-        ledger.catch_up()
-        try:
-            return again_if_replaced(commit)
-        except LostRace:
-            continue
 
 
 def _record(
@@ -132,7 +119,7 @@ def _send(summary: RunSummary, spec: RunSpec, ledger: Ledger, emit_event: EmitEv
 
     try:
         if delivery.sent:
-            until_committed(ledger, mark_delivered)
+            ledger.until_committed(mark_delivered)
     except RagvigilError as error:
         return summary.with_failure(error)
     return summary

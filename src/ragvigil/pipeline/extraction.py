@@ -1,15 +1,12 @@
 """Deciding what a run reads, and reading it, newest first."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import accumulate
 from math import floor, log10
 from typing import Self
 
 from attrs import evolve
 
-from ragvigil.errors import UsageError
-from ragvigil.metrics import Scorer
 from ragvigil.pipeline import waiting
 from ragvigil.pipeline.batch import Batch, PlannedBatch
 from ragvigil.pipeline.batching import Backfill, Batcher
@@ -19,7 +16,6 @@ from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, SourceCoverage
 from ragvigil.pipeline.workers import Workers
 from ragvigil.settings import Settings
-from ragvigil.settings.judge import MOST_REQUESTS_WITHOUT_CAP
 from ragvigil.settings.places import output_of, source_of
 from ragvigil.sources import SpanBuffer, reading_version, settings_version
 from ragvigil.store import lookups
@@ -122,7 +118,7 @@ class LedgerReader(Reader):
     def _list_and_read(self) -> Generator[Batch]:
         self._ledger.catch_up()
         self._find_unread()
-        refuse_uncapped_spending(self._forecast(), self._workers.scorer, self._settings)
+        self._workers.scorer.require_cap_if_costly(planned.plans for planned in self._forecast())
         yield from self._read()
 
     def _find_unread(self) -> None:
@@ -219,17 +215,3 @@ class LedgerReader(Reader):
         planner = Planner(self._settings, self._ledger, self._spec.mode == "scheduled", dry=True)
         for batch in self._read():
             yield planner.plan(keep_valid(batch, self._settings, quick=True))
-
-
-def refuse_uncapped_spending(
-    work: Iterable[PlannedBatch], scorer: Scorer, settings: Settings
-) -> None:
-    if not scorer.needs_llm or settings.judge.daily_tokens is not None:
-        return
-    requests = accumulate(scorer.estimate(planned.plans).requests for planned in work)
-    if any(so_far > MOST_REQUESTS_WITHOUT_CAP for so_far in requests):
-        raise UsageError(
-            f"This run would make over {MOST_REQUESTS_WITHOUT_CAP:,} requests to the judge, "
-            "and has made none. Set a cap in `judge.daily_tokens`, or lower `sample`; "
-            "`ragvigil inspect` estimates the cost."
-        )

@@ -6,10 +6,8 @@ passes those traces over, so no more of their text arrives while the rest is rem
 """
 
 import secrets
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -29,7 +27,7 @@ from ragvigil.settings.places import output_of
 from ragvigil.store import erasing
 from ragvigil.store.files import delete_files, partial_files
 from ragvigil.store.forgotten import Forgotten, IdKind
-from ragvigil.store.ledger import Ledger, LostRace
+from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import Row
 from ragvigil.store.schemas import TEXT_COLUMNS, segment_columns
@@ -65,7 +63,7 @@ class ForgetRequest(ABC):
     def __init__(self, settings: Settings, kind: str) -> None:
         self._settings, self._kind = settings, kind
         self.tables = Tables.existing(output_of(settings))
-        self._ledger = Ledger(self.tables, str(uuid.uuid4()), self.tables.schema("scores"))
+        self._ledger = Ledger.outside_a_run(self.tables)
 
     def preview(self) -> Removal:
         """What `carry_out` would remove now."""
@@ -132,12 +130,13 @@ class ForgetRequest(ABC):
 
     def _commit(self, change: Callable[[State], tuple[State, list[Row]]]) -> None:
         """Commit the next state, and new rows of `forgotten`."""
-        while True:
-            self._ledger.catch_up()
+
+        def commit() -> None:
             forget_replies_of(self.tables.output, self._changed_pending())
             state, rows = change(self._ledger.state)
-            with suppress(LostRace):
-                return self._ledger.commit(state, datetime.now(UTC), forgotten=rows)
+            self._ledger.commit(state, datetime.now(UTC), forgotten=rows)
+
+        self._ledger.until_committed(commit)
 
 
 class ForgetOne(ForgetRequest):

@@ -89,5 +89,5 @@ def without_fatal_traces(batch: Batch, settings: Settings, child: Child) -> Batc
 
 
 def _validate_and_plan(traces: Sequence[Trace], settings: Settings) -> None:
-    for trace in validation.validate_quickly(traces, settings)[0]:
+    for trace in validation.validate(traces, settings, quick=True)[0]:
         plan(trace, settings)

@@ -9,14 +9,16 @@ from ragvigil import metrics
 from ragvigil.errors import RunError
 from ragvigil.judgement import Judgement
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
-from ragvigil.pipeline.extraction import Reader, refuse_uncapped_spending
+from ragvigil.pipeline.extraction import Reader
 from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.partitions import Window
 from ragvigil.pipeline.selection import Planner, discard_forgotten_replies, keep_sampled
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, SourceCoverage
 from ragvigil.store import rescoring
+from ragvigil.store.erasing import count_without_text
 from ragvigil.store.ledger import Ledger
+from ragvigil.store.lookups import in_period
 from ragvigil.store.schemas import WHY_NO_TEXT
 from ragvigil.store.tables import Tables
 
@@ -61,9 +63,9 @@ class StoredReader(Reader):
     def _check_and_read(self, ledger: Ledger, scorer: metrics.Scorer) -> Iterator[Batch]:
         Tables.existing(ledger.tables.output)
         ledger.catch_up()
-        self._without_text = rescoring.count_without_text(ledger.tables, *self._period)
+        self._without_text = count_without_text(ledger.tables, in_period(*self._period))
         planned = map(RescorePlanner(self._settings).plan, self._read(ledger))
-        refuse_uncapped_spending(planned, scorer, self._settings)
+        scorer.require_cap_if_costly(batch.plans for batch in planned)
         yield from self._read(ledger)
 
     def _read(self, ledger: Ledger) -> Iterator[Batch]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from attrs import evolve
 
 from ragvigil import metrics, validation
+from ragvigil.judges.llm.reply_store import forget_replies_of
 from ragvigil.pipeline.batch import Batch, PlannedBatch
 from ragvigil.pipeline.duplicates import Duplicates
 from ragvigil.privacy import redacted
@@ -49,7 +50,7 @@ def _sampled(batch: Batch, is_in_sample: Callable[[Trace], bool]) -> Batch:
 def discard_forgotten_replies(traces: Sequence[Trace], ledger: Ledger) -> None:
     """A run that was at work during `forget` may have stored replies after it."""
     if keys := [trace.key for trace in traces if ledger.forgotten.touches(trace)]:
-        metrics.forget_replies_of(ledger.tables.output, keys)
+        forget_replies_of(ledger.tables.output, keys)
 
 
 class Planner:

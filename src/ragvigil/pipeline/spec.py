@@ -7,8 +7,8 @@ from typing import Literal
 
 from attrs import Factory, field, frozen
 
-from ragvigil.alerts import check_rules
 from ragvigil.analysis.gate import check_gate
+from ragvigil.analysis.rules import check_rules
 from ragvigil.errors import UsageError
 from ragvigil.pipeline.partitions import Window
 from ragvigil.settings import Settings

@@ -14,7 +14,7 @@ from ragvigil.alerts.notify.channels import EmitEvent
 from ragvigil.analysis.gate import NoEvidence, find_breaches
 from ragvigil.errors import RunError, guarded
 from ragvigil.judgement import Usage
-from ragvigil.metrics import forget_replies
+from ragvigil.judges.llm.reply_store import forget_replies
 from ragvigil.pipeline import alerting, publishing, rescoring
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
 from ragvigil.pipeline.extraction import LedgerReader, Reader
@@ -28,7 +28,7 @@ from ragvigil.store import erasing
 from ragvigil.store.files import storage_errors
 from ragvigil.store.ledger import Ledger
 from ragvigil.trace import Trace
-from ragvigil.write_back import send_scores
+from ragvigil.write_back.sending import send_scores
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,7 @@ def expire(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
     removed = erasing.remove_text(ledger.tables, cutoff)
     if removed or cutoff != ledger.state.text_removed_before:
         erasing.delete_old_files(ledger.tables)
-        with storage_errors(spec.output):
-            forget_replies(spec.output, cutoff)
+        forget_replies(spec.output, cutoff)
     return evolve(summary, text_removed_before=cutoff)
 
 
@@ -153,7 +152,7 @@ def write_back(summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary
         if known != known | reached:
             ledger.commit(ledger.state.but(written_back=known | reached), spec.clock())
 
-    alerting.until_committed(ledger, record)
+    ledger.until_committed(record)
     return summary.with_notes(*progress.notes)
 
 

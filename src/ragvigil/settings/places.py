@@ -27,9 +27,8 @@ def output_of(settings: Settings) -> str:
             "There is no output here yet. Use `ragvigil run SOURCE`, or give --output."
         )
     source = source_of(settings)
-    name = re.findall(r"\w[\w-]*", source.split("*")[0].rstrip("/").rsplit("/", 1)[-1]) or [
-        "traces"
-    ]
+    last_part = source.split("*")[0].rstrip("/").rsplit("/", 1)[-1]
+    name = re.findall(r"\w[\w-]*", last_part) or ["traces"]
     return _absolute(str(DEFAULT_OUTPUTS / f"{name[0][:40]}-{digest(source)[:8]}"))
 
 

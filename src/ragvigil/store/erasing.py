@@ -4,24 +4,21 @@ Delta's log keeps each change's predicate for a day, so a predicate here never h
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from posixpath import basename
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable
-from deltalake.exceptions import CommitFailedError
 
-from ragvigil.errors import RunError
-from ragvigil.store.files import delete_files, locate, storage_errors
+from ragvigil.store.files import delete_files, list_folder, storage_errors
 from ragvigil.store.rows import Row
 from ragvigil.store.schemas import TEXT_COLUMNS
 from ragvigil.store.tables import Tables
-from ragvigil.store.upkeep import COMPRESSED, STATISTICS, table_properties
+from ragvigil.store.upkeep import COMPRESSED, set_indexed_columns
 
 HAS_TEXT = pc.field("has_text") == True  # noqa: E712
-_TRIES = 10
 _ROWS_AT_ONCE = 100_000
 
 
@@ -80,7 +77,7 @@ def overwrite(tables: Tables, name: str, rows: Sequence[Row], columns: Sequence[
 
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = pa.Table.from_pylist(rows[start : start + _ROWS_AT_ONCE], schema)
-        _commit(tables, name, partial(merge, some))
+        tables.change(name, partial(merge, some))
 
 
 def reword(tables: Tables, name: str, column: str, change: Callable[[str], str]) -> None:
@@ -105,42 +102,25 @@ def delete_old_files(tables: Tables, names: Iterable[str] = TEXT_COLUMNS) -> Non
     """
     with storage_errors(tables.output):
         for name in filter(tables.has, names):
-            fs, folder = locate(f"{tables.output}/{name}")
-            files = [path for path in fs.ls(folder, detail=False) if ".parquet" in _name(path)]
+            listed = list_folder(f"{tables.output}/{name}")
+            files = [path for path in listed if ".parquet" in basename(path)]
             if not _unused(tables, name, files):
                 continue
-            fence = {STATISTICS: table_properties(name)[STATISTICS]}
-            _commit(tables, name, partial(_set_properties, fence))
+            tables.change(name, partial(set_indexed_columns, name))
             delete_files(tables.output, _unused(tables, name, files))
 
 
 def _unused(tables: Tables, name: str, files: list[str]) -> list[str]:
-    used = set(map(_name, tables.open(name).file_uris()))
-    return [path for path in files if _name(path) not in used]
-
-
-def _set_properties(properties: dict[str, str], table: DeltaTable) -> None:
-    table.alter.set_table_properties(properties)
+    used = set(map(basename, tables.open(name).file_uris()))
+    return [path for path in files if basename(path) not in used]
 
 
 def _update(tables: Tables, name: str, updates: Mapping[str, str], predicate: str) -> None:
     def update(table: DeltaTable) -> None:
         table.update(updates=dict(updates), predicate=predicate, writer_properties=COMPRESSED)
 
-    _commit(tables, name, update)
-
-
-def _commit(tables: Tables, name: str, change: Callable[[DeltaTable], None]) -> None:
-    with storage_errors(tables.output):
-        for _ in range(_TRIES):
-            with suppress(CommitFailedError):
-                return change(tables.open(name))
-    raise RunError(f"Other runs kept getting in the way of removing text from {name}. Run again.")
+    tables.change(name, update)
 
 
 def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
-
-
-def _name(path: str) -> str:
-    return path.rsplit("/", 1)[-1]

@@ -95,11 +95,17 @@ def write_bytes(uri: str, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def list_folder(uri: str) -> dict[str, FileInfo]:
+    """What lies directly in a folder, by its path. A missing folder is empty."""
+    fs, folder = locate(uri)
+    with storage_errors(uri), suppress(FileNotFoundError):
+        return {entry["name"].rstrip("/"): entry for entry in fs.ls(folder, detail=True)}
+    return {}
+
+
 def partial_files(output: str) -> list[str]:
     """What `write_bytes` is writing directly under `output`, or was when it was killed."""
-    fs, folder = locate(output)
-    with storage_errors(output):
-        return [path for path in fs.ls(folder, detail=False) if _PARTIAL.search(path)]
+    return list(filter(_PARTIAL.search, list_folder(output)))
 
 
 def delete_files(uri: str, paths: Iterable[str]) -> None:

@@ -5,10 +5,11 @@ the ledger names its staged file under transaction n. The other tables follow, a
 store next finishes what a crashed run began.
 """
 
+import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,20 +20,20 @@ from deltalake import (
     Transaction,
     write_deltalake,
 )
-from deltalake.exceptions import CommitFailedError
 
-from ragvigil.errors import RunError
+from ragvigil.errors import RunError, guarded
 from ragvigil.store import staging, upkeep
 from ragvigil.store.files import check_conditional_writes, storage_errors
 from ragvigil.store.forgotten import Forgotten
-from ragvigil.store.migration import migrate
+from ragvigil.store.migration import check_fits, migrate
 from ragvigil.store.rows import without_text
-from ragvigil.store.schemas import SCHEMAS, check_fits
+from ragvigil.store.schemas import SCHEMAS
 from ragvigil.store.staging import Staged, State
-from ragvigil.store.tables import Tables
+from ragvigil.store.tables import Tables, again_if_replaced
+
+T = TypeVar("T")
 
 _APP = "ragvigil"
-_APPEND_TRIES = 10
 
 NewRows = Sequence[dict[str, Any]]
 
@@ -54,6 +55,11 @@ class Ledger:
         self._forgotten = 0, Forgotten()
         self._is_checked = False
         self._last_batches: dict[str, tuple[int, int]] = {}
+
+    @classmethod
+    def outside_a_run(cls, tables: Tables) -> Self:
+        """For a command that adds no row to `scores`."""
+        return cls(tables, str(uuid.uuid4()), tables.schema("scores"))
 
     @property
     def forgotten(self) -> Forgotten:
@@ -120,6 +126,15 @@ class Ledger:
             if number % upkeep.BATCHES_BETWEEN_TIDYING == 0:
                 upkeep.tidy(self.tables)
 
+    @guarded
+    def until_committed(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt`, which commits, on the latest state, and again if it loses a race."""
+        # A race is lost only to a run that made progress, so this ends.
+        while True:
+            self.catch_up()
+            with suppress(LostRace):
+                return again_if_replaced(attempt)
+
     def _only_rescored_since(self, first: int) -> bool:
         between = (pc.field("batch") >= first) & (pc.field("batch") <= self.number)
         return len(self.tables.read("rescores", ["batch"], between)) == self.number - first + 1
@@ -131,24 +146,22 @@ class Ledger:
 
     def _append(self, name: str, number: int, rows: pa.Table) -> bool:
         """Append batch `number` to a table. False if the table has a batch of that number."""
-        for _ in range(_APPEND_TRIES):
-            table = self.tables.open(name)
+
+        def append(table: DeltaTable) -> bool:
             if self._last_batch_in(name, table) >= number:
                 return False
             # Written through the handle that was checked, so that a rival's commit is a conflict.
-            with suppress(CommitFailedError):
-                write_deltalake(
-                    table,
-                    rows,
-                    mode="append",
-                    schema_mode="merge",
-                    commit_properties=CommitProperties(
-                        app_transactions=[Transaction(_APP, number)]
-                    ),
-                    post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
-                )
-                return True
-        raise RunError(f"Could not commit to {self.tables.output}/{name}. Run again.")
+            write_deltalake(
+                table,
+                rows,
+                mode="append",
+                schema_mode="merge",
+                commit_properties=CommitProperties(app_transactions=[Transaction(_APP, number)]),
+                post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+            )
+            return True
+
+        return self.tables.change(name, append)
 
     def _latest(self) -> int:
         if not self.tables.exist():

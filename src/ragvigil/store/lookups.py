@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -14,6 +15,13 @@ from ragvigil.trace import Trace
 
 def is_in(column: str, values: Collection[str]) -> pc.Expression:
     return pc.field(column).isin(pa.array(values, pa.string()))
+
+
+def in_period(since: datetime | None, until: datetime | None) -> pc.Expression:
+    """By the traces' own times. `until` is excluded, and None leaves an end open."""
+    where, time = pc.scalar(True), pc.field("timestamp")
+    where = where & (time >= since) if since else where
+    return where & (time < until) if until else where
 
 
 def rows_of(traces: Sequence[Trace]) -> pc.Expression:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ragvigil.judgement import LACKS_FIELD, Judgement
 from ragvigil.store import erasing
-from ragvigil.store.ledger import Ledger, LostRace
-from ragvigil.store.lookups import rows_of
+from ragvigil.store.ledger import Ledger
+from ragvigil.store.lookups import in_period, rows_of
 from ragvigil.store.rows import TRACE_COLUMNS, Row, judgement_rows, stored_trace
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Trace
@@ -52,7 +51,7 @@ def stored_batches(
 
     Each group of batches is a read of its own, since files may be merged during a long rescoring.
     """
-    wanted = _period(since, until) & erasing.HAS_TEXT
+    wanted = in_period(since, until) & erasing.HAS_TEXT
     counts: Counter[int] = Counter()
     for piece in tables.scan("scores", ["batch"], wanted):
         counts.update(piece["batch"].to_pylist())
@@ -69,18 +68,12 @@ def stored_batches(
             yield stored
 
 
-def count_without_text(tables: Tables, since: datetime | None, until: datetime | None) -> int:
-    """How many of the period's traces cannot be rescored."""
-    return erasing.count_without_text(tables, _period(since, until))
-
-
 def commit_judgements(
     ledger: Ledger, judged: Sequence[tuple[Trace, Sequence[Judgement]]], now: datetime
 ) -> int:
     """Add those of the judgements that are new, and return how many traces gained any."""
-    # A race is lost only to a run that made progress, so this ends.
-    while judged:
-        ledger.catch_up()
+
+    def commit() -> int:
         stored = _with_judgements(ledger.tables, [trace for trace, _ in judged])
         gained = [
             judgement_rows(each.trace, new)
@@ -88,28 +81,15 @@ def commit_judgements(
             if (new := list(filter(each.gains, judgements)))
             if not ledger.forgotten.touches(each.trace)
         ]
-        if not gained:
-            break
-        rows = list(chain.from_iterable(gained))
-        times = [row["timestamp"] for row in rows]
-        entry = {"traces": len(gained), "earliest": min(times), "latest": max(times)}
-        entry["metrics"] = sorted({row["metric"] for row in rows})
-        try:
+        if rows := list(chain.from_iterable(gained)):
+            times = [row["timestamp"] for row in rows]
+            entry = {"traces": len(gained), "earliest": min(times), "latest": max(times)}
+            entry["metrics"] = sorted({row["metric"] for row in rows})
             # In this order: a reader that finds the entry must find its judgements.
             ledger.commit(ledger.state, now, judgements=rows, rescores=[entry])
-        except LostRace:
-            continue
         return len(gained)
-    return 0
 
-
-def _period(since: datetime | None, until: datetime | None) -> pc.Expression:
-    where = pc.scalar(True)
-    if since:
-        where &= pc.field("timestamp") >= pa.scalar(since)
-    if until:
-        where &= pc.field("timestamp") < pa.scalar(until)
-    return where
+    return ledger.until_committed(commit) if judged else 0
 
 
 def _groups(counts: Counter[int], size: int) -> Iterator[list[int]]:

@@ -1,6 +1,7 @@
 """Traces, judgements and rejections as rows of the tables."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
@@ -13,24 +14,12 @@ from ragvigil.trace import SAMPLE_FIELDS, Message, Rejected, Trace, digest, pseu
 Row = dict[str, Any]
 
 _AS_THEY_ARE = (
-    "trace_id",
-    "timestamp",
-    "dated",
-    *SAMPLE_FIELDS,
-    "context_ids",
-    "reference_source",
-    "ends_conversation",
-    "session_id",
-    "user_id",
-    "model",
-    "latency_ms",
-    "input_tokens",
-    "output_tokens",
-    "error",
-    "source",
-    "position",
+    *("trace_id", "timestamp", "dated", *SAMPLE_FIELDS, "context_ids", "reference_source"),
+    *("ends_conversation", "session_id", "user_id", "model", "latency_ms", "input_tokens"),
+    *("output_tokens", "error", "source", "position"),
 )
 _FEEDBACK = ("feedback_thumb", "feedback_rating")
+JUDGEMENT_COLUMNS = [field.name for field in fields(Judgement)]
 TRACE_COLUMNS = (*_AS_THEY_ARE, *_FEEDBACK, "trace_key", "history", "metadata", "segments")
 
 
@@ -55,7 +44,7 @@ def stored_trace(row: Row) -> Trace:
     return Trace(
         **{name: row[name] for name in _AS_THEY_ARE if row[name] is not None},
         key_as_read=row["trace_key"],
-        history=[Message(**message) for message in orjson.loads(row["history"] or "[]")],
+        history=stored_history(row),
         metadata=orjson.loads(row["metadata"] or "{}"),
         segments=row["segments"] or {},
         feedback=rating if thumb is None else thumb,
@@ -89,20 +78,20 @@ def score_row(trace: Trace, judgements: Sequence[Judgement], passed: bool | None
 def judgement_rows(trace: Trace, judgements: Sequence[Judgement]) -> list[Row]:
     of_trace = {"trace_id": trace.trace_id, "trace_key": trace.key, "timestamp": trace.timestamp}
     return [
-        {
-            **of_trace,
-            "metric": judgement.metric,
-            "variant": judgement.variant,
-            "judge": judgement.judge,
-            "status": judgement.status,
-            "score": judgement.score,
-            "reason": judgement.reason,
-            "applies": judgement.applies,
-            "evidence": as_json(judgement.evidence),
-            "has_text": True,
-        }
+        of_trace
+        | {name: getattr(judgement, name) for name in JUDGEMENT_COLUMNS}
+        | {"evidence": as_json(judgement.evidence), "has_text": True}
         for judgement in judgements
     ]
+
+
+def stored_judgement(row: Row) -> Judgement:
+    values = {name: row[name] for name in JUDGEMENT_COLUMNS}
+    return Judgement(**values | {"evidence": orjson.loads(row["evidence"] or "null")})
+
+
+def stored_history(row: Row) -> list[Message]:
+    return [Message(**message) for message in orjson.loads(row["history"] or "[]")]
 
 
 def quarantine_row(rejected: Rejected, arrived: datetime) -> Row:

@@ -234,23 +234,6 @@ def scores_schema(metrics: Iterable[str], segments: Iterable[str]) -> pa.Schema:
     return pa.schema({**columns, **_WRITTEN})
 
 
-def check_fits(new: pa.Schema, stored: pa.Schema) -> None:
-    """Refuse columns that Delta could not add. Once committed, their batch would block the rest."""
-    columns = {field.name.lower(): field for field in stored}
-    for field in new:
-        old = columns.get(field.name.lower(), field)
-        if old.name != field.name or _kind(old.type) != _kind(field.type):
-            raise UsageError(
-                f"The metric or segment {field.name} clashes with the column {old.name} that "
-                "`scores` has from earlier runs. Use another name, or a new `output`."
-            )
-
-
-def _kind(of: pa.DataType) -> tuple[bool, ...]:
-    """Delta renames the parts of nested types, so types cannot be compared as they are."""
-    return pa.types.is_floating(of), pa.types.is_boolean(of), pa.types.is_nested(of)
-
-
 def metrics_in(schema: pa.Schema) -> list[str]:
     """The metrics that a `scores` table has columns for."""
     names = schema.names

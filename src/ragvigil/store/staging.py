@@ -3,15 +3,15 @@
 import io
 import uuid
 import zipfile
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from posixpath import basename
 from typing import Any
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from ragvigil.store.files import locate, write_bytes
+from ragvigil.store.files import delete_files, list_folder, locate, write_bytes
 from ragvigil.trace import Trace
 
 FOLDER = "_staging"
@@ -94,13 +94,9 @@ def read(output: str, name: str) -> Staged:
 
 def sweep(output: str, committed: str) -> None:
     """Delete other files up to the committed batch's number. Later ones may still commit."""
-    fs, folder = locate(f"{output}/{FOLDER}")
-    for path in fs.ls(folder, detail=False):
-        name = path.rsplit("/", 1)[-1]
-        if name != committed and _number(name) <= _number(committed):
-            with suppress(FileNotFoundError):
-                fs.rm_file(path)
+    others = (path for path in list_folder(f"{output}/{FOLDER}") if basename(path) != committed)
+    delete_files(output, (path for path in others if _number(path) <= _number(committed)))
 
 
-def _number(name: str) -> str:
-    return name.lstrip(".").split("-")[0]
+def _number(path: str) -> str:
+    return basename(path).lstrip(".").split("-")[0]

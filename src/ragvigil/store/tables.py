@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from deltalake import DeltaTable
+from deltalake.exceptions import CommitFailedError
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from ragvigil.errors import RunError, UsageError
@@ -17,6 +18,7 @@ from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEM
 
 T = TypeVar("T")
 
+_COMMIT_TRIES = 10
 _CHUNK_BYTES = 16 * 2**20
 _TABLES_OF_FORMAT_1 = ("scores", "judgements", "quarantine", "runs", "alerts", "ledger")
 
@@ -76,6 +78,14 @@ class Tables:
         else:
             table.update_incremental()
         return table
+
+    def change(self, name: str, commit: Callable[[DeltaTable], T]) -> T:
+        """Call `commit` on the latest version of a table, and again if another writer conflicts."""
+        with storage_errors(self.output):
+            for _ in range(_COMMIT_TRIES):
+                with suppress(CommitFailedError):
+                    return commit(self.open(name))
+        raise RunError(f"Other runs kept changing {self.output}/{name}. Run again.")
 
     def schema(self, name: str) -> pa.Schema:
         with storage_errors(self.output):

@@ -1,6 +1,6 @@
 """Keeping the tables quick to open after years of small commits."""
 
-from deltalake import WriterProperties
+from deltalake import DeltaTable, WriterProperties
 from deltalake.exceptions import CommitFailedError, DeltaError
 
 from ragvigil.store.schemas import SCHEMAS
@@ -29,6 +29,10 @@ def table_properties(name: str) -> dict[str, str]:
         "delta.logRetentionDuration": GRACE,
         "delta.deletedFileRetentionDuration": GRACE,
     }
+
+
+def set_indexed_columns(name: str, table: DeltaTable) -> None:
+    table.alter.set_table_properties({STATISTICS: table_properties(name)[STATISTICS]})
 
 
 def tidy(tables: Tables) -> None:

@@ -6,20 +6,18 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-import orjson
 import pyarrow.compute as pc
 
 from ragvigil.analysis.findings import finding, unsupported_claims
-from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
+from ragvigil.store.rows import JUDGEMENT_COLUMNS, stored_judgement
 from ragvigil.store.tables import Tables
 from ragvigil.trace import digest, id_at_source
 
 Position = tuple[int, str]
 """The batch and key of the last trace that was dealt with."""
 
-_OF_JUDGEMENT = ("metric", "variant", "judge", "status", "score")
-_COLUMNS = ("batch", "trace_key", "trace_id", "timestamp", "evidence", *_OF_JUDGEMENT)
+_COLUMNS = ("batch", "trace_key", "trace_id", "timestamp", *JUDGEMENT_COLUMNS)
 _BATCHES_AT_ONCE = 5
 _LONGEST_REASON = 2000
 
@@ -59,8 +57,7 @@ def traces_after(
 
 
 def _score(row: dict[str, Any], settings: Settings) -> Score:
-    evidence = orjson.loads(row["evidence"] or "null")
-    judgement = Judgement(**{name: row[name] for name in _OF_JUDGEMENT}, evidence=evidence)
+    judgement = stored_judgement(row)
     claims = (f"- {claim['text']}" for claim in unsupported_claims(judgement))
     return Score(
         id=digest(row["trace_key"], row["metric"], row["variant"], row["judge"]),

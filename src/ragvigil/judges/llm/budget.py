@@ -11,12 +11,12 @@ import asyncio
 import math
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from ragvigil.judges.llm.faults import RetryLater
-from ragvigil.store.files import locate, storage_errors, write_bytes
+from ragvigil.store.files import list_folder, locate, storage_errors, write_bytes
 
 _LEASES_A_DAY = 100
 
@@ -139,10 +139,7 @@ class _Day:
     def _read_others(self) -> int:
         if not self._folder:
             return 0
-        fs, folder = locate(self._folder)
-        paths = []
+        fs, paths = locate(self._folder)[0], list_folder(self._folder)
+        others = [p for p in paths if p.endswith(".txt") and not p.endswith(self._file)]
         with storage_errors(self._folder):
-            with suppress(FileNotFoundError):
-                paths = fs.ls(folder, detail=False)
-            others = [p for p in paths if p.endswith(".txt") and not p.endswith(self._file)]
             return sum(int(fs.cat_file(path)) for path in others)

@@ -8,12 +8,20 @@ by both keys, through which its replies can be found and deleted.
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from posixpath import basename
 from typing import Any
 
 import orjson
 
 from ragvigil.judges.llm.budget import spend_folder, today
-from ragvigil.store.files import locate, modified_at, storage_errors, write_bytes
+from ragvigil.store.files import (
+    delete_files,
+    list_folder,
+    locate,
+    modified_at,
+    storage_errors,
+    write_bytes,
+)
 
 
 class ReplyStore:
@@ -62,53 +70,36 @@ class StoredReplies:
 
 def _keys_in(path: str) -> list[str]:
     """A file that is being written, or whose writer was killed, has a dot before its name."""
-    return path.rsplit("/", 1)[-1].lstrip(".").split(".")
+    return basename(path).lstrip(".").split(".")
 
 
 def forget_replies_of(output: str, trace_keys: Iterable[str]) -> None:
     """Delete the replies that these traces asked for. After a crash, a second call finishes."""
     keys = set(trace_keys)
-    fs, links = locate(f"{output}/judge/links")
-    with storage_errors(output):
-        for shard in {key[:2] for key in keys}:
-            for link in _entries(fs, f"{links}/{shard}"):
-                trace_key, _, key = _name(link).partition(".")
-                if trace_key in keys:
-                    _delete(fs, [locate(_reply(output, key))[1]])
-                    _delete(fs, [link["name"]])
+    for shard in {key[:2] for key in keys}:
+        for link in list_folder(f"{output}/judge/links/{shard}"):
+            trace_key, key = _keys_in(link)[:2]
+            if trace_key in keys:
+                delete_files(output, [locate(_reply(output, key))[1], link])
 
 
 def forget_replies(output: str, before: datetime) -> None:
     """Delete the replies stored before a time, and the spend of past days before it."""
-    with storage_errors(output):
-        # A link is a little older than its reply, and must outlive it.
-        for folder, cutoff in (("replies", before), ("links", before - timedelta(days=1))):
-            fs, path = locate(f"{output}/judge/{folder}")
-            for shard in _entries(fs, path):
-                files = _entries(fs, shard["name"])
-                _delete(fs, [file["name"] for file in files if modified_at(file) < cutoff])
-
-        first_day_kept = min(before.date(), today()).isoformat()
-        days = _entries(fs, locate(spend_folder(output))[1])
-        _delete(fs, [day["name"] for day in days if _name(day) < first_day_kept], recursive=True)
+    # A link is a little older than its reply, and must outlive it.
+    for name, cutoff in (("replies", before), ("links", before - timedelta(days=1))):
+        for shard in map(basename, list_folder(f"{output}/judge/{name}")):
+            files = list_folder(f"{output}/judge/{name}/{shard}")
+            _delete_at_once(output, [path for path in files if modified_at(files[path]) < cutoff])
+    first_day_kept = min(before.date(), today()).isoformat()
+    days = list_folder(spend_folder(output))
+    _delete_at_once(output, [day for day in days if basename(day) < first_day_kept], recursive=True)
 
 
 def _reply(output: str, key: str) -> str:
     return f"{output}/judge/replies/{key[:2]}/{key}.json"
 
 
-def _entries(fs: Any, folder: str) -> list[dict[str, Any]]:
-    try:
-        return list(fs.ls(folder, detail=True))
-    except FileNotFoundError:
-        return []
-
-
-def _delete(fs: Any, paths: list[str], *, recursive: bool = False) -> None:
+def _delete_at_once(output: str, paths: list[str], *, recursive: bool = False) -> None:
     if paths:
-        with suppress(FileNotFoundError):
-            fs.rm(paths, recursive=recursive)
-
-
-def _name(entry: dict[str, Any]) -> str:
-    return str(entry["name"]).rstrip("/").rsplit("/", 1)[-1]
+        with storage_errors(output), suppress(FileNotFoundError):
+            locate(output)[0].rm(paths, recursive=recursive)
