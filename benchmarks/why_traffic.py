@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.incident_answers import CUT_TO, QUESTIONS, Answer, rows_by_kind
 from benchmarks.judged import fields_of, judged
-from benchmarks.local_judge_data import rows_of
+from benchmarks.local_judge_data import rows_of, trace_of
 from ragvigil.judges.local.words import content_terms
 from ragvigil.trace import Trace
 
@@ -114,11 +114,11 @@ def week_of(
         ranks = range(len(answer.fields["retrieved_contexts"]))
         ids = [document_id(answer.question, rank) for rank in ranks]
         is_planted = answer.question < 0
-        trace = Trace(
+        trace = trace_of(
+            answer.fields,
             trace_id=f"{'planted' if is_planted else 'usual'}-{number}",
             timestamp=time,
             context_ids=ids if has_ids and not is_planted else None,
-            **answer.fields,
         )
         yield trace, answer.judgements
 

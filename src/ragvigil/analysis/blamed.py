@@ -55,6 +55,6 @@ def blamed_documents(
             rest = others
     if not named or not rest:
         return []
-    usual = np.mean(earlier or [0])
+    usual = np.mean(earlier or [False])
     rise, rise_of_rest = (np.mean([o.is_flagged for o in part]) - usual for part in (later, rest))
     return named if rise_of_rest <= (1 - LEAST_SHARE) * rise else []

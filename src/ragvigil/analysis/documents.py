@@ -1,5 +1,6 @@
 """Ranking the documents behind flagged answers: culprits on strong evidence, and then suspects."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +26,8 @@ HARMLESS_AMONG_STRAYS = 0.2
 LEAST_FLAGGED = 3
 SUSPECTS = 10
 _SAMPLE = 100
-_ONSET_SLACK = timedelta(hours=6)
+_ONSET_SLACK = timedelta(hours=6), timedelta(days=1)
+_ONSET_SLACK_IN_TRACES = 50
 
 Retrieving = Mapping[str, Sequence[Outcome]]
 """The traces of each document."""
@@ -60,7 +62,7 @@ class DocumentSummary:
         if self.text_changed:
             onset = ", at the onset" if self.changed_at_onset else ""
             sentences.append(
-                f"Its text changed on {self.text_changed:%Y-%m-%d %H:%M}{onset}; "
+                f"Its text changed on {self.text_changed:%Y-%m-%d %H:%M} UTC{onset}; "
                 f"{self.flagged_share_before:.0%} were flagged before."
             )
         if others := self.always_with:
@@ -100,6 +102,7 @@ def rank_documents(
         key=lambda name: (name not in culprits or name not in replaced, name not in unrelated)
     )
     groups = _by_traces(ranked, retrieving)
+    times = sorted(each.time for each in scored)
 
     def summary(name: str, group: list[str]) -> DocumentSummary:
         traces, found = retrieving[name], replaced.get(name)
@@ -111,7 +114,7 @@ def rank_documents(
             p_value=float(f"{p_values[name]:.2g}"),
             is_unrelated=name in unrelated,
             text_changed=found.time if found else None,
-            changed_at_onset=bool(found and since and _is_near(found, since)),
+            changed_at_onset=bool(found and since and _is_near(found, since, times)),
             flagged_share_before=found and round(fmean(o.is_flagged for o in found.before), 3),
             always_with=[other for other in group if other != name],
             trace_ids=[o.trace_id for o in sorted(traces, key=lambda o: o.faithfulness or 0)],
@@ -193,5 +196,8 @@ def _by_traces(names: list[str], retrieving: Retrieving) -> list[list[str]]:
     return list(groups.values())
 
 
-def _is_near(change: Replacement, onset: datetime) -> bool:
-    return change.old_until - _ONSET_SLACK <= onset <= change.time + _ONSET_SLACK
+def _is_near(change: Replacement, onset: datetime, times: list[datetime]) -> bool:
+    """An onset is an estimate, which light traffic makes less exact."""
+    later = times[min(bisect(times, onset) + _ONSET_SLACK_IN_TRACES, len(times) - 1)]
+    slack = min(max(later - onset, _ONSET_SLACK[0]), _ONSET_SLACK[1])
+    return change.old_until - slack <= onset <= change.time + slack

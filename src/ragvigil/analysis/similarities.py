@@ -24,8 +24,8 @@ def similarities(scores: Scores, retrieving: Mapping[str, Sequence[Outcome]]) ->
         for name, traces in retrieving.items()
     }
     keys = [each.trace_key for traces in sample.values() for each in traces]
-    stored = scores.tables.read("scores", _COLUMNS, is_in("trace_key", keys)) if keys else None
-    rows = {row["trace_key"]: row for row in (stored.to_pylist() if stored else ())}
+    stored = scores.tables.read("scores", _COLUMNS, is_in("trace_key", keys))
+    rows = {row["trace_key"]: row for row in stored.to_pylist()}
 
     names, texts = [], []
     for name, traces in sample.items():
@@ -38,6 +38,8 @@ def similarities(scores: Scores, retrieving: Mapping[str, Sequence[Outcome]]) ->
         if passages:
             names.append(name)
             texts += [" ".join(dict.fromkeys(part)) for part in (passages[:_ANSWERS], turns)]
-    vectors = embed(texts, scores.settings.judge.models_dir) if texts else []
+    if not names:
+        return {}
+    vectors = embed(texts, scores.settings.judge.models_dir)
     compared = zip(names, vectors[::2], vectors[1::2], strict=True)
     return {name: float(passage @ turns) for name, passage, turns in compared}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ragvigil.analysis.why import Why
 
 _SHOWN = 10
+_QUOTED = 60
 
 
 @click.command()
@@ -76,7 +77,7 @@ def _print(found: "Why") -> None:
             "Gaps",
             ["topic", "traces", "unanswered", "refusals", "such as", "trace"],
             [
-                [g.label, g.traces, g.unanswered, g.refusals, g.example[:80], g.trace_ids[0]]
+                [g.label, g.traces, g.unanswered, g.refusals, _start(g.example), g.trace_ids[0]]
                 for g in found.gaps
             ],
             "" if found.gaps else none,
@@ -90,7 +91,7 @@ def _print(found: "Why") -> None:
                     t.traces,
                     t.trend,
                     _share(t.flagged_share),
-                    t.example[:80],
+                    _start(t.example),
                     t.trace_ids[0],
                 ]
                 for t in found.topics
@@ -99,6 +100,10 @@ def _print(found: "Why") -> None:
         )
     for note in found.notes:
         say(plain(note, "dim"))
+
+
+def _start(question: str) -> str:
+    return question if len(question) <= _QUOTED else f"{question[: _QUOTED - 1]}…"
 
 
 def _share(share: float | None) -> str:

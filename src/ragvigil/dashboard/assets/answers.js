@@ -2,11 +2,8 @@
 
 function drawAnswers(view) {
   if (!allSeries.length) return fill("answers");
-  const [shown, more] = folded(
-    "answers",
-    inTurns(data.examples.filter((each) => isSelected(each, view))),
-    4,
-  );
+  const selected = data.examples.filter((each) => isSelected(each, view));
+  const [shown, more] = folded("answers", repeatsLast(inTurns(selected)), 4);
   const retention = data.retention_days
     ? ` Text is removed after ${counted(data.retention_days, "day")}.`
     : "";
@@ -43,6 +40,18 @@ function isSelected(example, view) {
   const value = example.segments[data.segments.indexOf(view.segment)];
   if (view.value !== data.other) return value === view.value;
   return value !== null && (value === data.other || !trackOf(example, view.segment, value));
+}
+
+/** A popular question would otherwise fill the list with one answer. */
+function repeatsLast(examples) {
+  const [seen, firsts, repeats] = [new Set(), [], []];
+  for (const example of examples) {
+    const { question, response, trace_key: key } = data.cards[example.trace_key];
+    const text = JSON.stringify([question ?? key, response]);
+    (seen.has(text) ? repeats : firsts).push(example);
+    seen.add(text);
+  }
+  return [...firsts, ...repeats];
 }
 
 /** Scores of different series do not compare, so each series gives its worst in turn; a firing one, two. */

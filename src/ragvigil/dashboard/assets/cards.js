@@ -41,8 +41,8 @@ function answerCard(card, focus, name = focus) {
 }
 
 function scoreBadge(judgement) {
-  const isBest = quality(judgement, judgement.score) === 1;
-  const tone = passes(judgement, judgement.score) ? (isBest ? "good" : "warn") : "bad";
+  const hasUnsupported = judgement.metric === data.flagged_metric && judgement.score < 1;
+  const tone = passes(judgement, judgement.score) ? (hasUnsupported ? "warn" : "good") : "bad";
   return badge(tone, `${titled(judgement.metric)} ${score(judgement.score)}`);
 }
 

@@ -12,7 +12,7 @@ async function ask(path, parameters) {
     const reply = await fetch(url);
     return reply.ok ? await reply.json() : { error: await reply.text() };
   } catch {
-    return { error: "The server did not answer. Check that `ragvigil serve` is running." };
+    return { error: "The server did not answer. Check that “ragvigil serve” is running." };
   }
 }
 

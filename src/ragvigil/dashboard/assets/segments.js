@@ -17,7 +17,7 @@ function drawSegments(view) {
   const notes = [
     "With 95% intervals, weakest first. The tick is all traffic.",
     cutShort && `Only from ${day(data.segments_since * HOUR)} on.`,
-    !data.segments_are_listed && "These keys were found in the traces; `segments` sets your own.",
+    !data.segments_are_listed && "These keys were found in the traces. The setting “segments” lists your own.",
   ];
   fill(
     "segments",
