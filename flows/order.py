@@ -29,7 +29,7 @@ def score_new_traces(spec: RunSpec, workers: Workers) -> RunSummary:
     except RagvigilError as error:
         summary = summary.with_failure(error)
 
-    # Silence means healthy, so each of these runs whatever failed before it.
+    # No alert must mean no problem, so each of these runs whatever failed before it.
     coverage, usage = reader.coverage(), workers.usage
     summary = attempt(tasks.expire, summary, spec, ledger)
     summary = attempt(tasks.alert, summary, spec, ledger, coverage, usage)

@@ -32,10 +32,10 @@ HOSTILE = (
 
 def test_the_first_screen_says_what_since_when_and_where(visit, bot):
     page = visit(bot)
-    verdict = page.locator(".verdict")
-    expect(verdict).to_be_in_viewport(ratio=1)
-    expect(verdict).to_contain_text("Faithfulness is failing")
-    expect(verdict).to_contain_text("Since 4 Mar, 00:05 UTC, in model = small.")
+    health = page.locator(".health-status")
+    expect(health).to_be_in_viewport(ratio=1)
+    expect(health).to_contain_text("Faithfulness is failing")
+    expect(health).to_contain_text("Since 4 Mar, 00:05 UTC, in model = small.")
     expect(page.locator("#notices")).to_be_empty()
     expect(page.locator("#flagged")).to_be_in_viewport(ratio=1)
     expect(page.locator(".trend h3").first).to_have_text("Flagged answers")
@@ -69,7 +69,9 @@ def test_one_incident_is_one_entry_in_its_present_words(visit, store):
 
     page = visit(store)
 
-    expect(page.locator(".verdict")).to_contain_text("Since 4 Mar, 10:05 UTC, in all traffic.")
+    expect(page.locator(".health-status")).to_contain_text(
+        "Since 4 Mar, 10:05 UTC, in all traffic."
+    )
     expect(page.locator("#health li")).to_have_count(2)
     expect(page.locator("#health li").last).to_contain_text("0.38 on 353 traces")
     expect(page.locator("#health li").last).to_contain_text("1 related alert")
@@ -84,7 +86,7 @@ def test_a_past_incident_is_listed_once_in_words(visit, store):
 
     page = visit(store)
 
-    expect(page.locator(".verdict h2")).to_have_text("Healthy")
+    expect(page.locator(".health-status h2")).to_have_text("Healthy")
     expect(page.locator("#past li")).to_have_count(1)
     expect(page.locator("#past li")).to_contain_text(
         "2 Mar, 23:05 to 3 Mar, 06:05 UTC · closed after 7"
@@ -96,25 +98,27 @@ def test_a_past_incident_is_listed_once_in_words(visit, store):
 
 def test_an_empty_store_is_not_called_healthy(visit, store):
     store.publish()
-    expect(visit(store).locator(".verdict h2")).to_have_text("No scores yet")
+    expect(visit(store).locator(".health-status h2")).to_have_text("No scores yet")
 
 
 def test_a_page_left_open_goes_stale_by_its_schedule(visit, tmp_path):
     store = Store(tmp_path, schedule="0 */4 * * *")
     store.add(good_traffic(), runs=[run()]).publish()
     page = visit(store, now=NOW + 11 * HOUR)
-    expect(page.locator(".verdict h2")).to_have_text("Healthy")
+    expect(page.locator(".health-status h2")).to_have_text("Healthy")
     page.clock.fast_forward("01:00:00")
     expect(page.locator("#notices")).to_contain_text("This page is stale.")
-    expect(page.locator(".verdict h2")).to_have_text("Health unknown")
+    expect(page.locator(".health-status h2")).to_have_text("Health unknown")
 
 
 def test_a_file_that_is_opened_days_later_is_not_healthy_whatever_the_schedule(visit, tmp_path):
     store = Store(tmp_path, schedule="0 0 1 * *")
     store.add(good_traffic(), runs=[run()]).publish()
     page = visit(store, now=NOW + timedelta(days=3))
-    expect(page.locator(".verdict")).to_contain_text("Health unknown")
-    expect(page.locator(".verdict")).to_contain_text("nothing has been scored since 2026-03-04")
+    expect(page.locator(".health-status")).to_contain_text("Health unknown")
+    expect(page.locator(".health-status")).to_contain_text(
+        "nothing has been scored since 2026-03-04"
+    )
 
 
 def test_a_served_page_reloads_when_it_is_left_alone(visit, store):
@@ -125,7 +129,7 @@ def test_a_served_page_reloads_when_it_is_left_alone(visit, store):
         expect(page.locator(".points table")).to_be_visible()
         store.add(alerts=[alert("firing")]).publish()
         page.clock.fast_forward("11:00")
-        expect(page.locator(".verdict h2")).to_have_text("Faithfulness is failing")
+        expect(page.locator(".health-status h2")).to_have_text("Faithfulness is failing")
         expect(page.locator(".points table")).to_be_visible()
 
 

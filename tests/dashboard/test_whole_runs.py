@@ -25,7 +25,7 @@ def test_a_run_on_a_bucket_shows_an_llm_judges_evidence(s3, visit, tmp_path):
     with served(output) as url:
         page = visit(None, url=f"{url}/", now=flagged["written_at"])
         expect(page.locator("#flagged")).to_contain_text("25% of answers flagged3 of 12")
-        expect(page.locator(".verdict h2")).to_have_text("Healthy")
+        expect(page.locator(".health-status h2")).to_have_text("Healthy")
         expect(page.locator(".segment button")).to_have_text("small")
         expect(page.locator(".answer")).to_have_count(3)
         expect(page.locator(".answer mark").first).to_have_text(claim["text"])

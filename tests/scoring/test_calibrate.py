@@ -111,7 +111,7 @@ def test_unusable_labels_are_explained(calibrate, rows, options, message):
     assert message in result.stderr
 
 
-def test_an_outage_and_an_uncapped_spree_stop_it(server, calibrate, monkeypatch):
+def test_an_outage_and_a_large_job_with_no_cap_stop_it(server, calibrate, monkeypatch):
     server.fail(503)
     assert calibrate(labelled((1, TRUE, True))).exit_code == 3
     server.requests.clear()

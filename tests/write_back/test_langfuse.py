@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from ragvigil.settings import load_settings
-from ragvigil.write_back import send_scores
+from ragvigil.write_back.sending import send_scores
 from tests.dashboard.stores import HOUR, NOW, Store, scored
 from tests.support.commands import BAD, record, rows, run, shell, write_records
 from tests.support.servers import serving_http

@@ -7,7 +7,7 @@ import pytest
 
 from ragvigil.settings import load_settings
 from ragvigil.store.tables import Tables
-from ragvigil.write_back import send_scores
+from ragvigil.write_back.sending import send_scores
 from tests.sources.exports import ROW, otlp, otlp_protobuf, rag_call
 from tests.support.commands import BAD, record, rows, run, write_records
 from tests.support.servers import wait_until

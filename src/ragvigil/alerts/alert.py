@@ -56,7 +56,7 @@ class Alert:
         return self.segment, self.segment_value
 
     @property
-    def culprit(self) -> Scope:
+    def diagnosed_scope(self) -> Scope:
         found = self.diagnosis
         return (found.segment, found.segment_value) if found else ALL_TRAFFIC
 

@@ -32,7 +32,7 @@ class AlertGroup:
 def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[AlertGroup]:
     """The incidents, gravest first, after those of `leaders`."""
     entries = [AlertGroup(leader) for leader in leaders]
-    for alert in sorted(alerts, key=gravity):
+    for alert in sorted(alerts, key=priority):
         # An alert may share only its segment with the leader, and its metric with another member.
         home = next((entry for entry in entries if covers(entry.leader, alert)), None)
         home = home or next((e for e in entries if any(covers(r, alert) for r in e.related)), None)
@@ -44,7 +44,7 @@ def group(alerts: Iterable[Alert], leaders: Sequence[Alert] = ()) -> list[AlertG
 
 
 def covers(leader: Alert, alert: Alert) -> bool:
-    """Whether `alert` tells of the incident that `leader` does, and adds nothing graver."""
+    """Whether `alert` belongs to the incident of `leader`, and is no more severe."""
     if leader.family != alert.family or (leader.state, alert.state) == ("suspect", "firing"):
         return False
     if (leader.severity, alert.severity) == ("warning", "critical") and alert.state == "firing":
@@ -52,16 +52,17 @@ def covers(leader: Alert, alert: Alert) -> bool:
     return _same_traffic(leader, alert) and _same_time(leader, alert)
 
 
-def gravity(alert: Alert) -> tuple[object, ...]:
+def priority(alert: Alert) -> tuple[object, ...]:
+    """A sort key: the most severe and most general alert comes first."""
     return (
         alert.state != "firing",
         alert.severity != "critical",
         alert.segment is not None,
-        alert.segment is not None and alert.culprit not in (ALL_TRAFFIC, alert.scope),
+        alert.segment is not None and alert.diagnosed_scope not in (ALL_TRAFFIC, alert.scope),
         alert.statistic != "flagged",
         alert.family.startswith("health"),
-        alert.kind
-        != "health",  # Refusals and empty retrievals say more than the scores they lower.
+        # Refusals and empty retrievals say more than the scores that they lower.
+        alert.kind != "health",
         _has_fixed_line(alert) == (alert.statistic == "flagged"),
         -_depth(alert),
         alert.rule,
@@ -70,9 +71,9 @@ def gravity(alert: Alert) -> tuple[object, ...]:
 
 def _same_traffic(leader: Alert, alert: Alert) -> bool:
     if leader.segment is not None:
-        return leader.scope in (alert.scope, alert.culprit)
+        return leader.scope in (alert.scope, alert.diagnosed_scope)
     # A fall that lies in one tenant says nothing of another.
-    (segment, value), (other, its_value) = leader.culprit, _place(alert)
+    (segment, value), (other, its_value) = leader.diagnosed_scope, _place(alert)
     return segment is None or segment != other or value == its_value or _is_release(leader)
 
 
@@ -108,7 +109,7 @@ def _has_fixed_line(alert: Alert) -> bool:
 
 
 def _place(alert: Alert) -> Scope:
-    return alert.scope if alert.segment else alert.culprit
+    return alert.scope if alert.segment else alert.diagnosed_scope
 
 
 def _is_release(alert: Alert) -> bool:

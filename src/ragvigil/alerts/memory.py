@@ -35,7 +35,7 @@ class Arrivals:
 
 @dataclass(slots=True, kw_only=True)
 class Announcement:
-    """What people have heard of a firing alert."""
+    """What the messages so far have said of a firing alert."""
 
     time: int
     """That of the latest message."""

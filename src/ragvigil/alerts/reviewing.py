@@ -28,8 +28,8 @@ from ragvigil.trace import Trace
 
 LATE = DAY
 """Rows that are further behind the newest than this are a backfill."""
-FIRST_RUN_TELLS = 7 * DAY
-"""Of the past incidents in its history, a first run tells those that ended this recently."""
+FIRST_RUN_REPORTS = 7 * DAY
+"""Of the past incidents in its history, a first run reports those that ended this recently."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,14 +54,14 @@ def review(
     detection = Detection(memory, scores, settings, seconds)
     history, present = detection.test(facts)
     changes = _changes(memory, history, present)
-    past = _past(memory, history, known_until or memory.clock - FIRST_RUN_TELLS + LATE)
+    past = _past(memory, history, known_until or memory.clock - FIRST_RUN_REPORTS + LATE)
 
     firing = [alert for alert in present.values() if alert.state == "firing"]
     begun = {alert.alert_id for alert in changes if alert.state == "firing"}
     explainer = Explainer(memory, scores, begun, has_new_rows=memory.batch > batch)
     firing = [detection.redated(a) if a.alert_id in begun else a for a in explainer.explain(firing)]
     past = explainer.explain(past)
-    changes = _as_they_now_read(changes, [*past, *firing])
+    changes = _with_final_figures(changes, [*past, *firing])
 
     _queue_messages(memory, changes, firing, past, tables, settings, seconds)
     suspect = [alert for alert in present.values() if alert.state == "suspect"]
@@ -131,7 +131,7 @@ def _past(memory: Memory, history: Sequence[Alert], known_until: int) -> list[Al
     ]
 
 
-def _as_they_now_read(changes: Sequence[Alert], incidents: Sequence[Alert]) -> list[Alert]:
+def _with_final_figures(changes: Sequence[Alert], incidents: Sequence[Alert]) -> list[Alert]:
     """Each row that opens an incident gets its diagnosis, and its figures to the end of the run."""
     rows = list(changes)
     for alert in incidents:
@@ -173,8 +173,8 @@ def _queue_messages(
     ended = _ended(memory, changes, firing)
     alerts = settings.alerts
     notices = decide(memory.announced, firing, ended, alerts.remind_after, now)
-    told_otherwise = [*firing, *(alert.incident for alert in ended if alert.incident)]
-    if entries := group(past, told_otherwise)[len(told_otherwise) :]:
+    reported_elsewhere = [*firing, *(alert.incident for alert in ended if alert.incident)]
+    if entries := group(past, reported_elsewhere)[len(reported_elsewhere) :]:
         notices.insert(0, Notice.of("past", entries))
     quote = cache(partial(fetch_quotes, tables=tables)) if alerts.include_text else None
     outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, settings), now)

@@ -30,7 +30,7 @@ _MONITOR_MODES = ("manual", "scheduled")
 _MOST_REASONS = 20
 _LATEST_RUNS = 48
 _RUNS_UNTIL_OVERDUE = 3
-_LEAST_PATIENCE = timedelta(minutes=30)
+_SHORTEST_WAIT = timedelta(minutes=30)
 
 
 def work_of(runs: pa.Table) -> pa.Table:
@@ -82,7 +82,7 @@ def last_success(runs: pa.Table) -> datetime | None:
 def overdue_at(success: datetime, schedule: str) -> datetime:
     """When two runs of the schedule have been missed, and the third is due."""
     due = islice(CronSim(schedule, success.astimezone(UTC)), _RUNS_UNTIL_OVERDUE)
-    return max([success + _LEAST_PATIENCE, *due])
+    return max([success + _SHORTEST_WAIT, *due])
 
 
 def _position_of_last(runs: pa.Table, status: str | None = None) -> int:

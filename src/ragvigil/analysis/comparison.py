@@ -115,9 +115,9 @@ def _tested(pairing: Pairing, measure: Measure, confidence: float) -> _Tested | 
     found = pairing.difference(measure, confidence)
     if found is None:
         return None
-    # Having more scores is no merit of the answers, though having fewer counts against a side.
+    # More scores do not make a side's answers better, though fewer count against it.
     may_win = found.sign and measure.name != UNSCORED
-    # This second hurdle can only remove verdicts, so it needs no correction of its own.
+    # This second test can only remove verdicts, so it needs no correction of its own.
     wins = may_win and pairing.leads_despite_gaps(found.sign, measure, 1 - WRONG_VERDICTS)
     return _Tested(measure, found, found.sign if wins else 0)
 

@@ -151,15 +151,19 @@ class Diagnoser:
         before, during = scored[~is_during], scored[is_during]
         usual = fall.rule.units.quality(fall.usual)
         usual = values[before].mean() if len(before) >= PRIOR_ROWS else usual
-        culprits = [
+        candidates = [
             (*found, segment)
             for segment in self._traffic
             if segment != fall.segment or fall.segment_value == OTHER
-            if (found := _culprit(rows.segment(segment).codes, values, before, during, usual))
+            if (
+                found := _value_that_fell(
+                    rows.segment(segment).codes, values, before, during, usual
+                )
+            )
         ]
         changes = find_changes(rows, values, scored)
-        if culprits:
-            _, code, segment = max(culprits)
+        if candidates:
+            _, code, segment = max(candidates)
         elif changes:
             segment = changes[0].segment
             code = rows.segment(segment).names.index(changes[0].value)
@@ -184,7 +188,7 @@ class Diagnoser:
         )
 
 
-def _culprit(
+def _value_that_fell(
     codes: Codes, values: Floats, before: Ints, during: Ints, usual: float
 ) -> tuple[float, int] | None:
     """How surely one value of a segment fell, and which, if it explains most of the fall."""
@@ -193,7 +197,7 @@ def _culprit(
     if falls.mean() <= 0:
         return None
 
-    # Each value is held against its own past, unless the fall is a shift between values.
+    # Each value is compared with its own past, unless the fall is a shift between values.
     sums = np.bincount(places[before], values[before], size) + PRIOR_ROWS * usual
     own_past = sums / (np.bincount(places[before], minlength=size) + PRIOR_ROWS)
     own_falls = own_past[places[during]] - values[during]

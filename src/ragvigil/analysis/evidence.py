@@ -1,6 +1,6 @@
 """How surely, and how far, a stretch of scores in [0, 1] lies from a level.
 
-A stretch is its sums, along the last axis of an array, so that many are tested at once. Evidence is
+A stretch is held as sums, on an array's last axis, so that many are tested at once. Evidence is
 a log likelihood ratio: 2 is about two standard errors, and 8 is four.
 """
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ragvigil.analysis.rules import MOST, Rule, flagged_above, rules_of
+from ragvigil.analysis.rules import MAJORITY, Rule, flagged_above, rules_of
 from ragvigil.analysis.scores import Scores
 from ragvigil.errors import RunError, UsageError
 from ragvigil.judgement import LACKS_FIELD
@@ -28,7 +28,7 @@ Published = dict[str, dict[str, Any]]
 
 
 class NoEvidence(RunError):
-    """The gate's verdict when it cannot tell. The monitor itself is well, so it is no alert."""
+    """The gate has too few scores to pass. The monitor itself works, so no alert is sent."""
 
 
 def check_gate(settings: Settings) -> None:
@@ -55,7 +55,7 @@ def find_breaches(
 def _gated_rules(settings: Settings) -> list[Rule]:
     rules = [rule for rule in rules_of(settings) if rule.metric in settings.selected_metrics]
     if settings.alerts.rules is None:
-        usual, stricter = (flagged_above(share, settings) for share in (MOST, MOST_FLAGGED))
+        usual, stricter = (flagged_above(share, settings) for share in (MAJORITY, MOST_FLAGGED))
         rules = [stricter if rule == usual else rule for rule in rules]
     return [rule for rule in rules if rule.has_fixed_line]
 

@@ -17,7 +17,7 @@ from ragvigil.trace import digest
 
 DEFAULT_DROP = 0.1
 """As a share of the metric's scale."""
-MOST = 0.5
+MAJORITY = 0.5
 DEFAULT_FAMILY = "answers"
 
 RuleKind = Literal["below", "above", "drop", "rise"]
@@ -91,7 +91,7 @@ def rules_of(settings: Settings) -> list[Rule]:
         return [replace(rule, family=rule.name) for rule in listed]
     rules = []
     if FLAGGED_METRIC in settings.selected_metrics:
-        ceiling = flagged_above(MOST, settings)
+        ceiling = flagged_above(MAJORITY, settings)
         rules += [replace(ceiling, name="flagged answers rise", kind="rise", amount=None), ceiling]
     for metric in settings.selected_metrics:
         rules += [_rule(given, settings) for given in _defaults_of(metric, settings)]
@@ -158,7 +158,7 @@ def _defaults_of(metric: str, settings: Settings) -> list[RuleSettings]:
     rules: list[dict[str, Any]] = []
     if scale.quality(threshold) == 1 and metric in settings.thresholds:
         # No mean is perfect. For faithfulness, the rules on flagged answers say this already.
-        rules += [{"statistic": "pass_rate", "below": MOST}] if metric != FLAGGED_METRIC else []
+        rules += [{"statistic": "pass_rate", "below": MAJORITY}] if metric != FLAGGED_METRIC else []
     elif scale.quality(threshold) > 0:
         rules.append({line: threshold})
     rules.append({change: round(DEFAULT_DROP * (scale.high - scale.low), 6)})

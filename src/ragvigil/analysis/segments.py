@@ -52,11 +52,11 @@ _PRIVATE_WORDS = (
     "location lat lon url uri path file birth dob age gender "
     "text message comment note notes query question answer title subject description summary"
 )
-_UNTELLING_WORDS = (
+_MISLEADING_WORDS = (
     "date time timestamp hour day weekday week month year at "
     "feedback rating thumbs score label faithful"
 )
-"""A time would seem to begin with every incident, and a verdict would seem to explain it."""
+"""A date would seem to begin with every incident, and a rating would seem to cause it."""
 _KIND_WORDS = ("version", "type", "kind", "tier", "plan", "role", "model", "language", "region")
 
 _SHORT = re.compile(r"[\w.:/+-]{1,60}( [\w.&/+()-]{1,20}){0,2}")
@@ -180,7 +180,7 @@ def is_candidate(name: str) -> bool:
         or (words[-1] == "id" and is_release(words[-2]))
     ):
         words = words[:-1]
-    return not set(words) & set(f"{_PRIVATE_WORDS} {_UNTELLING_WORDS}".split())
+    return not set(words) & set(f"{_PRIVATE_WORDS} {_MISLEADING_WORDS}".split())
 
 
 @lru_cache(4096)

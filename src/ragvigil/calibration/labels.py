@@ -92,7 +92,7 @@ def _label(value: object, where: str) -> bool | None:
         return word in _YES
     if word in _BLANK:
         return None
-    raise UsageError(f"{where} has a `{LABEL}` that is neither yes nor no. Mend it, or clear it.")
+    raise UsageError(f"{where} has a `{LABEL}` that is neither yes nor no. Fix it, or clear it.")
 
 
 def _draw(cell: object, where: str) -> Draw | None:

@@ -58,7 +58,7 @@ class Draw(BaseModel):
 
 
 def rows_to_label(scores: Scores, selection: Selection, limit: int) -> list[Row]:
-    """In no telling order, so that the top of a sheet is a random sample too."""
+    """Shuffled, so that the top of a sheet is a random sample too."""
     where = selection.where(scores) & pc.field("has_text")
     answers = _scored_answers(scores, where)
     if answers is None:

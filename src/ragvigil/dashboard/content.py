@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from ragvigil import __version__
 from ragvigil.analysis import activity, incidents, tallies, trends
+from ragvigil.analysis.health import flagged_lately, health_now_and_later
 from ragvigil.analysis.rules import lines
 from ragvigil.analysis.scores import FEEDBACK, Scores
 from ragvigil.analysis.segments import FOLLOWED, OTHER, is_listed
 from ragvigil.analysis.true_rate import latest_true_rate
-from ragvigil.analysis.verdict import flagged_lately, verdicts
 from ragvigil.dashboard import shortlist
 from ragvigil.dashboard.cache import Cache
 from ragvigil.dashboard.cards import cut
@@ -39,7 +39,7 @@ def page_content(cache: Cache, scores: Scores, now: datetime, last_page: Row) ->
         "title": settings.dashboard.title,
         "version": __version__,
         "built": now,
-        "verdicts": verdicts(rollup, settings, now),
+        "health": health_now_and_later(rollup, settings, now),
         "flagged": flagged_lately(rollup),
         "true_rate": latest_true_rate(scores.tables),
         "flagged_metric": FLAGGED_METRIC,

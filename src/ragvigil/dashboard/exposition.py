@@ -7,7 +7,7 @@ from typing import get_args
 
 from prometheus_client import Metric, generate_latest
 
-from ragvigil.analysis.verdict import HealthStatus
+from ragvigil.analysis.health import HealthStatus
 from ragvigil.dashboard.gauges import HEALTH_FROM, Sample
 
 _HELP = {
@@ -15,7 +15,7 @@ _HELP = {
     "flagged_lower": "Lower end of the 95% interval of ragvigil_flagged_ratio.",
     "flagged_upper": "Upper end of the 95% interval of ragvigil_flagged_ratio.",
     "flagged_total": "Answers published with an unsupported claim.",
-    "health": "1 for the dashboard's present verdict, 0 for the others.",
+    "health": "1 for the dashboard's present health status, 0 for the others.",
     "incidents": "Open incidents. One incident may raise many alerts.",
     "score_mean": "Mean score in the latest 24 hours of traces, on the metric's own scale.",
     "score_lower": "Lower end of the 95% interval of ragvigil_score_mean.",

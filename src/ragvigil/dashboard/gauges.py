@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from ragvigil.analysis import activity, incidents, tallies, trends
+from ragvigil.analysis.health import health_now_and_later
 from ragvigil.analysis.rollup import Rollup
 from ragvigil.analysis.rules import lines
-from ragvigil.analysis.verdict import verdicts
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.settings.root import Settings
 from ragvigil.statistics import Flagged, mean_interval
@@ -78,9 +78,9 @@ def _score_totals(rollup: Rollup) -> Iterator[Sample]:
 
 
 def _health(rollup: Rollup, settings: Settings, now: datetime) -> Iterator[Sample]:
-    for verdict in verdicts(rollup, settings, now):
-        starts = verdict.starts.timestamp() if verdict.starts else 0
-        yield HEALTH_FROM, {"status": verdict.status}, starts
+    for health in health_now_and_later(rollup, settings, now):
+        starts = health.starts.timestamp() if health.starts else 0
+        yield HEALTH_FROM, {"status": health.status}, starts
     states = [entry["state"] for entry in incidents.open_incidents(rollup.alerts, rollup.runs)]
     for state in incidents.OPEN:
         yield "incidents", {"state": state}, states.count(state)

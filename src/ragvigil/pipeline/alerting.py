@@ -171,7 +171,7 @@ def _run_row(summary: RunSummary, coverage: SourceCoverage, spec: RunSpec) -> di
         "objects_left": summary.objects_left,
         "newest_arrival": coverage.newest_arrival,
         **dataclasses.asdict(summary.usage),
-        # A pattern to redact may be a name, spelled out.
+        # A pattern to redact may itself be somebody's name.
         "settings": spec.settings.model_dump_json(exclude={"privacy": {"patterns"}}),
         "format_version": FORMAT_VERSION,
     }

@@ -69,7 +69,7 @@ class Batch:
     """Good records that a backfill passed over. They are in none of the counts."""
 
     sources: Mapping[str, SourceObject] = Factory(dict)
-    """The objects of this reading, by URI."""
+    """The objects that the run is reading, by URI."""
     newest_arrival: datetime | None = None
     """When the newest object that was still unread, or partly read, was written."""
     finished: Sequence[SourceObject] = ()
@@ -91,7 +91,7 @@ class Batch:
         return evolve(self, traces=traces, counts=counts, left_out=[*self.left_out, *left_out])
 
     def recounted(self) -> "Batch":
-        """For a reading that keeps no waiting spans, and so counts only what a batch holds."""
+        """Count only what the batch holds, for a reader that stores no waiting spans."""
         read = len(self.traces) + len(self.rejected) + self.counts.ignored
         return evolve(self, counts=evolve(self.counts, read=read))
 

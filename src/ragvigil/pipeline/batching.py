@@ -121,7 +121,7 @@ class Batcher:
 
 
 class Backfill:
-    """Keeps a reading to one period. An object that also holds other traces stays unread.
+    """Keeps a run to one period. An object that also holds other traces stays unread.
 
     A backfill joins spans in a buffer of its own, and leaves the monitor's alone.
     """

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from ragvigil import dashboard
 from ragvigil.alerts.erasing import Renaming, quotes_in, without_removed_quotes
 from ragvigil.judges.llm.reply_store import StoredReplies, forget_replies_of
-from ragvigil.pipeline import belongings, waiting
+from ragvigil.pipeline import personal_data, waiting
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store import erasing
@@ -145,7 +145,7 @@ class ForgetOne(ForgetRequest):
     def __init__(self, settings: Settings, kind: IdKind, id_: str) -> None:
         super().__init__(settings, kind)
         self._id = kind, id_
-        self._found = belongings.Belongings(ids=[self._id])
+        self._found = personal_data.PersonalData(ids=[self._id])
 
     def _preview(self) -> Removal:
         found = self._find()
@@ -182,8 +182,8 @@ class ForgetOne(ForgetRequest):
         columns = [*TEXT_COLUMNS["scores"], *_ALSO_PERSONAL, "has_text", "segments", *segments]
         _overwrite_scores(tables, rows, columns)
 
-    def _find(self) -> belongings.Belongings:
-        self._found = belongings.find(self._ledger, *self._id)
+    def _find(self) -> personal_data.PersonalData:
+        self._found = personal_data.find(self._ledger, *self._id)
         return self._found
 
     def _with_marks(self, state: State) -> tuple[State, list[Row]]:

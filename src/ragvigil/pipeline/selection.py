@@ -87,7 +87,7 @@ class Planner:
         return evolve(batch, traces=[self._trimmed(trace, forgotten) for trace in batch.traces])
 
     def _trimmed(self, trace: Trace, forgotten: Forgotten) -> Trace:
-        """A forgotten turn is known as it was stored: redacted, or not."""
+        """A forgotten turn may have been stored redacted, so both forms are looked for."""
         if not forgotten.has_turns_of(trace.session_id):
             return trace
         trace = redacted(forgotten.without_turns(trace), self.settings.privacy)

@@ -1,6 +1,7 @@
 """Traces that wait, for the judge or for more spans, when their text may not be stored.
 
-The state then says only where each is in the source, and the next run reads it from there.
+The state then holds only a stub, which says where the trace is in the source, and the next run
+reads it from there.
 """
 
 from collections import defaultdict
@@ -25,7 +26,7 @@ Spans = list[Span]
 def as_stored(state: State, privacy: PrivacySettings, forgotten: Forgotten) -> State:
     """Spans are not redacted, since a trace's key comes from its text as it was written."""
     if privacy.redact or not privacy.keep_text:
-        return withholding(state, lambda trace: not privacy.keep_text, lambda spans: True)
+        return without_text(state, lambda trace: not privacy.keep_text, lambda spans: True)
     return without_forgotten(state, forgotten) if forgotten else state
 
 
@@ -41,26 +42,26 @@ def without_forgotten(state: State, forgotten: Forgotten) -> State:
         ids = ids_of(spans)
         return forgotten.has_ids(ids) or forgotten.has_turns_of(next(iter(ids.sessions), None))
 
-    return withholding(state.but(pending=pending), lambda trace: False, is_touched)
+    return without_text(state.but(pending=pending), lambda trace: False, is_touched)
 
 
 def without_text_before(state: State, time: datetime | None) -> State:
     if time is None:
         return state
-    return withholding(
+    return without_text(
         state,
         lambda trace: trace.timestamp < time,
         lambda spans: min(span.start or span.arrived for span in spans) < time.timestamp(),
     )
 
 
-def withholding(
+def without_text(
     state: State, of_trace: Callable[[Trace], bool], of_spans: Callable[[Spans], bool]
 ) -> State:
     """The state without the text of the waiting traces that these functions choose."""
-    pending = [_place_of(entry) if of_trace(entry.trace) else entry for entry in state.pending]
+    pending = [_stub_of(entry) if of_trace(entry.trace) else entry for entry in state.pending]
     spans = state.spans and rewrite_buffer(
-        state.spans, lambda spans: list(map(_place_of_span, spans)) if of_spans(spans) else spans
+        state.spans, lambda spans: list(map(_stub_of_span, spans)) if of_spans(spans) else spans
     )
     return state.but(pending=pending, spans=spans)
 
@@ -72,12 +73,12 @@ def count_with_text(state: State) -> int:
 
 def pending_batch(pending: Sequence[PendingTrace], settings: Settings, now: datetime) -> Batch:
     """The pending traces, with their text. One that the source has lost is quarantined."""
-    places = [entry.trace for entry in pending if not entry.has_text]
-    found = _find_again(places, settings, now)
+    stubs = [entry.trace for entry in pending if not entry.has_text]
+    found = _find_again(stubs, settings, now)
     lost = [
-        Rejected(source=place.source, position=place.position, reason=LEFT_THE_SOURCE)
-        for place in places
-        if place.key not in found
+        Rejected(source=stub.source, position=stub.position, reason=LEFT_THE_SOURCE)
+        for stub in stubs
+        if stub.key not in found
     ]
     return Batch(
         traces=[*(entry.trace for entry in pending if entry.has_text), *found.values()],
@@ -89,26 +90,26 @@ def pending_batch(pending: Sequence[PendingTrace], settings: Settings, now: date
 
 def span_buffer(dumped: bytes | None, settings: Settings, now: datetime) -> SpanBuffer:
     """The waiting spans, with their text."""
-    places = {_identity(span): span for span in _spans_in(dumped) if not span.has_text}
-    if not dumped or not places:
+    stubs = {_identity(span): span for span in _spans_in(dumped) if not span.has_text}
+    if not dumped or not stubs:
         return SpanBuffer(dumped, settings)
     found = defaultdict(list)
-    for item in _read({span.source for span in places.values()}, settings, now):
-        if isinstance(item, Span) and (place := places.get(_identity(item))):
-            found[_identity(item)].append(replace(item, arrived=place.arrived))
+    for item in _read({span.source for span in stubs.values()}, settings, now):
+        if isinstance(item, Span) and (stub := stubs.get(_identity(item))):
+            found[_identity(item)].append(replace(item, arrived=stub.arrived))
 
     def restore(spans: Spans) -> Spans:
         # A span may have a record of its start, and another of its end.
         missing = dict.fromkeys(_identity(span) for span in spans if not span.has_text)
-        again = (span for key in missing for span in found.get(key, [places[key]]))
+        again = (span for key in missing for span in found.get(key, [stubs[key]]))
         return [*again, *(span for span in spans if span.has_text)]
 
     return SpanBuffer(rewrite_buffer(dumped, restore), settings)
 
 
-def _place_of(entry: PendingTrace) -> PendingTrace:
+def _stub_of(entry: PendingTrace) -> PendingTrace:
     trace = entry.trace
-    place = Trace(
+    stub = Trace(
         trace_id=trace.trace_id,
         key_as_read=trace.key,
         timestamp=trace.timestamp,
@@ -120,12 +121,12 @@ def _place_of(entry: PendingTrace) -> PendingTrace:
         position=trace.position,
         span_sources=trace.span_sources,
     )
-    return PendingTrace(trace=place, tries=entry.tries, has_text=False)
+    return PendingTrace(trace=stub, tries=entry.tries, has_text=False)
 
 
-def _place_of_span(span: Span) -> Span:
-    place = {name: getattr(span, name) for name in ("source", "position", "arrived")}
-    return Span(span.trace_id, span.span_id, has_text=False, **place)
+def _stub_of_span(span: Span) -> Span:
+    stub = {name: getattr(span, name) for name in ("source", "position", "arrived")}
+    return Span(span.trace_id, span.span_id, has_text=False, **stub)
 
 
 def _identity(span: Span) -> tuple[str, str, str]:
@@ -144,19 +145,19 @@ def _spans_in(dumped: bytes | None) -> Spans:
     return found
 
 
-def _find_again(places: Sequence[Trace], settings: Settings, now: datetime) -> dict[str, Trace]:
+def _find_again(stubs: Sequence[Trace], settings: Settings, now: datetime) -> dict[str, Trace]:
     """By key, those whose objects still hold the same content."""
     by_id = defaultdict(list)
-    for place in places:
-        by_id[place.trace_id].append(place)
-    sources = {uri for place in places for uri in place.span_sources or [place.source]}
+    for stub in stubs:
+        by_id[stub.trace_id].append(stub)
+    sources = {uri for stub in stubs for uri in stub.span_sources or [stub.source]}
     found = {}
     for trace in _traces_in(sources, settings, now):
-        for place in by_id.get(trace.trace_id, ()):
-            content, time = trace.content_key, place.timestamp
-            in_file = key_in_file(content, place.source, time)
-            if place.key in (trace.key, content, key_at_time(content, time), in_file):
-                found[place.key] = replace(trace, key_as_read=place.key, timestamp=time)
+        for stub in by_id.get(trace.trace_id, ()):
+            content, time = trace.content_key, stub.timestamp
+            in_file = key_in_file(content, stub.source, time)
+            if stub.key in (trace.key, content, key_at_time(content, time), in_file):
+                found[stub.key] = replace(trace, key_as_read=stub.key, timestamp=time)
     return found
 
 

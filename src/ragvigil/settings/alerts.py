@@ -88,7 +88,7 @@ class AlertSettings(Section):
     """Unset, rules watch flagged answers, each metric and feedback. A list replaces those."""
 
     health: bool = True
-    """Alert on failed runs, silence, a failing judge, a backlog, and rising shares of odd rows."""
+    """Alert on failed runs, silence, a failing judge, a backlog, and rising shares of bad rows."""
     quiet_after: AutoDuration = "auto"
     """Alert when no object has arrived for this long. "auto" goes by the source's own rhythm."""
     remind_after: AutoDuration = "auto"

@@ -83,7 +83,7 @@ class JudgeSettings(Section):
     timeout: float = Field(default=60, gt=0)
     """Seconds to wait for one request."""
     max_retries: int = Field(default=5, ge=0, le=100)
-    """How often a request that met a passing fault is sent again."""
+    """How often a request that met a transient fault is sent again."""
     max_reply_tokens: int = Field(default=16_384, ge=256)
     """The longest reply to allow, reasoning included."""
     daily_tokens: int | None = Field(default=None, ge=1)

@@ -1,4 +1,4 @@
-"""The record of whom `forget` has forgotten. It recognises an id, and does not hold one."""
+"""The record of whom `forget` has forgotten. It holds marks: salted hashes of the ids."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -117,7 +117,7 @@ class Ledger:
                 if self._append("ledger", number, entry) or self._name_of(number) == name:
                     break
                 self.catch_up()
-                # Rescoring adds no trace and changes no state, so only a rival rescore minds it.
+                # Rescoring adds no trace and changes no state, so it conflicts only with a rescore.
                 if "rescores" in rows or not self._only_rescored_since(number):
                     raise LostRace
             once_committed()

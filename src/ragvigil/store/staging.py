@@ -62,6 +62,7 @@ class State(BaseModel):
         return len(self.pending) + self.waiting_for_spans
 
     def but(self, **changes: Any) -> "State":
+        """A copy with these changes."""
         return self.model_copy(update=changes)
 
 

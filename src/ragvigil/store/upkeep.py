@@ -9,7 +9,7 @@ from ragvigil.store.tables import Tables
 BATCHES_BETWEEN_TIDYING = 40
 COMPRESSED = WriterProperties(compression="ZSTD", max_row_group_size=4096)
 
-# Small enough that topping up the newest file stays cheap, and that a reader can hold a whole one.
+# Small enough that rewriting the newest file stays cheap, and that a reader can hold a whole one.
 _FILE_BYTES = 4 * 2**20
 # Longer than any query or write that may still be using a replaced file.
 GRACE = "interval 24 hours"

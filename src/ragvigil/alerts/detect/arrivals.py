@@ -19,7 +19,7 @@ SILENCE = health_alert("no new traces", severity="critical", family="arrivals")
 IGNORED = health_alert("records ignored", severity="critical", family="arrivals")
 VOLUME = health_alert("low volume", family="arrivals")
 
-PATIENCE = 1.5
+GAPS_UNTIL_SILENT = 1.5
 """Silence may last this many of the source's usual gaps, and at least a day."""
 GAPS_WITHIN = 35 * DAY
 LEAST_IGNORED = 20
@@ -70,10 +70,10 @@ def accept_level(arrivals: Arrivals, alert: Alert) -> bool:
 
 def _note_arrival(arrivals: Arrivals, facts: RunFacts, now: int) -> None:
     if not (arrivals.last or facts.scheduled):
-        arrivals.watched_since = now  # Somebody may be looking at an old export.
+        arrivals.watched_since = now  # A manual run on an old export is no silence.
     if facts.newest_arrival:
         time = int(facts.newest_arrival.timestamp())
-        # A date in the future hides every true one, so then only new records count.
+        # An object dated in the future would stay the newest, so then only new records count.
         if time <= now or facts.read or facts.ignored:
             arrivals.last = max(arrivals.last, min(time, now))
     if not facts.error:
@@ -92,12 +92,12 @@ def _quiet_limit(arrivals: Arrivals, tables: Tables, settings: Settings, now: in
     found = tables.read("ledger", ["modified"], where)["modified"].unique().to_pylist()
     times = sorted(time.timestamp() for time in found)
     if times and times[-1] - times[0] < DAY / 2:
-        return PATIENCE * DAY  # As far as anyone knows, it is a daily export.
+        return GAPS_UNTIL_SILENT * DAY  # As far as anyone knows, it is a daily export.
     gaps = sorted(
         later - earlier for earlier, later in pairwise(times) if later - earlier > HOUR / 6
     )
     # The longest gap may have been an outage.
-    return max(DAY, PATIENCE * (gaps[-2] if len(gaps) > 2 else max(gaps, default=0)))
+    return max(DAY, GAPS_UNTIL_SILENT * (gaps[-2] if len(gaps) > 2 else max(gaps, default=0)))
 
 
 def _silence(rule: Condition, arrivals: Arrivals, facts: RunFacts, limit: float, now: int) -> Alert:
@@ -151,7 +151,7 @@ def _test_volume(arrivals: Arrivals, end: int) -> None:
     ]
     if len(days) < 2:
         return
-    # A weekend is held against the last one. Until there is one, the fall must be twice as deep.
+    # A weekend is compared with the last one. Until there is one, the fall must be twice as deep.
     usual = median_low(days)
     least = min(usual, days[6]) / 10 if len(days) == 7 else usual / 20
     is_coming_back = daily_traces(arrivals, end, hours=2) > max(usual / 100, 3)

@@ -113,7 +113,7 @@ def _failing_judge(rule: Condition, facts: RunFacts) -> Alert:
 
 def _backlog(rule: Condition, memory: Memory, facts: RunFacts) -> Alert:
     traces, objects = facts.waiting_for_judge, facts.objects_left
-    # Passing faults leave a few traces pending after most runs.
+    # Transient faults leave a few traces pending after most runs.
     size = traces + objects if objects or traces > USUAL_PENDING * facts.scored else 0
     if facts.error and not size:
         return rule.unknown()

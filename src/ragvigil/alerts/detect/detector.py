@@ -1,4 +1,4 @@
-"""The life of one rule on one series: when an incident opens, and when it closes."""
+"""The state of one rule on one series: when an incident opens, and when it closes."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
@@ -54,7 +54,7 @@ class Detector:
     floor: int = 0
     """Scores from before this time are no baseline, since a lower level was accepted."""
     is_accepted: bool = False
-    """While true, a fixed line gives way to a baseline."""
+    """After `accept`: a fixed line is not tested until the scores are back above it."""
     is_suspect: bool = False
 
     def add(self, new: Series) -> int | None:
@@ -85,7 +85,7 @@ class Detector:
             self.is_accepted = not is_back
 
     def look_for_worse(self, test: FallTest) -> None:
-        """An open incident must not hide a second one, so it is also held against itself."""
+        """An open incident must not hide a second one, so its own past is a baseline too."""
         if not self.incident or test.plain:
             return
         latest = max(self.incident.steps, default=self.incident.since)

@@ -1,4 +1,4 @@
-"""What the watch of a segment (a part) and that of all traffic (the whole) tell each other."""
+"""Tests that need both a segment value's series (a part) and all traffic's (the whole)."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -20,8 +20,8 @@ MISSED_TRACES = 15
 """A release has stopped when this many traces that would have been its own were not."""
 
 
-def lend_baseline(part: Watch, whole: Watch, first: int) -> None:
-    """A new release is held against the traffic before it, even while it has little itself."""
+def start_from_all_traffic(part: Watch, whole: Watch, first: int) -> None:
+    """A new release is compared with the traffic before it, even while it has little itself."""
     if is_release(part.subject.segment or ""):
         part.series = whole.series[whole.series.last < first // HOUR * HOUR]
         part.settled = int(part.series.first.max(initial=0))

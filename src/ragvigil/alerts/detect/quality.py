@@ -23,7 +23,7 @@ from ragvigil.trace import digest
 RETIRE_AFTER = 7 * DAY
 """An alert whose series has been silent this long, while others were not, is retired."""
 SEGMENT_TOLERANCE = 2
-"""The topics of one tenant wander more than those of all traffic."""
+"""One segment's mean drifts more than that of all traffic."""
 
 Judges = Mapping[str, Sequence[str | None]]
 
@@ -85,7 +85,7 @@ class Quality:
         for rule, watch, new in self._divide(rows, clusters):
             is_new = not (len(watch.series) or watch.incident or rule.has_fixed_line)
             if is_new and (whole := self._whole(watch)):
-                parts.lend_baseline(watch, whole, int(new.first[0]))
+                parts.start_from_all_traffic(watch, whole, int(new.first[0]))
             if (time := watch.add(new)) is not None:
                 due.append((rule, watch, time))
         falls = []
@@ -193,8 +193,8 @@ class Quality:
     def _inherit(self, subject: Alert) -> Watch | None:
         """A new judge may name its variant differently, and takes over the open incident."""
         for key, watch in self.memory.watches.items():
-            is_orphan = watch.incident and not len(watch.series)
-            if is_orphan and key == _key(replace(subject, variant=watch.subject.variant)):
+            is_without_scores = watch.incident and not len(watch.series)
+            if is_without_scores and key == _key(replace(subject, variant=watch.subject.variant)):
                 watch.subject = replace(subject, alert_id=watch.subject.alert_id)
                 return self.memory.watches.pop(key)
         return None

@@ -1,4 +1,4 @@
-"""Health rules on the share of odd rows, tested as the quality rules are."""
+"""Health rules on the share of refusals, failures and the like, tested as the quality rules are."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -85,14 +85,14 @@ class Rates:
         # Refusals and empty retrievals leave little to judge, and have rules of their own.
         refusal, empty = rows.values["refusal"] == 1, rows.values["empty_retrieval"] == 1
         unscored = np.isnan([rows.values[metric] for metric in self._main]).all(axis=0)
-        odd = [(EMPTY, empty), (REFUSALS, refusal), (self._unscored, unscored & ~refusal)]
+        counted = [(EMPTY, empty), (REFUSALS, refusal), (self._unscored, unscored & ~refusal)]
         failed = np.zeros(len(rows), bool)
         for metric, rate in self._skipped.items():
             status = rows.labels[f"{metric}_status"]
             failed |= status.equal("failed")
-            odd.append((rate, status.equal("skipped") & ~refusal & ~empty))
-        for rate, is_odd in [*odd, (FAILED, failed)]:
-            yield from self._test(rate, rows.time, is_odd, clusters)
+            counted.append((rate, status.equal("skipped") & ~refusal & ~empty))
+        for rate, is_counted in [*counted, (FAILED, failed)]:
+            yield from self._test(rate, rows.time, is_counted, clusters)
 
     def test_quarantine(self, records: int, quarantined: int, now: int) -> Iterator[Alert]:
         records = max(records, quarantined)
@@ -113,11 +113,13 @@ class Rates:
             alerts[key] = alert
         return alerts
 
-    def _test(self, rate: Rate, time: Ints, is_odd: Mask, clusters: Ints | None) -> Iterator[Alert]:
+    def _test(
+        self, rate: Rate, time: Ints, is_counted: Mask, clusters: Ints | None
+    ) -> Iterator[Alert]:
         if not len(time):
             return
         watch = self.memory.rates.setdefault(rate.subject.alert_id, Watch(subject=rate.subject))
-        if (start := watch.add(Series.of(time, (~is_odd).astype(float), clusters))) is not None:
+        if (start := watch.add(Series.of(time, (~is_counted).astype(float), clusters))) is not None:
             for reading in watch.follow(start, rate.test):
                 yield watch.alert(rate.rule, rate.words, reading)
             watch.compact(int(time[-1]))

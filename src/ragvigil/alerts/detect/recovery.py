@@ -1,4 +1,4 @@
-"""An open incident, and the test that closes it. Lack of data closes nothing."""
+"""An open incident, and the test that closes it. Without new scores it stays open."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -28,7 +28,7 @@ from ragvigil.analysis.rows import DAY, HOUR, Ints
 BLOCKS = np.array([1, 2, 3, 4, 6])
 WINDOWS = HOUR * np.array([4, 6, 8, 11, 16, 24, 36, 48, 72, 108, 168, 240, 336, 480, 672])
 SLOW_WINDOWS = DAY * np.array([1, 2, 4, 7])
-"""These are held against the oldest week instead, since a slide takes a recent baseline with it."""
+"""These are compared with the oldest week, since a slow decline also lowers a recent baseline."""
 BASELINE = 7 * DAY
 LEAST_BASELINE = 20
 LEAST_WINDOW = 5
@@ -39,7 +39,7 @@ EVIDENCE = 8.0
 ROUNDING = 1e-6
 
 MARGIN = 0.025
-"""As Cohen's h: evidence is counted from this far under the baseline, since any mean wanders."""
+"""As Cohen's h: evidence is counted from this far under the baseline, since any mean drifts."""
 LEAST_EFFECT = 0.2
 """However sure, a fall that is smaller than this is no incident."""
 
@@ -51,7 +51,7 @@ MixShift = Callable[[Period, Period, Floats], float]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FallTest:
-    """With neither `line` nor `drop`, any fall counts that is more than ordinary wandering."""
+    """With neither `line` nor `drop`, any fall counts that is more than ordinary drift."""
 
     line: float | None = None
     drop: float | None = None

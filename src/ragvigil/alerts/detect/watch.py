@@ -24,7 +24,7 @@ class Watch(Detector):
         if not len(self.series):
             return self.subject
         if not (self.incident or self.is_suspect or last):
-            return self.subject  # Nobody reads the figures of a series that stays well.
+            return self.subject  # A healthy series is shown nowhere, so it needs no figures.
         return self.alert(rule, phrase, self.reading(test))
 
     def alert(self, rule: Rule, phrase: str, reading: Reading, is_over: bool = False) -> Alert:

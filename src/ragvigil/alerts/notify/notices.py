@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Literal, Self
 
 from ragvigil.alerts.alert import Alert
-from ragvigil.alerts.incidents import AlertGroup, covers, gravity, group
+from ragvigil.alerts.incidents import AlertGroup, covers, group, priority
 from ragvigil.alerts.memory import Announcement
 from ragvigil.analysis.rows import DAY
 
@@ -39,7 +39,7 @@ def decide(
     now: int,
 ) -> list[Notice]:
     """The notices that are due, given what is firing and what has just ended."""
-    notices = _endings(announced, sorted(firing, key=gravity), sorted(ended, key=gravity))
+    notices = _endings(announced, sorted(firing, key=priority), sorted(ended, key=priority))
     known = [alert for alert in firing if alert.alert_id in announced]
     new = [alert for alert in firing if alert.alert_id not in announced]
 
@@ -55,17 +55,19 @@ def decide(
 
 def as_announced(alerts: Collection[Alert], announced: Announced) -> list[AlertGroup]:
     """The incidents among the alerts. Each keeps the leader that people have heard of."""
-    leads = {key for key, heard in announced.items() if heard.leads}
+    leads = {key for key, announcement in announced.items() if announcement.leads}
     leaders = [alert for alert in alerts if alert.alert_id in leads]
     entries = group([alert for alert in alerts if alert.alert_id not in leads], leaders)
-    return sorted(entries, key=lambda entry: gravity(entry.leader))
+    return sorted(entries, key=lambda entry: priority(entry.leader))
 
 
 def all_firing(firing: Collection[Alert], announced: Announced) -> Notice:
     """For a channel that is new. Each incident has the id under which its end will be told."""
     notice = Notice.of("firing", as_announced(firing, announced))
     leaders = [
-        identified(alert, heard) if (heard := announced.get(alert.alert_id)) else alert
+        identified(alert, announcement)
+        if (announcement := announced.get(alert.alert_id))
+        else alert
         for alert in notice.alerts
     ]
     return replace(notice, alerts=leaders)
@@ -76,50 +78,58 @@ def _announce(
 ) -> Notice:
     notice = Notice.of(status, entries)
     for alert in (*notice.alerts, *notice.related):
-        heard = announced[alert.alert_id]
-        heard.time, heard.leads, heard.worse_since = now, alert in notice.alerts, alert.worse_since
-        heard.reminders += status == "reminder"
+        announcement = announced[alert.alert_id]
+        announcement.time, announcement.leads, announcement.worse_since = (
+            now,
+            alert in notice.alerts,
+            alert.worse_since,
+        )
+        announcement.reminders += status == "reminder"
     return replace(notice, alerts=[identified(a, announced[a.alert_id]) for a in notice.alerts])
 
 
-def identified(alert: Alert, heard: Announcement) -> Alert:
-    return replace(alert, incident_id=(heard.predecessor or alert).alert_id)
+def identified(alert: Alert, announcement: Announcement) -> Alert:
+    return replace(alert, incident_id=(announcement.predecessor or alert).alert_id)
 
 
 def _has_got_worse(known: Sequence[Alert], announced: Announced) -> bool:
     """Several rules may find the same further fall, hours apart."""
-    told = max((heard.worse_since or 0 for heard in announced.values()), default=0)
+    told = max((announcement.worse_since or 0 for announcement in announced.values()), default=0)
     return any((alert.worse_since or 0) > told + DAY / 2 for alert in known)
 
 
-def _is_due(alert: Alert, heard: Announcement, interval: Interval, now: int) -> bool:
+def _is_due(alert: Alert, announcement: Announcement, interval: Interval, now: int) -> bool:
     if interval != "auto":
-        return isinstance(interval, timedelta) and now - heard.time >= interval.total_seconds()
+        return (
+            isinstance(interval, timedelta) and now - announcement.time >= interval.total_seconds()
+        )
     # A warning that nobody acts on is repeated after 1, 2 and 4 days, and then weekly.
-    days = 1 if alert.severity == "critical" else min(1 << heard.reminders, 7)
-    return now - heard.time >= days * DAY
+    days = 1 if alert.severity == "critical" else min(1 << announcement.reminders, 7)
+    return now - announcement.time >= days * DAY
 
 
 def _endings(announced: Announced, firing: list[Alert], ended: list[Alert]) -> list[Notice]:
     resolved, retired = Notice("resolved", []), Notice("retired", [])
     for alert in ended:
-        heard = announced.pop(alert.alert_id, None)
-        if not heard or not heard.leads:
+        announcement = announced.pop(alert.alert_id, None)
+        if not announcement or not announcement.leads:
             continue
         incident = alert.incident or alert
         left = [
             other for other in firing if other.alert_id in announced and covers(incident, other)
         ]
         # The incident is not over while another alert says the same of the same traffic.
-        if heir := next((other for other in left if covers(other, incident)), None):
-            announced[heir.alert_id].leads = True
-            announced[heir.alert_id].predecessor = heard.predecessor or replace(
+        if successor := next((other for other in left if covers(other, incident)), None):
+            announced[successor.alert_id].leads = True
+            announced[successor.alert_id].predecessor = announcement.predecessor or replace(
                 alert, incident=None
             )
             continue
         notice = resolved if alert.state == "resolved" else retired
         # People heard of the incident under its first alert, so they hear of its end that way too.
-        first = heard.predecessor or alert
-        notice.alerts.append(identified(first if first.state == alert.state else alert, heard))
+        first = announcement.predecessor or alert
+        notice.alerts.append(
+            identified(first if first.state == alert.state else alert, announcement)
+        )
         notice.related.extend(other for other in left if other not in notice.related)
     return [resolved, retired]

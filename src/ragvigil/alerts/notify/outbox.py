@@ -24,7 +24,7 @@ class Outbox:
         self.origin = origin
         self.now = now
         present = {channel.key: now for channel in channels}
-        self.newcomers = present.keys() - memory.channels.keys()
+        self.new_channels = present.keys() - memory.channels.keys()
         kept = {key: seen for key, seen in memory.channels.items() if now - seen <= CHANNEL_KEPT}
         memory.channels = kept | present
         memory.outbox = [unsent for unsent in memory.outbox if unsent.channel in memory.channels]
@@ -37,16 +37,16 @@ class Outbox:
         quote: Callable[[Notice], Quotes] | None,
     ) -> None:
         """Queue what is due. A channel that is new is told of all that is firing instead."""
-        welcome = [all_firing(firing, self.memory.announced)] if firing else []
+        for_new_channels = [all_firing(firing, self.memory.announced)] if firing else []
         past = [notice for notice in notices if notice.status == "past"]
         for key in self.memory.channels:
-            kind, is_new = key.split(":")[0], key in self.newcomers
+            kind, is_new = key.split(":")[0], key in self.new_channels
             if kind == "alertmanager":
                 # It groups and reminds by itself, so it gets each alert as it begins and ends.
                 if alerts := firing if is_new else changed:
                     self._add(key, {"alerts": self._for_alertmanager(alerts)})
                 continue
-            for notice in [*past, *welcome] if is_new else notices:
+            for notice in [*past, *for_new_channels] if is_new else notices:
                 if notice.status != "reminder" or not self._waiting(key):
                     quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
                     self._add(key, compose(notice, self.origin, self.now, quotes))

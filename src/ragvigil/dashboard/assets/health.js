@@ -1,7 +1,7 @@
 // The first screen: is it healthy and, if not, since when and where? Filters do not apply here.
 
 const TONES = { firing: "bad", suspect: "warn" };
-const VERDICT_TONES = {
+const HEALTH_TONES = {
   failing: "bad",
   attention: "bad",
   unknown: "idle",
@@ -11,9 +11,9 @@ const VERDICT_TONES = {
 
 const isStale = () => Date.now() > new Date(data.overdue);
 
-/** The page holds the verdict for later too, since it may be opened long after it was built. */
-function verdictNow() {
-  return data.verdicts.findLast(({ starts }) => starts === null || Date.now() > new Date(starts));
+/** The page holds the health for later too, since it may be opened long after it was built. */
+function healthNow() {
+  return data.health.findLast(({ starts }) => starts === null || Date.now() > new Date(starts));
 }
 
 function drawNotices() {
@@ -35,20 +35,20 @@ function drawNotices() {
 }
 
 function drawHealth() {
-  const verdict = verdictNow();
+  const health = healthNow();
   const firing = data.incidents.filter((incident) => incident.state === "firing");
   const count = Math.min(firing.length || data.incidents.length, 3);
   const [shown, more] = folded("incidents", data.incidents, count, "open incidents");
-  document.title = `${verdict.title} · ${data.title}`;
-  document.getElementById("health").dataset.tone = VERDICT_TONES[verdict.status];
+  document.title = `${health.title} · ${data.title}`;
+  document.getElementById("health").dataset.tone = HEALTH_TONES[health.status];
   fill(
     "health",
     el(
       "div.headline",
       el(
-        "div.verdict",
+        "div.health-status",
         el("span.lamp", { "aria-hidden": true }),
-        el("div", el("h2", verdict.title), el("p", verdict.detail || sinceAndWhere(verdict))),
+        el("div", el("h2", health.title), el("p", health.detail || sinceAndWhere(health))),
       ),
       data.flagged.slice(0, 1).map(flaggedFigure),
       data.true_rate && trueRate(data.true_rate),

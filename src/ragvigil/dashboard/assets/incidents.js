@@ -1,4 +1,4 @@
-// Incidents in words: the open ones under the verdict, and the past ones under the charts.
+// Incidents in words: the open ones under the health status, and the past ones under the charts.
 
 const onsetOf = (incident) => hourOf(incident.since ?? incident.time);
 const endOf = (incident) => (incident.until ? hourOf(incident.until) : Infinity);

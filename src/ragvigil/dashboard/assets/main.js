@@ -31,14 +31,14 @@ function switchTheme() {
 
 /** A page that is left open must not go on saying "healthy". A served one fetches the next. */
 function watchTheClock() {
-  const shown = verdictNow();
+  const shown = healthNow();
   setTimeout(() => {
     if (location.protocol.startsWith("http") && Date.now() - lastUse > IDLE_BEFORE_RELOAD) {
       history.replaceState({ unfolded: [...unfolded] }, "");
       location.reload();
     }
     drawNotices();
-    if (verdictNow() !== shown) drawHealth();
+    if (healthNow() !== shown) drawHealth();
     watchTheClock();
   }, MINUTE);
 }

@@ -57,7 +57,7 @@ class BadRequest(Exception):
 
 
 class Unavailable(Exception):
-    """A fault that may pass. The message completes "The judge ..."."""
+    """A transient fault. The message completes "The judge ..."."""
 
     def __init__(self, what: str, *, error_text: str = "") -> None:
         super().__init__(what)

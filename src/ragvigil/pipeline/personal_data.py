@@ -27,7 +27,7 @@ _OF_SPANS = r'^\{"trace_id":"[^"]*","spans":'
 
 
 @dataclass(kw_only=True)
-class Belongings:
+class PersonalData:
     ids: list[tuple[IdKind, str]]
     """What to recognise from now on."""
     traces: list[Row] = field(default_factory=list)
@@ -45,10 +45,10 @@ class Belongings:
         return [row["trace_key"] for row in (*self.traces, *self.later_turns)]
 
 
-def find(ledger: Ledger, kind: IdKind, id_: str) -> Belongings:
-    """Pending traces go first, so what they led to is then known by the ledger's record alone."""
+def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
+    """Pending traces are removed first. Their sessions and turns are then in `forgotten`."""
     tables, state, recorded = ledger.tables, ledger.state, ledger.forgotten
-    found = Belongings(ids=[(kind, id_)])
+    found = PersonalData(ids=[(kind, id_)])
     named = Forgotten().with_ids(found.ids)
     found.traces = [row for row in _rows(tables, _may_name(kind, id_)) if named.has_ids(_ids(row))]
     pending = [entry.trace for entry in state.pending if named.covers(entry.trace)]
@@ -64,7 +64,7 @@ def find(ledger: Ledger, kind: IdKind, id_: str) -> Belongings:
         found.later_turns = list(_later_turns(tables, found, recorded))
     found.quarantined = set(_quarantined(tables, Forgotten().with_ids(found.ids)))
     gone = _drop_personal_segments(tables, found.traces, id_)
-    # Alerts lose a value wherever it stands, and the user 2 must not take version 2 along.
+    # A value is removed from alerts under any name, so forgetting user 2 must spare version 2.
     watched = state.alerts.get("traffic", {})
     others = {(name, value) for name, values in watched.items() for value in values} - gone
     found.segment_values = {value for _, value in gone} - {value for _, value in others}
@@ -94,7 +94,7 @@ def _ids(row: Row) -> Ids:
 
 
 def _own_sessions(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
-    """The user's conversations, of which some turns may not name them. Not a shared "default"."""
+    """The user's sessions, with the turns that name no user. A shared id is not among them."""
     named = [*(row["session_id"] for row in rows), *(trace.session_id for trace in pending)]
     sessions = {session for session in named if session}
     others = is_in("session_id", sessions) & ~is_in("trace_key", [r["trace_key"] for r in rows])
@@ -120,7 +120,7 @@ def _turns(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
     return {turn_id(session, text) for session, *texts in said for text in ("", *texts)}
 
 
-def _later_turns(tables: Tables, found: Belongings, recorded: Forgotten) -> Iterator[Row]:
+def _later_turns(tables: Tables, found: PersonalData, recorded: Forgotten) -> Iterator[Row]:
     def is_forgotten(turn: str) -> bool:
         return ("turn", turn) in found.ids or recorded.has("turn", [turn])
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ragvigil.analysis import activity, incidents, tallies, trends
 from ragvigil.analysis.rollup import Rollup, main_metrics
 from ragvigil.analysis.rows import moment
-from ragvigil.analysis.rules import MOST
+from ragvigil.analysis.rules import MAJORITY
 from ragvigil.judgement import FLAGGED_METRIC
 from ragvigil.settings import Settings
 from ragvigil.statistics import Flagged
@@ -21,7 +21,7 @@ HealthStatus = Literal["failing", "attention", "unknown", "watch", "healthy"]
 
 LONGEST_PAUSE = timedelta(days=2)
 """Health is unknown when nothing has been scored for this long, or for `alerts.quiet_after`."""
-OLDEST_NEWS = timedelta(days=7)
+LONGEST_LAG = timedelta(days=7)
 """An export may run this far behind, and still say something of the present."""
 LEAST_SCORES = 10
 _ENOUGH_FOR_A_DAY = 30
@@ -37,11 +37,11 @@ class Health:
     places: list[tuple[str, str] | None] = field(default_factory=list)
     """The segment and value of each firing incident. None is all traffic."""
     starts: datetime | None = None
-    """For a later verdict: when it takes over, unless a run comes first."""
+    """For a later status: when it takes over, unless a run comes first."""
 
 
-def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Health]:
-    """The verdict now and, if time alone will change it, the one after that."""
+def health_now_and_later(rollup: Rollup, settings: Settings, now: datetime) -> list[Health]:
+    """The health now and, if time alone will change it, what it will become."""
     open_now = incidents.open_incidents(rollup.alerts, rollup.runs)
     if firing := [entry for entry in open_now if entry["state"] == "firing"]:
         return [_of_firing(firing)]
@@ -50,11 +50,11 @@ def verdicts(rollup: Rollup, settings: Settings, now: datetime) -> list[Health]:
         return [Health(status="unknown", title="No scores yet", detail=detail)]
 
     expiries = list(_expiries(rollup, settings))
-    doubts = [*(why for time, why in expiries if time < now), *_doubts(rollup, settings)]
+    doubts = [*(why for time, why in expiries if time < now), *_reasons_to_doubt(rollup, settings)]
     if doubts:
         return [_unknown(doubts[0])]
     time, why = min(expiries)
-    return [_of_calm(rollup, open_now), replace(_unknown(why), starts=time)]
+    return [_with_nothing_firing(rollup, open_now), replace(_unknown(why), starts=time)]
 
 
 def flagged_lately(rollup: Rollup) -> list[Flagged]:
@@ -73,13 +73,13 @@ def _of_firing(firing: list[Row]) -> Health:
     gravest = (of_answers or firing)[0]
     return Health(
         status="failing" if of_answers else "attention",
-        title=_trouble(gravest) if of_answers else "The monitor needs attention",
+        title=_title_of(gravest) if of_answers else "The monitor needs attention",
         since=gravest["since"] or gravest["time"],
         places=list(dict.fromkeys(map(incidents.place_of, of_answers))),
     )
 
 
-def _trouble(alert: Row) -> str:
+def _title_of(alert: Row) -> str:
     if alert["statistic"] == "flagged":
         return f"{'Too many' if alert['kind'] == 'above' else 'More'} answers are flagged"
     if alert["kind"] == "health":
@@ -93,8 +93,8 @@ def _unknown(why: str) -> Health:
     )
 
 
-def _of_calm(rollup: Rollup, suspect: list[Row]) -> Health:
-    if any(flagged.interval[0] > MOST for flagged in flagged_lately(rollup)):
+def _with_nothing_firing(rollup: Rollup, suspect: list[Row]) -> Health:
+    if any(flagged.interval[0] > MAJORITY for flagged in flagged_lately(rollup)):
         why = "most of the latest answers are flagged"
     elif suspect:
         why = "some figures are worse, on too little evidence to be sure"
@@ -113,10 +113,10 @@ def _expiries(rollup: Rollup, settings: Settings) -> Iterator[tuple[datetime, st
     if rollup.last_scored is not None and rollup.newest_score is not None:
         scored, newest = moment(rollup.last_scored), moment(rollup.newest_score)
         yield scored + pause, f"nothing has been scored since {_in_words(scored)}"
-        yield newest + max(pause, OLDEST_NEWS), f"the newest score is of {_in_words(newest)}"
+        yield newest + max(pause, LONGEST_LAG), f"the newest score is of {_in_words(newest)}"
 
 
-def _doubts(rollup: Rollup, settings: Settings) -> Iterator[str]:
+def _reasons_to_doubt(rollup: Rollup, settings: Settings) -> Iterator[str]:
     """What keeps the absence of alerts from meaning health."""
     run = activity.last_run(rollup.runs)
     if run is None:

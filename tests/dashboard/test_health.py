@@ -22,8 +22,8 @@ DAY = timedelta(days=1)
 SKIPPED = [judgement(None, status="skipped", reason="It is not in English.")]
 
 
-def verdict(store):
-    present = content(store)["verdicts"][0]
+def health(store):
+    present = content(store)["health"][0]
     return f"{present['title']}. {present['detail']}"
 
 
@@ -65,40 +65,40 @@ def skipped(count):
         ),
     ],
 )
-def test_the_verdict_after_good_traffic_and(store, rows, words):
+def test_the_health_after_good_traffic_and(store, rows, words):
     store.add(good_traffic(), runs=[run()]).add(**rows).publish()
-    assert words in verdict(store)
+    assert words in health(store)
 
 
 def test_two_scores_are_too_few(store):
     store.add(good_traffic(2), runs=[run(sampled_out=198)]).publish()
-    assert "too few traces to tell" in verdict(store)
+    assert "too few traces to tell" in health(store)
 
 
 def test_runs_that_score_nothing_do_not_keep_it_healthy(store):
     later = NOW + 10 * DAY
     store.add(good_traffic(), runs=[run()]).add(now=later, runs=[run(later)]).publish(later)
-    assert "nothing has been scored since 2026-03-04 12:05 UTC" in verdict(store)
+    assert "nothing has been scored since 2026-03-04 12:05 UTC" in health(store)
 
 
 def test_a_weekly_export_stays_healthy_for_as_long_as_it_may_be_quiet(tmp_path):
     store, later = Store(tmp_path, alerts={"quiet_after": "P8D"}), NOW + 6 * DAY
     store.add(good_traffic(), runs=[run()]).add(now=later, runs=[run(later)]).publish(later)
-    assert verdict(store).startswith("Healthy")
+    assert health(store).startswith("Healthy")
 
 
 @pytest.mark.parametrize(("days", "title"), [(2, "Healthy"), (200, "Health unknown")])
 def test_an_export_may_lag_but_an_old_one_says_nothing_of_today(store, days, title):
     store.add(good_traffic(time=NOW - days * DAY), runs=[run()]).publish()
-    assert verdict(store).startswith(title)
+    assert health(store).startswith(title)
 
 
 def test_a_backfill_does_not_stand_in_for_the_monitor(store):
     store.add(good_traffic(), runs=[run(mode="backfill")]).publish()
-    assert "no run has tested the rules" in verdict(store)
+    assert "no run has tested the rules" in health(store)
     later = NOW + DAY
     store.add(runs=[run()]).add(now=later, runs=[run(later, mode="rescore")]).publish(later)
-    assert "no run has succeeded since" in verdict(store)
+    assert "no run has succeeded since" in health(store)
 
 
 def test_a_failed_run_shows_its_present_cause_and_an_accepted_incident_is_gone(store):
