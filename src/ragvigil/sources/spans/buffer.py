@@ -1,26 +1,21 @@
 """Spans that wait for the rest of their trace, within a run and from one run to the next."""
 
-import base64
 import math
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import islice
-from operator import attrgetter
 
 import orjson
-import zstandard
 
 from ragvigil.errors import unforeseen
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources.limits import MAX_BUFFER_BYTES, MAX_SPANS
 from ragvigil.sources.reader import settings_version
 from ragvigil.sources.spans.assembly import Assembly, assemble
+from ragvigil.sources.spans.pending import PendingSpans
 from ragvigil.sources.spans.span import Span
-from ragvigil.sources.spans.tree import Tree
-from ragvigil.sources.values.document_ids import ids_in, with_ids
 from ragvigil.trace import Ignored, Rejected, Trace
 
 _CLOCK_SKEW = 300
@@ -28,54 +23,6 @@ _DAILY_EXPORT = 24 * 3600
 _MAX_REMEMBERED = 250_000
 _MAX_SET_ASIDE = 5_000
 _MAX_FRESH_SPANS = 50_000
-_FIELDS = [field.name for field in fields(Span)]
-_values_of = attrgetter(*_FIELDS)
-
-
-@dataclass(slots=True)
-class _PendingSpans:
-    """The spans of one trace. Those still here after `release` are compressed, about tenfold."""
-
-    fresh: list[Span] = field(default_factory=list)
-    packed: list[bytes] = field(default_factory=list)
-    span_count: int = 0
-    arrived: float = 0
-    """When the newest object that holds one of its spans was written."""
-    began: float = -math.inf
-    """No object written before this can hold one of its spans."""
-    is_unfinished: bool = False
-    """The trace was incomplete when last assembled, and no span has been added since."""
-
-    def tree(self) -> Tree:
-        return Tree(self.spans())
-
-    def spans(self) -> list[Span]:
-        chunks = map(orjson.loads, map(zstandard.decompress, self.packed))
-        spans = [Span(*row) for rows in chunks for row in rows]
-        for span in spans:
-            if span.documents and span.document_ids:
-                span.documents = with_ids(span.documents, span.document_ids)
-        return spans + self.fresh
-
-    def pack(self) -> None:
-        if self.fresh:
-            for span in self.fresh:
-                span.document_ids = ids_in(span.documents)
-            rows = orjson.dumps(list(map(_values_of, self.fresh)))
-            self.packed.append(zstandard.compress(rows, 1))
-            self.fresh = []
-
-    def as_data(self) -> list[object]:
-        self.pack()
-        chunks = [base64.b64encode(chunk).decode() for chunk in self.packed]
-        return [chunks, self.span_count, self.arrived, self.began]
-
-    @classmethod
-    def from_data(
-        cls, chunks: list[str], span_count: int, arrived: float, began: float | None
-    ) -> "_PendingSpans":
-        packed = list(map(base64.b64decode, chunks))
-        return cls([], packed, span_count, arrived, -math.inf if began is None else began)
 
 
 class SpanBuffer:
@@ -85,9 +32,9 @@ class SpanBuffer:
         self._settings = settings
         self._wait = settings.span_wait_minutes * 60
         self._version = settings_version(settings)
-        self._waiting: dict[str, _PendingSpans] = {}
+        self._waiting: dict[str, PendingSpans] = {}
         # Ignored or rejected traces, kept for a while since a late span may complete them.
-        self._set_aside: dict[str, _PendingSpans] = {}
+        self._set_aside: dict[str, PendingSpans] = {}
         # Hashes of the ids of released traces, oldest first.
         self._released: dict[int, None] = {}
         self._fresh_spans = 0
@@ -128,10 +75,10 @@ class SpanBuffer:
             waiting.pack()
         self._fresh_spans = 0
 
-    def _open(self, span: Span) -> _PendingSpans | None:
+    def _open(self, span: Span) -> PendingSpans | None:
         earlier = self._set_aside.get(span.trace_id)
         if earlier is None:
-            return None if _hash(span.trace_id) in self._released else _PendingSpans()
+            return None if _hash(span.trace_id) in self._released else PendingSpans()
         known = earlier.tree().by_id.get(span.span_id)
         if known and (known.output is not None or span.output is None):
             return None
@@ -180,7 +127,7 @@ class SpanBuffer:
                 if assembly.is_finished:
                     yield self._close(trace_id, assembly, may_reopen=True)
 
-    def _assemble(self, waiting: _PendingSpans, now: datetime) -> Assembly:
+    def _assemble(self, waiting: PendingSpans, now: datetime) -> Assembly:
         tree = waiting.tree()
         first = tree.spans[0]
         if waiting.span_count <= MAX_SPANS:
@@ -231,12 +178,12 @@ class SpanBuffer:
         line, _, hashes = dumped.partition(b"\n")
         state = orjson.loads(line)
         self._waiting = {
-            key: _PendingSpans.from_data(*data) for key, data in state["waiting"].items()
+            key: PendingSpans.from_data(*data) for key, data in state["waiting"].items()
         }
         # Under other settings, objects are read again so that their traces get a second chance.
         if state["version"] == self._version:
             self._set_aside = {
-                key: _PendingSpans.from_data(*data) for key, data in state["set_aside"].items()
+                key: PendingSpans.from_data(*data) for key, data in state["set_aside"].items()
             }
             self._released = dict.fromkeys(array("Q", hashes))
 
@@ -247,7 +194,7 @@ def rewrite_buffer(dumped: bytes, change: Callable[[list[Span]], list[Span]]) ->
     state = orjson.loads(line)
     for traces in (state["waiting"], state["set_aside"]):
         for key, data in traces.items():
-            waiting = _PendingSpans.from_data(*data)
+            waiting = PendingSpans.from_data(*data)
             if (changed := change(spans := waiting.spans())) is not spans:
                 waiting.fresh, waiting.packed = changed, []
                 traces[key] = waiting.as_data()
