@@ -9,6 +9,7 @@ import httpx
 
 from benchmarks.dashboard import HISTORY, SEGMENTS, Traffic, fill
 from benchmarks.report import print_table, verdict
+from ragvigil.analysis.lookup import text_id
 from ragvigil.dashboard import serving
 from ragvigil.settings import Settings
 from tests.dashboard.stores import NOW
@@ -22,8 +23,10 @@ def requests(traffic: Traffic) -> dict[str, tuple[str, dict]]:
         "An id": ("search", {"text": "123457"}),
         "That trace, whole": ("trace", {"id": "123457"}),
         "A common word": ("search", {"text": traffic.words[1]}),
-        "A word that no trace has": ("search", {"text": "zebra"}),
         "Six words that seldom meet": ("search", {"text": " ".join(traffic.words[2000:2006])}),
+        "A word that no trace has": ("search", {"text": "zebra"}),
+        "That word, in contexts too": ("search", {"text": "zebra", "contexts": "yes"}),
+        "The hash of a context": ("search", {"text": text_id("zebra")}),
         "A rare tenant": ("search", tenant),
         "One day": ("search", period),
         "A score of 0": ("search", {"most": 0}),

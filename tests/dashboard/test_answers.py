@@ -173,6 +173,10 @@ def test_the_served_page_searches_and_finds_causes(visit, desk):
         page.locator(".matches a").first.click()
         expect(page.locator("dialog h3")).to_have_text("Must my dog wear a muzzle on the train?")
         page.keyboard.press("Escape")
+        page.get_by_label("Also in the text of contexts").check()
+        page.get_by_role("searchbox").fill("written")
+        page.keyboard.press("Enter")
+        expect(page.locator(".matches li").first).to_contain_text("Faithfulness 0.00")
 
         page.get_by_role("button", name="Find them for these filters").click()
         expect(page.locator("#causes .heading")).to_contain_text("All traffic")

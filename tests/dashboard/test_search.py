@@ -1,10 +1,12 @@
 """The search finds what a plain filter of the table finds, indexed or not."""
 
 import random
+from itertools import product
 
 import httpx
 import pytest
 
+from ragvigil.analysis.lookup import text_id
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.search import Index, Query
 from ragvigil.analysis.selection import Selection
@@ -22,8 +24,9 @@ def batch(rng, number):
             f"trace-{number}-{position}",
             user_input=" ".join(rng.sample(WORDS[: number + 2], 2)),
             response="Yes.",
+            retrieved_contexts=[None, ["Error 403", "Moved"], ["Moved", "Open"]][position % 3],
             model=f"m{number // 4}",
-            context_ids=[None, f"doc-{position}.md"] if number % 2 else None,
+            context_ids=[None, f"doc-{position}.md"] if number % 2 and position % 3 else None,
         )
         for position in range(15)
     ]
@@ -40,6 +43,8 @@ def all_pages(index, store, query):
 
 def fits(query, trace, judgements):
     text = " ".join([trace.trace_id, trace.user_input, "yes.", *(trace.context_ids or "-")[1:]])
+    for context in trace.retrieved_contexts or ():
+        text += f" {text_id(context)}" * ("text:" in query.text) + f" {context}" * query.in_contexts
     chosen, score = query.selection, judgements[0].score
     return (
         all(word in text.lower() for word in query.text.lower().split())
@@ -61,16 +66,22 @@ def test_it_finds_each_match_once(tmp_path, monkeypatch, seconds):
             index.refresh(Scores(store.tables, store.settings))
 
     texts = ["", "", "ÉCOLE depot", "退款", "100% (x", "'--", "trace-1-1", "doc-7.md", "absent"]
-    for text in texts * 2:
+    texts += ["error depot", text_id("Error 403")]
+    for text, in_contexts in product(texts, [False, True]):
         selection = Selection(
             rng.choice([None, NOW - 6 * HOUR]),
             rng.choice([None, None, NOW - 4 * HOUR]),
             rng.choice([{}, {}, {"model": "m0"}, {"model": "m1"}]),
         )
         least, most = rng.choice([(None, None), (None, None), (None, 0), (0.5, 0.5), (1, None)])
-        query = Query(text=text, selection=selection, least=least, most=most)
+        query = Query(
+            text=text, in_contexts=in_contexts, selection=selection, least=least, most=most
+        )
         expected = [trace.trace_id for trace, found in stored if fits(query, trace, found)]
         assert sorted(all_pages(index, store, query)) == sorted(expected), query
+
+    for query in (Query(text="ERROR", in_contexts=True), Query(text=text_id("Error 403"))):
+        assert len(all_pages(index, store, query)) == len(stored) / 3
 
     erasing.remove_text(store.tables, NOW + HOUR)
     assert all_pages(index, store, Query(text="depot")) == []

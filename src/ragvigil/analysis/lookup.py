@@ -14,6 +14,7 @@ from ragvigil.judgement import Judgement
 from ragvigil.store.lookups import is_in
 from ragvigil.store.rows import JUDGEMENT_COLUMNS, stored_judgement
 
+TEXT_ID = "text:"
 _NEWEST_FIRST = [("timestamp", "descending"), ("batch", "descending"), ("trace_key", "ascending")]
 
 
@@ -55,7 +56,7 @@ def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -
 
 def text_id(text: str) -> str:
     """What stands for the id of a document that has none."""
-    return f"text:{blake2b(text.strip().encode(), digest_size=6).hexdigest()}"
+    return f"{TEXT_ID}{blake2b(text.strip().encode(), digest_size=6).hexdigest()}"
 
 
 def document_ids(contexts: Sequence[str] | None, ids: Sequence[str | None] | None) -> list[str]:

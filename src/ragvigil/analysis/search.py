@@ -1,7 +1,8 @@
 """Finding traces by text, id, segment, period and score.
 
 An index in memory says which words, times and scores each block of batches has, so a search reads
-only the blocks that can match. What it returns is always read from the tables.
+only the blocks that can match. What it returns is always read from the tables. Contexts are most of
+the text and are not indexed, so a search that needs them reads every block of its period.
 """
 
 import time
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ragvigil.analysis.lookup import TEXT_ID, text_id
 from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.analysis.segments import segments_in
 from ragvigil.analysis.selection import Selection
@@ -27,6 +29,7 @@ SECONDS = 0.7
 _BLOCK_TRACES = 5000
 _UNINDEXED_STEP = 10
 _TEXTS = ["trace_id", "user_input", "response", "context_ids"]
+_CONTEXTS = "retrieved_contexts"
 _NEWEST_FIRST = [("batch", "descending"), ("timestamp", "descending"), ("trace_key", "ascending")]
 
 
@@ -34,6 +37,8 @@ _NEWEST_FIRST = [("batch", "descending"), ("timestamp", "descending"), ("trace_k
 class Query:
     text: str = ""
     """Each of its words is in the id, the question, the answer or a document's id, in any case."""
+    in_contexts: bool = False
+    """A word may also be in the text of a context."""
     selection: Selection = field(default_factory=Selection)
     metric: str = FLAGGED_METRIC
     least: float | None = None
@@ -42,6 +47,14 @@ class Query:
     @property
     def words(self) -> list[str]:
         return list(pc.utf8_lower(pa.array(self.text.split(), pa.string())).to_pylist())
+
+    @property
+    def has_text_id(self) -> bool:
+        return any(word.startswith(TEXT_ID) for word in self.words)
+
+    @property
+    def reads_contexts(self) -> bool:
+        return self.has_text_id or (self.in_contexts and bool(self.words))
 
     @property
     def limits_score(self) -> bool:
@@ -152,7 +165,7 @@ class Index:
         end = blocks[-1].batches.stop if blocks else 0
         for stop in range(top + 1, end, -_UNINDEXED_STEP):
             yield range(max(stop - _UNINDEXED_STEP, end), stop)
-        words = [word.encode() for word in query.words]
+        words = [] if query.reads_contexts else [word.encode() for word in query.words]
         for block in reversed(blocks):
             if block.batches.start <= top and block.may_match(query, words, has_present_scores):
                 yield range(block.batches.start, min(block.batches.stop, top + 1))
@@ -173,18 +186,26 @@ def _read(scores: Scores, columns: Sequence[str], where: pc.Expression) -> pa.Ta
     return pa.Table.from_batches(pieces) if pieces else pa.table({})
 
 
-def _searched_text(rows: pa.Table) -> pa.ChunkedArray:
-    lists = rows["context_ids"].combine_chunks()
-    # A null among the ids would make all of them null.
-    ids = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
-    parts = [*(rows[name] for name in _TEXTS[:-1]), pc.binary_join(ids, " ")]
+def _searched_text(rows: pa.Table, query: Query) -> pa.ChunkedArray:
+    parts = [*(rows[name] for name in _TEXTS[:-1]), _joined(rows["context_ids"])]
+    if query.in_contexts:
+        parts.append(_joined(rows[_CONTEXTS]))
+    if query.has_text_id:
+        ids = [" ".join(map(text_id, texts or ())) for texts in rows[_CONTEXTS].to_pylist()]
+        parts.append(pa.array(ids, pa.string()))
     return pc.utf8_lower(pc.binary_join_element_wise(*parts, " ", null_handling="replace"))
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    lists = column.combine_chunks()
+    # A null in a list would make all of it null.
+    return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null("")), " ")
 
 
 def _block(scores: Scores, batches: range, segments: Sequence[str]) -> IndexBlock:
     columns = [*_TEXTS, "timestamp", *scores.metrics, *map(segment_column, segments)]
     rows = _read(scores, columns, _in(batches))
-    words = pc.list_flatten(pc.ascii_split_whitespace(_searched_text(rows))).unique()
+    words = pc.list_flatten(pc.ascii_split_whitespace(_searched_text(rows, Query()))).unique()
 
     def extremes(name: str) -> tuple[Any, Any]:
         found = pc.min_max(rows[name]).as_py()
@@ -202,12 +223,13 @@ def _block(scores: Scores, batches: range, segments: Sequence[str]) -> IndexBloc
 
 def _matches(scores: Scores, query: Query, where: pc.Expression) -> pa.Table:
     shown = ["trace_id", "trace_key", "batch", "timestamp", "user_input", *scores.metrics]
-    rows = _read(scores, [*shown, *(_TEXTS if query.words else ())], where)
+    searched = [*(_TEXTS if query.words else ()), *([_CONTEXTS] if query.reads_contexts else ())]
+    rows = _read(scores, [*shown, *searched], where)
     if not rows:
         return rows
     keep = pc.scalar(True)
     if query.words:
-        rows = rows.append_column("searched text", _searched_text(rows))
+        rows = rows.append_column("searched text", _searched_text(rows, query))
     for word in query.words:
         keep &= pc.match_substring(pc.field("searched text"), word)
     if query.least is not None:

@@ -56,8 +56,14 @@ class Queries:
             cursor = Cursor(*map(abs, numbers)) if numbers else None
         except (ValueError, TypeError):
             raise UsageError("Give numbers for the scores, and a cursor as it came.") from None
-        metric = asked.get("metric") or FLAGGED_METRIC
-        query = Query(text=text, selection=_selection(asked), metric=metric, least=least, most=most)
+        query = Query(
+            text=text,
+            in_contexts=bool(asked.get("contexts")),
+            selection=_selection(asked),
+            metric=asked.get("metric") or FLAGGED_METRIC,
+            least=least,
+            most=most,
+        )
         with self._reading:
             scores = Scores(self._tables, self._settings)
             rows, cursor = self._index.search(scores, query, cursor)

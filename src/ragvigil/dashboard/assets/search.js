@@ -5,13 +5,14 @@ const search = { asked: null, traces: [], cursor: null, error: null, isBusy: fal
 function makeSearch() {
   if (!isServed) return;
   const field = (id, label, attributes) => el("label", el("span.muted.small", label), el("input", { id, ...attributes }));
+  const choice = (id, label) => el("label.choice.small", el("input", { id, type: "checkbox" }), label);
   const bound = { type: "number", step: "any", inputmode: "decimal" };
   const metrics = allMetrics.filter((metric) => metric !== "feedback");
   const option = (metric) =>
     el("option", { value: metric, selected: metric === data.flagged_metric ? "" : null }, titled(metric));
   fill(
     "search",
-    heading("Search", "Every trace in the tables, the latest published first. The text of contexts is not searched."),
+    heading("Search", "Every trace in the tables, the latest published first."),
     el(
       "div.card",
       el(
@@ -22,7 +23,8 @@ function makeSearch() {
         field("search-least", "At least", bound),
         field("search-most", "At most", bound),
         el("button", "Search"),
-        el("label.within.small", el("input", { id: "search-within", type: "checkbox" }), el("span", { id: "search-filters" })),
+        choice("search-contexts", "Also in the text of contexts, which is slower"),
+        choice("search-within", el("span", { id: "search-filters" })),
       ),
       el("div", { id: "matches" }),
       el("p.muted.small", { id: "search-state", role: "status" }),
@@ -34,6 +36,7 @@ function startSearch(event) {
   event.preventDefault();
   const names = ["text", "metric", "least", "most"];
   const asked = Object.fromEntries(names.map((name) => [name, document.getElementById(`search-${name}`).value]));
+  if (document.getElementById("search-contexts").checked) asked.contexts = "yes";
   if (document.getElementById("search-within").checked) Object.assign(asked, filtersOf(readView()));
   Object.assign(search, { asked, traces: [], cursor: null });
   continueSearch();
@@ -66,7 +69,7 @@ function drawSearch(view) {
       ),
     );
   const outcome = `${counted(traces.length, "trace")}${cursor ? " so far" : ""}.`;
-  fill("search-filters", `Only in ${filtersInWords(view)}`);
+  fill("search-filters", `Within the page’s filters: ${filtersInWords(view)}`);
   fill(
     "matches",
     traces.length > 0 && el("ol.matches", traces.map(match)),
