@@ -2,8 +2,9 @@ import pytest
 
 from tests.monitor.conftest import _own_folder, configure, hook
 from tests.support.stand_in import StandIn
+from tests.write_back.conftest import langfuse
 
-__all__ = ["_own_folder", "configure", "hook"]
+__all__ = ["_own_folder", "configure", "hook", "langfuse"]
 
 
 @pytest.fixture

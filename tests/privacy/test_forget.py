@@ -5,6 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
+import httpx
 import pytest
 from deltalake import write_deltalake
 from deltalake.exceptions import CommitFailedError
@@ -16,6 +17,7 @@ from ragvigil.pipeline import forgetting
 from ragvigil.store import erasing
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.tables import FilesReplaced, Tables
+from tests.dashboard.stores import served
 from tests.support import ROOT
 from tests.support.commands import GOOD, cli, delta_table, record, rows, run, write_records
 from tests.support.markers import files_with, marked, places_with, sent, waiting_span
@@ -47,6 +49,29 @@ def scores():
 def assert_forgotten(output="out"):
     for marker in ("Aardvark", ANA, inert(ANA), "chat-of-ana"):
         assert files_with(marker, output) == []
+
+
+def test_a_user_leaves_the_search_and_the_scores_that_wait_for_a_tool(monitor, langfuse):
+    write_records("traces/a.jsonl", [hers(0), his(1)])
+    langfuse.status = lambda body: 503
+    run()
+    with served("out") as url, httpx.Client(base_url=f"{url}/api", timeout=60) as api:
+
+        def found(text):
+            reply = api.get("search", params={"text": text, "contexts": "yes"})
+            return [trace["trace_id"] for trace in reply.json()["traces"]]
+
+        assert found("Aardvark") == ["t0"]
+        forget()
+        assert (found("Aardvark"), found("Zebra")) == ([], ["t1"])
+        for path in ("search", "trace?id=t0", "why"):
+            assert "aardvark" not in api.get(path).raise_for_status().text.lower()
+
+    langfuse.status = lambda body: 202
+    run()
+    assert "Zebra1" in str(langfuse.scores)
+    assert "Aardvark" not in str(langfuse.scores)
+    assert_forgotten()
 
 
 def test_a_user_leaves_every_file_and_never_comes_back(monitor, judge, hook):

@@ -36,7 +36,9 @@ def fail_on_later(request):
 
 
 @pytest.mark.parametrize("privacy", [NO_TEXT, REDACT])
-def test_no_marker_is_stored_and_waiting_traces_are_read_again(monitor, judge, hook, privacy):
+def test_no_marker_is_stored_and_waiting_traces_are_read_again(
+    monitor, judge, hook, langfuse, privacy
+):
     monitor(privacy=privacy)
     write_everything(ADDRESS)
     judge.intercept, hook.is_down = fail_on_later, True
@@ -54,6 +56,9 @@ def test_no_marker_is_stored_and_waiting_traces_are_read_again(monitor, judge, h
     assert scores["ab" * 16] == 1, "its context came from the source again"
     assert [message["status"] for message in hook.messages] == ["firing"]
     assert "aardvark" not in sent(hook)
+    assert len(langfuse.scores) == 32
+    assert "aardvark" not in str(langfuse.scores)
+    assert ("EMAIL_101" in str(langfuse.scores)) == (privacy == REDACT)
     assert ("aardvark" in sent(judge)) == (privacy == NO_TEXT)
 
     if privacy == NO_TEXT:

@@ -2,9 +2,6 @@
 stand-in, and its requests are held against the schema that Langfuse's own client ships."""
 
 import json
-from base64 import b64encode
-from http.server import BaseHTTPRequestHandler
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,10 +9,9 @@ from ragvigil.settings import load_settings
 from ragvigil.write_back.sending import send_scores
 from tests.dashboard.stores import HOUR, NOW, Store, scored
 from tests.support.commands import BAD, record, rows, run, shell, write_records
-from tests.support.servers import serving_http
+from tests.write_back.conftest import SECRET
 from tests.write_back.tools import PYTHON
 
-SECRET = "sk-lf-MARKER"
 # The client's models allow unknown keys, so each request must also come back from them unchanged.
 CHECK = """
 import json, sys
@@ -28,31 +24,6 @@ for body, score in zip(sent, parse_obj_as(CreateScoresRequest, sent), strict=Tru
     assert score.dict().keys() == body.keys() and score.timestamp.tzinfo
     assert score.data_type.name == "NUMERIC"
 """
-
-
-@pytest.fixture
-def langfuse(monkeypatch):
-    server = SimpleNamespace(scores=[], status=lambda body: 202)
-    password = b64encode(f"pk-lf-1:{SECRET}".encode()).decode()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            asked = self.path, self.headers["Authorization"]
-            is_right = asked == ("/api/public/scores", f"Basic {password}")
-            if (status := server.status(body) if is_right else 401) < 300:
-                server.scores += body if isinstance(body, list) else [body]
-            self.send_response(status)
-            self.end_headers()
-
-        def log_message(self, *args):
-            pass
-
-    with serving_http(Handler) as url:
-        monkeypatch.setenv("RAGVIGIL_WRITE_BACK__LANGFUSE", url)
-        monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk-lf-1")
-        monkeypatch.setenv("RAGVIGIL_WRITE_BACK__LANGFUSE_SECRET_KEY", SECRET)
-        yield server
 
 
 def send(store, positions=None, now=NOW):
