@@ -136,6 +136,19 @@ def test_a_message_names_the_document_whose_new_text_explains_the_fall(spoilt, u
     assert ("depot (10 of 10 flagged since its text changed)" in message["text"]) == bool(named)
 
 
+def test_documents_that_are_always_retrieved_together_take_one_place_in_a_message():
+    ids = [[f"{name}-{part}" for part in range(3)] for name in ("a", "b", "c", "d")] * 10
+    old = [[f"{passages[0]} Part {part}." for part in range(3)] for passages in PASSAGES]
+    new = [["To be written."] * 3, ["Not found."] * 3, *old[2:]]
+    monitor = Monitor(settings_with(ALL_TRAFFIC | {"below": 0.95}, health=False))
+    monitor.run(with_text([1] * 40, 0, old, context_ids=ids))
+    [message] = monitor.run(with_text([0, 0, 1, 1] * 10, 1, new, context_ids=ids))
+
+    named = message["alerts"][0]["diagnosis"]["documents"]
+    assert sorted(each["id"][0] for each in named) == ["a", "b"]
+    assert "since its text changed, always with 2 others)" in message["text"]
+
+
 def test_a_few_wrong_retrievals_show_in_the_bad_answers():
     is_wrong = [number % 12 == 0 for number in range(120)]
     during = with_text([0 if wrong else 1 for wrong in is_wrong], 1)

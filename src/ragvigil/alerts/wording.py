@@ -117,7 +117,9 @@ def figure(alert: Alert, number: float, more_decimals: int = 0) -> str:
 
 def _describe_document(document: BlamedDocument) -> str:
     since = " since its text changed" if document.text_changed else ""
-    return f"{inert(document.id)} ({document.flagged:,} of {document.traces:,} flagged{since})"
+    others = f", always with {plural(document.always_with, 'other')}" * bool(document.always_with)
+    counts = f"{document.flagged:,} of {document.traces:,}"
+    return f"{inert(document.id)} ({counts} flagged{since}{others})"
 
 
 def _describe_change(change: Change) -> str:

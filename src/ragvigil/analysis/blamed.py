@@ -24,6 +24,8 @@ class BlamedDocument:
     traces: int
     flagged: int
     text_changed: bool
+    always_with: int = 0
+    """How many other documents have the same traces, and are not named."""
 
 
 def blamed_documents(
@@ -43,14 +45,21 @@ def blamed_documents(
     later = [each for each in scored if each.time >= since]
 
     named, rest = [], later
-    for found in rank_documents(scored, since).culprits[:MOST_NAMED]:
+    for found in rank_documents(scored, since).culprits:
+        if len(named) == MOST_NAMED:
+            break
         askers = {each.asker for each in later if found.id in dict(each.passages)}
         others = [each for each in rest if found.id not in dict(each.passages)]
         # One that is only retrieved beside a named document adds nothing.
-        if len(askers) >= LEAST_ASKERS and (len(others) < len(rest) or found.always_with):
-            counts = {"traces": found.traces, "flagged": found.flagged}
+        if len(askers) >= LEAST_ASKERS and len(others) < len(rest):
             named.append(
-                BlamedDocument(id=found.id, text_changed=bool(found.text_changed), **counts)
+                BlamedDocument(
+                    id=found.id,
+                    traces=found.traces,
+                    flagged=found.flagged,
+                    text_changed=bool(found.text_changed),
+                    always_with=len(found.always_with),
+                )
             )
             rest = others
     if not named or not rest:
