@@ -82,7 +82,7 @@ def test_a_document_that_was_always_spoilt_is_told_from_a_hard_question(tmp_path
     suspects = {each["id"]: each["always_with"] for each in found["suspects"]}
     assert suspects == {"hard": ["hard too"], "p0": [], "p1": []}
     text = " ".join(cli("why", "--output", output).stdout.split())
-    assert "spoilt 4 of 4 Its text is unrelated" in text.partition("Suspects")[0]
+    assert "spoilt 4 of 4 flagged Its text is unrelated" in text.partition("Suspects")[0]
 
 
 def test_a_sample_is_declared_and_scaled(desk):

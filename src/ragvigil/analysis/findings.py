@@ -24,7 +24,7 @@ def finding(judgement: Judgement, settings: Settings) -> str:
         case {"claims": [_, *_] as claims}:
             return _of_claims(claims, judgement.metric)
         case {"contexts": list(verdicts)}:
-            return _of_contexts(verdicts)
+            return useful_contexts(verdicts)
         case {"refusal": True}:
             return "The answer is a refusal."
         case {"similarity": _} if settings.passes(judgement.metric, judgement.score):
@@ -70,7 +70,7 @@ def _of_claims(claims: list[dict[str, Any]], metric: str) -> str:
     return f"{unsupported} of the {text}'s {len(claims)} claims {verb} unsupported."
 
 
-def _of_contexts(verdicts: list[dict[str, Any]]) -> str:
+def useful_contexts(verdicts: list[dict[str, Any]]) -> str:
     useful = [str(rank) for rank, verdict in enumerate(verdicts, 1) if verdict["useful"]]
     if not verdicts:
         return "The retrieval returned nothing."

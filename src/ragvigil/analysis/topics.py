@@ -23,7 +23,8 @@ _KEYWORDS = 3
 _FEW = 50
 _WORD = re.compile(r"[^\W\d_][\w-]{2,29}")
 _ASKING = (
-    "tell know need want get got many much make use used name type kind not all one way between"
+    "tell know need want get got many much make use used name type kind not all one way between "
+    "please give provide explain describe cannot"
 )
 _UNTELLING = FUNCTION_TERMS | set(_ASKING.split())
 

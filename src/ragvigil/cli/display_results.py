@@ -6,6 +6,8 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from ragvigil.analysis.findings import useful_contexts
+from ragvigil.analysis.incidents import is_about_answers
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.true_rate import latest_true_rate
 from ragvigil.analysis.worst import worst_rows
@@ -89,6 +91,9 @@ def _print_incident(incident: dict[str, Any]) -> None:
         return
     if diagnosis := (incident["diagnosis"] or {}).get("text"):
         say(plain(f"  {diagnosis}", "dim"))
+    if is_about_answers(incident):
+        why = f"ragvigil why --alert {incident['alert_id']}"
+        say(plain(f"  To find what the bad answers share: {why}", "dim"))
     say(plain(f"  If this is the new normal: ragvigil accept {incident['alert_id']}", "dim"))
 
 
@@ -118,5 +123,5 @@ def _text_of(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
             if claim.get("passage"):
                 yield "nearest", claim["passage"]
     verdicts = row["evidence"].get("context_precision", {}).get("contexts", [])
-    if useless := [str(n) for n, verdict in enumerate(verdicts, 1) if not verdict["useful"]]:
-        yield "not useful", f"context {', '.join(useless)} of {len(verdicts)}"
+    if not all(verdict["useful"] for verdict in verdicts):
+        yield "contexts", useful_contexts(verdicts)

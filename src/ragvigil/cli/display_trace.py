@@ -70,7 +70,8 @@ def _print_judgement(judgement: Judgement, settings: Settings) -> None:
         passes = settings.passes(judgement.metric, judgement.score)
         result, style = f"{judgement.score:.2f}", "bold" if passes else "bold red"
     say()
-    how = plain(f"{judgement.variant}, by {judgement.judge}", "dim")
+    variant = "" if judgement.variant == judgement.metric else f"{judgement.variant}, "
+    how = plain(f"{variant}by {judgement.judge}", "dim")
     say(plain(judgement.metric, "bold"), plain(result, style), how)
     _print_indented(finding(judgement, settings), 2)
     evidence = judgement.evidence or {}

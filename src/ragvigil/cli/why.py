@@ -1,7 +1,7 @@
 """`ragvigil why`."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -9,10 +9,17 @@ from ragvigil.cli import options
 
 if TYPE_CHECKING:
     from ragvigil.analysis.documents import DocumentSummary
-    from ragvigil.analysis.why import Why
+    from ragvigil.analysis.why import Gap, TopicSummary, Why
 
 _SHOWN = 10
-_QUOTED = 60
+_LONGEST_DETAIL = 300
+
+
+class _Item(NamedTuple):
+    name: str
+    figures: str
+    detail: str
+    trace_id: str
 
 
 @click.command()
@@ -54,61 +61,56 @@ def why(
 
 
 def _print(found: "Why") -> None:
-    from ragvigil.cli.display import plain, print_table, say
-
-    def section(title: str, header: list[str], rows: list[list[object]], remark: str) -> None:
-        more = f"(the first {_SHOWN} of {len(rows)})" if len(rows) > _SHOWN else ""
-        say(plain(title, "bold"), plain(more or remark, "dim"))
-        print_table(header, rows[:_SHOWN])
-        if not rows:
-            say()
+    from ragvigil.cli.display import plain, say
 
     if found.traces:
         say(plain(f"{found.traces:,} traces. Flagged: {_share(found.flagged_share)}.", "bold"))
         say()
-        header = ["id", "flagged", "notes", "worst trace"]
         none = "None is retrieved for flagged answers more than chance explains."
-        section("Documents", header, _rows(found.documents), "" if found.documents else none)
+        _print_list("Documents", list(map(_document, found.documents)), if_empty=none)
         if found.suspects:
             remark = "Chance, or a hard question, can explain these."
-            section("Suspects", header, _rows(found.suspects), remark)
+            _print_list("Suspects", list(map(_document, found.suspects)), remark)
         none = "No topic mostly ends in refusals, or in contexts that do not answer."
-        section(
-            "Gaps",
-            ["topic", "traces", "unanswered", "refusals", "such as", "trace"],
-            [
-                [g.label, g.traces, g.unanswered, g.refusals, _start(g.example), g.trace_ids[0]]
-                for g in found.gaps
-            ],
-            "" if found.gaps else none,
-        )
-        section(
-            "Topics",
-            ["topic", "traces", "trend", "flagged", "such as", "worst trace"],
-            [
-                [
-                    t.label,
-                    t.traces,
-                    t.trend,
-                    _share(t.flagged_share),
-                    _start(t.example),
-                    t.trace_ids[0],
-                ]
-                for t in found.topics
-            ],
-            "" if found.topics else "No question's text is kept.",
-        )
+        _print_list("Gaps", list(map(_gap, found.gaps)), if_empty=none)
+        _print_list("Topics", list(map(_topic, found.topics)), if_empty="No question is kept.")
     for note in found.notes:
         say(plain(note, "dim"))
 
 
-def _start(question: str) -> str:
-    return question if len(question) <= _QUOTED else f"{question[: _QUOTED - 1]}…"
+def _print_list(title: str, items: list[_Item], remark: str = "", if_empty: str = "") -> None:
+    """Not a table, which would break the ids across lines in a narrow terminal."""
+    from ragvigil.cli.display import plain, say
+
+    if len(items) > _SHOWN:
+        remark = f"(the first {_SHOWN} of {len(items)})"
+    say(plain(title, "bold"), plain(remark if items else if_empty, "dim"))
+    for item in items[:_SHOWN]:
+        say(" ", plain(item.name, "bold"), f" {item.figures}")
+        if item.detail:
+            say("   ", plain(item.detail, most=_LONGEST_DETAIL))
+        say("   ", plain(f"trace {item.trace_id}", "dim"))
+    say()
+
+
+def _document(found: "DocumentSummary") -> _Item:
+    figures = f"{found.flagged:,} of {found.traces:,} flagged"
+    return _Item(found.id, figures, found.note, found.trace_ids[0])
+
+
+def _gap(gap: "Gap") -> _Item:
+    figures = f"{gap.unanswered:,} of {gap.traces:,} unanswered, {gap.refusals:,} refused"
+    return _Item(gap.label, figures, _example(gap), gap.trace_ids[0])
+
+
+def _topic(topic: "TopicSummary") -> _Item:
+    figures = f"{topic.traces:,} asked, {topic.trend}, flagged: {_share(topic.flagged_share)}"
+    return _Item(topic.label, figures, _example(topic), topic.trace_ids[0])
+
+
+def _example(found: "Gap | TopicSummary") -> str:
+    return "" if found.example == found.label else f"Such as: {found.example}"
 
 
 def _share(share: float | None) -> str:
     return "no score" if share is None else f"{share:.0%}"
-
-
-def _rows(documents: list["DocumentSummary"]) -> list[list[object]]:
-    return [[d.id, f"{d.flagged:,} of {d.traces:,}", d.note, d.trace_ids[0]] for d in documents]

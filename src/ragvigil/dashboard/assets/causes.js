@@ -36,7 +36,13 @@ function drawCauses(view) {
   if (!allSeries.length) return fill("causes");
   const forFilters = () => findCauses(sentence(`${filtersInWords(view)}.`), filtersOf(view));
   const attributes = { id: "find-causes", onclick: forFilters, disabled: causes?.isBusy ? "" : null };
-  const otherwise = ["For any period, use ", el("code", "ragvigil why"), " or the page of ", el("code", "ragvigil serve"), "."];
+  const otherwise = [
+    causes ? "This file does not rate contexts, so it can miss gaps. For those, or any period, use " : "Use ",
+    el("code", "ragvigil why"),
+    " or the page of ",
+    el("code", "ragvigil serve"),
+    ".",
+  ];
   fill(
     "causes",
     heading(

@@ -31,10 +31,15 @@ function filtersInWords(view) {
   return `${place(segment, value)}, ${spanInWords(view)}`;
 }
 
-function traceLink(where, { trace_id: id, trace_key: key = null }, label = el("code", opening(id, 40))) {
+/** The ends of a long hexadecimal id are enough to match it with a message's. */
+function shortId(id) {
+  return /^[\da-f-]{32,}$/i.test(id) ? `${id.slice(0, 8)}…${id.slice(-4)}` : opening(id, 40);
+}
+
+function traceLink(where, { trace_id: id, trace_key: key = null }, label = el("code", shortId(id))) {
   const name = `${where}-${key ?? id}`;
   const href = fragmentWith({ trace: id, key });
-  return el("a", { href, id: name, onclick: () => (openedBy = name) }, label);
+  return el("a", { href, id: name, title: id, onclick: () => (openedBy = name) }, label);
 }
 
 function tracesOfIncident(incident) {
