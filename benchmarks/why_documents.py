@@ -28,7 +28,7 @@ HARM = 0.2
 
 def ranking_of(traffic: Iterable) -> Ranking:
     """From the rows that a run would write. They stay in memory, and each text is embedded once."""
-    absent = {"context_relevance": None, "batch": 1}
+    absent = {"context_precision": None, "context_relevance": None, "batch": 1}
     rows = [absent | score_row(trace, found, None) for trace, found in traffic]
 
     def read(_, columns, where):

@@ -17,16 +17,18 @@ WEEK = timedelta(days=7)
 ONSET = START + WEEK / 2
 SPOILABLE = 18
 ASKED_OF_A_TOPIC = 15
+FOR_RANKING = {"metrics": ["faithfulness"]}
+"""The ranking of documents reads no other score."""
 
 
 class Corpus:
     """Real questions, their passages, and each question's answers by several LLMs."""
 
-    def __init__(self, rows: Sequence[dict]) -> None:
+    def __init__(self, rows: Sequence[dict], **settings: object) -> None:
         numbers: dict[tuple, int] = {}
         self.answers: list[Answer] = []
         self.by_question: dict[int, list[Answer]] = defaultdict(list)
-        for row, found in zip(rows, judged(rows), strict=True):
+        for row, found in zip(rows, judged(rows, **settings), strict=True):
             question = numbers.setdefault((row["group"], row["user_input"]), len(numbers))
             fields = fields_of(row)
             self.answers.append(Answer(fields, question, row["faithful"], found))
@@ -44,12 +46,12 @@ class Corpus:
         used = {row["group"] for row in rows_by_kind("train")["all"]}
         rows = rows_of("ragtruth_qa", "train")
         chosen = random.Random(0).sample(sorted({row["group"] for row in rows} - used), QUESTIONS)
-        return cls([row for row in rows if row["group"] in chosen])
+        return cls([row for row in rows if row["group"] in chosen], **FOR_RANKING)
 
     @classmethod
     def of_mtrag(cls) -> "Corpus":
         """159 turns of conversations, which share passages, each with three answers."""
-        return cls(rows_of("mtrag_human"))
+        return cls(rows_of("mtrag_human"), **FOR_RANKING)
 
     def spoilt(self, *, is_cut: bool = False) -> dict[str, dict[int, Answer]]:
         """For some documents, what each answer becomes when the text is unrelated, or cut short.
@@ -66,7 +68,8 @@ class Corpus:
             name = document_id(question, rank)
             rows += [(name, a, a.fields | {"retrieved_contexts": contexts}) for a in answers]
         spoilt = defaultdict(dict)
-        for (name, answer, row), found in zip(rows, judged([r[2] for r in rows]), strict=True):
+        judgements = judged([row for *_, row in rows], **FOR_RANKING)
+        for (name, answer, row), found in zip(rows, judgements, strict=True):
             spoilt[name][id(answer)] = replace(answer, fields=row, judgements=found)
         return spoilt
 
