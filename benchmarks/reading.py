@@ -31,7 +31,7 @@ from ragvigil.cli import ALLOCATIONS_BETWEEN_COLLECTIONS
 from ragvigil.settings.sources import SourceSettings
 from ragvigil.sources import SpanBuffer, read_object
 from ragvigil.trace import Trace
-from ragvigil.validation import validate
+from ragvigil.validation import failures
 from tests.sources import exports
 from tests.sources.reading import NOW, lines, listed
 
@@ -72,7 +72,7 @@ def read_flat(path: Path) -> None:
     items = read_object(listed(path), SETTINGS, now=NOW)
     valid = 0
     while batch := list(islice(items, 10_000)):
-        valid += len(validate(batch, SETTINGS)[0])
+        valid += len(batch) - len(failures(batch, SETTINGS))
     assert valid == FLAT_TRACES
 
 

@@ -44,7 +44,7 @@ COMPARED_RUNS = 40
 
 class StandInScores(Workers):
     def score(self, plans: Sequence[Plan]) -> list[Result]:
-        return [[self._judge(plan.trace, step.metric) for step in plan.steps] for plan in plans]
+        return [[self._judge(plan.trace, each.metric) for each in plan.choices] for plan in plans]
 
     def _judge(self, trace: Trace, metric: str) -> Judgement:
         good = random.Random(trace.trace_id + metric).random() < 0.9

@@ -2,7 +2,7 @@
 
 from ragvigil import tasks
 from ragvigil.errors import RagvigilError
-from ragvigil.pipeline.extraction import LedgerReader
+from ragvigil.pipeline.ledger_reader import LedgerReader
 from ragvigil.pipeline.rescoring import RescorePlanner, StoredReader
 from ragvigil.pipeline.selection import Planner
 from ragvigil.pipeline.spec import RunSpec

@@ -11,16 +11,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from ragvigil.errors import RagvigilError, RunError, UsageError, guarded
+from ragvigil.judgement import Result
 from ragvigil.metrics import Plan
-from ragvigil.pipeline.batch import Result
-from ragvigil.pipeline.workers import (
-    ItemOrEnd,
-    Workers,
-    look_ahead,
-    read_objects,
-    read_or_report,
-    score_plans,
-)
+from ragvigil.pipeline.reading import ItemOrEnd, look_ahead, read_objects, read_or_report
+from ragvigil.pipeline.workers import Workers, score_plans
 from ragvigil.settings import Settings
 from ragvigil.settings.secrets import without_secrets
 from ragvigil.store.files import SourceObject

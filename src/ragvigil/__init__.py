@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ragvigil.api import compare, evaluate, load_scores, score, why
 
 __all__ = ["compare", "evaluate", "load_scores", "score", "why"]
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # These libraries report usage unless told otherwise before they are imported.
 # A variable that the user has set is left as it is.

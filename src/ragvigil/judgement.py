@@ -43,6 +43,10 @@ class Pending:
     """What to publish if the tries run out: the unfinished metrics are `failed`."""
 
 
+Result = list[Judgement] | Pending
+"""What scoring one trace gives."""
+
+
 @dataclass(slots=True, kw_only=True)
 class Usage:
     """What an LLM judge was asked for, or would be."""

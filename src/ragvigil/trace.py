@@ -164,6 +164,10 @@ class Rejected:
     ids: Ids | None = None
     """Whose it is, if it was read far enough to tell."""
 
+    @property
+    def place(self) -> str:
+        return f"{self.source}:{self.position}" if self.position else self.source
+
 
 @dataclass(slots=True, kw_only=True)
 class Ignored:

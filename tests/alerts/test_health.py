@@ -136,7 +136,7 @@ def test_a_judge_outage_is_one_message_with_the_backlog_that_it_causes():
     sent = []
     for waiting in range(10, 80, 10):
         problem = "It answered 503."
-        sent += monitor.run(judge_problem=problem, error=problem, waiting_for_judge=waiting)
+        sent += monitor.run(judge_problem=problem, error=problem, pending=waiting)
     sent += monitor.run(traces([1] * 70))
     assert headlines(sent) == ["[Firing] judge failing", "[Resolved] judge failing"]
 
@@ -151,9 +151,7 @@ def test_a_judge_outage_is_one_message_with_the_backlog_that_it_causes():
 )
 def test_backlog(sizes, expected):
     monitor = Monitor(settings_with())
-    assert (
-        statuses(m for n in sizes for m in monitor.run(waiting_for_judge=n, scored=50)) == expected
-    )
+    assert statuses(m for n in sizes for m in monitor.run(pending=n, scored=50)) == expected
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,15 @@ def test_a_trace_is_shown_whole(store, monkeypatch):
     assert found["judgements"][0]["evidence"]["claims"][0]["passage"] == "No soup."
 
 
+def test_the_replies_behind_any_other_metric_are_shown_line_by_line(tmp_path):
+    replies = [{"statements": [{"statement": "Café opens at nine.", "verdict": 0}]}]
+    trace, found = scored(0.5, trace_id="a")
+    other = judgement(0.0, "answer_relevancy", evidence={"replies": replies})
+    Store(tmp_path).add([(trace, [*found, other])])
+    lines = list(map(str.strip, cli("show", "a", "--output", tmp_path).stdout.splitlines()))
+    assert {"- statement: Café opens at nine.", "verdict: 0"} <= set(lines)
+
+
 def test_traces_that_share_an_id_can_each_be_reached(store):
     newest = shown(store, "probe")
     assert newest["response"] == "Answer 3."

@@ -148,10 +148,10 @@ def test_a_prefect_server_that_is_down(configure):
 
 
 def test_an_unforeseen_error_is_named_and_not_quoted(configure, monkeypatch):
-    def fail(traces, settings):
+    def fail(traces, *_):
         raise KeyError(traces[0].response)
 
-    monkeypatch.setattr("ragvigil.validation.validate", fail)
+    monkeypatch.setattr("ragvigil.validation.failures", fail)
     write_records("traces/a.jsonl", [record(0, "A private answer.")])
 
     error = run(exit_code=3)["error"]
@@ -163,7 +163,7 @@ def test_an_unforeseen_error_is_named_and_not_quoted(configure, monkeypatch):
 @pytest.mark.parametrize("command", [("--debug", "run"), ("run", "--debug")], ids=" ".join)
 def test_debug_shows_its_message_on_standard_error_alone(command, configure, hook, monkeypatch):
     monkeypatch.setenv("RAGVIGIL_DEBUG", "0")  # So that the flag's value is undone afterwards.
-    monkeypatch.setattr("ragvigil.validation.validate", lambda traces, *_: {}[traces[0].response])
+    monkeypatch.setattr("ragvigil.validation.failures", lambda traces, *_: {}[traces[0].response])
     configure(f'alerts.webhook = "{hook.url}"')
     write_records("traces/a.jsonl", [record(0, "A private answer.")])
 

@@ -40,8 +40,8 @@ def test_a_trace_gets_the_metrics_that_its_fields_allow(fields, variants, missin
 
 
 def test_a_variant_says_where_the_judge_departs_from_ragas():
-    local = plan(make_trace(), ScoringSettings()).steps
-    compact = plan(make_trace(), ScoringSettings(judge=LLM | {"prompts": "compact"})).steps
+    local = plan(make_trace(), ScoringSettings()).choices
+    compact = plan(make_trace(), ScoringSettings(judge=LLM | {"prompts": "compact"})).choices
     assert local[0].variant == "answer_relevancy_without_questions"
     assert [step.variant for step in compact[:3]] == [f"{name}_compact" for name in FREE]
 

@@ -9,11 +9,18 @@ from hypothesis import HealthCheck, given
 from hypothesis import strategies as st
 
 from ragvigil.errors import UsageError
+from ragvigil.pipeline.batch import Batch
+from ragvigil.pipeline.selection import keep_valid
 from ragvigil.settings.sources import SourceSettings
-from ragvigil.validation import check_expectations, first_problem, schema, suite, validate
+from ragvigil.validation import check_expectations, first_problem, schema, suite
 from ragvigil.validation.schema import SCHEMA
 from tests.sources.reading import ROW, read_rows
 from tests.support import CASES, make_trace
+
+
+def validate(traces, settings):
+    batch = keep_valid(Batch(traces=traces), settings)
+    return batch.traces, batch.rejected
 
 
 def test_the_suite_and_the_quick_check_agree_on_the_awkward_rows():
@@ -154,3 +161,14 @@ def test_importing_is_light():
     code = "import sys, ragvigil.sources, ragvigil.validation; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "great_expectations", "google.protobuf"} & set(loaded)
+
+
+def test_inspect_loads_neither_pandas_nor_great_expectations(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps(ROW))
+    code = (
+        "import sys; from ragvigil.cli import main; "
+        "main(['inspect', 'a.jsonl'], standalone_mode=False); print(*sys.modules)"
+    )
+    words = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).split()
+    assert "ragvigil.validation" in words
+    assert not {"pandas", "great_expectations", "ragas"} & set(words)

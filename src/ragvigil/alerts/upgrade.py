@@ -26,7 +26,7 @@ def upgraded(old: Stored) -> Stored:
         }
     closed = [watch for watch in old.get("watches", {}).values() if watch.get("state") != "firing"]
     new["settled"] = max((watch.get("settled", 0) for watch in closed), default=0)
-    # A fall that lasted a week was reported as the new baseline, which is to have accepted it.
+    # Format 1 made a week-long fall the new baseline, so it counts as accepted.
     accepted = [watch["baseline"][_SINCE] for watch in closed if watch.get("rebased")]
     return new | {"floor": max(accepted, default=0)}
 

@@ -63,7 +63,7 @@ class Doubt:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Findings:
+class ComparisonResult:
     verdict: Verdict
     a: SideSummary
     b: SideSummary
@@ -85,7 +85,7 @@ class _Tested:
     """The side that leads, unless it owes that to missing scores; else 0."""
 
 
-def compare_sides(a: Side, b: Side, settings: Settings, most_questions: int) -> Findings:
+def compare_sides(a: Side, b: Side, settings: Settings, most_questions: int) -> ComparisonResult:
     pairing = Pairing(a, b, settings)
     measures = pairing.measures()
     # Bonferroni's correction, so that a metric counts just when its interval leaves out zero.
@@ -97,7 +97,7 @@ def compare_sides(a: Side, b: Side, settings: Settings, most_questions: int) -> 
         )
     winner = _winner(pairing, tests)
     got_worse, questions = worse_questions(pairing, measures, a, b, most_questions)
-    return Findings(
+    return ComparisonResult(
         verdict=_VERDICTS[winner],
         a=_summary(pairing, a, A),
         b=_summary(pairing, b, B),

@@ -1,13 +1,12 @@
 """A judgement in a sentence or two, for the terminal, the page and tracing tools."""
 
+from math import inf
 from typing import Any
-
-import orjson
 
 from ragvigil.judgement import Judgement
 from ragvigil.settings import Settings
 
-_TOLD = ("claims", "contexts", "similarity", "refusal", "rating", "strength", "met", "reason")
+_SHOWN = ("claims", "contexts", "similarity", "refusal", "rating", "strength", "met", "reason")
 _RATINGS = {
     0: "The contexts are not about the question.",
     1: "The contexts are about the question, and do not fully answer it.",
@@ -48,15 +47,21 @@ def unsupported_claims(judgement: Judgement) -> list[dict[str, Any]]:
 def other_evidence(judgement: Judgement) -> dict[str, str]:
     """As text, whatever the finding, the claims and the verdicts on contexts do not tell."""
     return {
-        name: value if isinstance(value, str) else orjson.dumps(value).decode()
+        name: _as_yaml(value) if isinstance(value, list | dict) else str(value)
         for name, value in (judgement.evidence or {}).items()
-        if value and name not in _TOLD
+        if value and name not in _SHOWN
     }
 
 
 def judged_field(metric: str) -> str:
     """The text that a metric's claims are taken from."""
     return "reference" if metric == "context_recall" else "response"
+
+
+def _as_yaml(value: object) -> str:
+    import yaml
+
+    return str(yaml.safe_dump(value, allow_unicode=True, sort_keys=False, width=inf)).rstrip()
 
 
 def _of_claims(claims: list[dict[str, Any]], metric: str) -> str:

@@ -12,7 +12,6 @@ from ragvigil.pipeline.listing import Listing
 from ragvigil.pipeline.notes import MissingFields
 from ragvigil.sources import Excerpt
 from ragvigil.store.rows import trace_row
-from ragvigil.trace import Rejected
 
 _PROBLEMS_SHOWN = 10
 _TRACES_NAMED = 3
@@ -29,7 +28,9 @@ def print_traces(batches: Iterable[Batch], listing: Listing) -> Counts:
         for rejected in batch.rejected:
             problems[rejected.reason] += 1
             if problems[rejected.reason] == 1 and len(problems) <= _PROBLEMS_SHOWN:
-                click.echo(plain(f"{_place(rejected)}: {rejected.reason}").plain, err=True)
+                click.echo(
+                    plain(f"{short_path(rejected.place)}: {rejected.reason}").plain, err=True
+                )
     if counts.quarantined or counts.ignored:
         click.echo(f"Left out: {counts.quarantined:,} bad, {counts.ignored:,} not RAG.", err=True)
     for note in filter(None, [listing.note(), *missing.notes(())]):
@@ -72,7 +73,7 @@ def print_inspection(found: Inspection) -> None:
     for note in found.notes:
         say(plain(note, "yellow"))
     for reason, count in found.problems.most_common(_PROBLEMS_SHOWN):
-        first = _place(found.first_with_problem[reason])
+        first = short_path(found.first_with_problem[reason].place)
         say(plain(f"{count:,} bad, first at {first}:", "yellow"), reason)
     say()
     cost = f"about {describe_usage(found.usage)}" if found.usage else "none, as no LLM is asked"
@@ -86,7 +87,3 @@ def _print_excerpt(trace: Excerpt) -> None:
     rows += [] if trace.contexts else [("contexts", "(none)")]
     rows += [("reference", trace.reference)] if trace.reference else []
     print_table(["first trace", "as this mapping reads it"], rows)
-
-
-def _place(rejected: Rejected) -> str:
-    return short_path(rejected.source) + (f":{rejected.position}" if rejected.position else "")

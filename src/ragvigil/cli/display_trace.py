@@ -80,7 +80,8 @@ def _print_judgement(judgement: Judgement, settings: Settings) -> None:
         if verdict.get("reason"):
             _print_indented(f"Context {number}: {verdict['reason']}", 2, "dim")
     for name, text in other_evidence(judgement).items():
-        _print_indented(f"{name}: {text}", 2, "dim")
+        _print_indented(f"{name}:", 2, "dim")
+        _print_indented(text, 4, "dim")
 
 
 def _print_claims(claims: list[dict[str, Any]]) -> None:

@@ -83,12 +83,12 @@ def _describe(found: "Removal", output: str, kind: str | None) -> Iterator[str]:
         f"trace(s){period}, with their evidence and personal ids": found.traces,
         "later turn(s), in whose history it stands": found.later_turns,
         "quarantined record(s)": found.quarantined,
-        "trace(s) that wait for the judge or for spans": found.waiting,
+        "trace(s) that wait for the judge or for spans": found.pending,
         "quotation(s) in unsent messages": found.quotes,
         "stored reply(s) of the LLM judge": found.replies,
         "stored reply(s) of no known trace, which may be about anyone": found.stray_replies,
     }
-    if kind and not (found.traces or found.quarantined or found.waiting):
+    if kind and not (found.traces or found.quarantined or found.pending):
         yield f"No stored trace has this {kind} id. Check its spelling, unless this is a rerun."
     if any(counts.values()):
         yield f"This removes from {output} the text of:"

@@ -75,10 +75,10 @@ def compare_places(
             _scored(side, scorer, settings) if isinstance(side, _Unscored) else side
             for side in sides
         )
-    findings = compare_sides(first, second, settings, MOST_QUESTIONS)
+    result = compare_sides(first, second, settings, MOST_QUESTIONS)
     if sum(map(_is_a_regression_set, sides)) == 1:
-        findings.notes.insert(0, _CHOSEN_FOR_FAILING)
-    return Comparison.of(findings)
+        result.notes.insert(0, _CHOSEN_FOR_FAILING)
+    return Comparison.of(result)
 
 
 def _is_a_regression_set(side: Side | _Unscored) -> bool:

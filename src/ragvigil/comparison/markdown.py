@@ -6,7 +6,7 @@ Users' text goes into code spans, the one place where no link, image, mention or
 import re
 from collections.abc import Iterable, Sequence
 
-from ragvigil.analysis.comparison import Findings
+from ragvigil.analysis.comparison import ComparisonResult
 from ragvigil.analysis.worse_questions import WorseQuestion
 from ragvigil.comparison import wording
 
@@ -14,26 +14,26 @@ _MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 _MOST_IN_A_CELL = 600
 
 
-def render(findings: Findings, questions: int) -> str:
-    rows = [wording.cells(row, findings) for row in findings.metrics]
+def render(result: ComparisonResult, questions: int) -> str:
+    rows = [wording.cells(row, result) for row in result.metrics]
     blocks = [
-        f"### ragvigil: {wording.title(findings)}",
-        " ".join(wording.explanation(findings)),
-        f"- **A:** {_code(findings.a.name)}, {wording.size_of(findings.a)}\n"
-        f"- **B:** {_code(findings.b.name)}, {wording.size_of(findings.b)}",
+        f"### ragvigil: {wording.title(result)}",
+        " ".join(wording.explanation(result)),
+        f"- **A:** {_code(result.a.name)}, {wording.size_of(result.a)}\n"
+        f"- **B:** {_code(result.b.name)}, {wording.size_of(result.b)}",
         _table(wording.HEADER, ([_code(name), *rest] for name, *rest in rows)),
-        *(f"> {note}" for note in findings.notes),
-        f"<sub>{wording.METHOD} Judged by {_code(wording.judges(findings))}.</sub>",
+        *(f"> {note}" for note in result.notes),
+        f"<sub>{wording.METHOD} Judged by {_code(wording.judges(result))}.</sub>",
     ]
     shown: list[str] = []
     room = _MOST_BYTES - sum(len(block.encode()) for block in blocks)
-    for block in map(_question, findings.worse_questions[:questions]):
+    for block in map(_question, result.worse_questions[:questions]):
         if (room := room - len(block.encode())) >= 0:
             shown.append(block)
-    heading = wording.worse_heading(findings, len(shown))
+    heading = wording.worse_heading(result, len(shown))
     if shown:
         blocks += [f"<details><summary>{heading}</summary>", *shown, "</details>"]
-    elif findings.got_worse:
+    elif result.got_worse:
         blocks.append(f"{heading}.")
     return "\n\n".join(blocks) + "\n"
 

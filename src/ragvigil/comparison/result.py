@@ -6,16 +6,16 @@ from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ragvigil.analysis.comparison import Findings, MetricDifference
+from ragvigil.analysis.comparison import ComparisonResult, MetricDifference
 from ragvigil.comparison import markdown, wording
 
 
-class Comparison(Findings):
+class Comparison(ComparisonResult):
     """Its attributes are the keys of `compare --json`. It prints as its verdict."""
 
     @classmethod
-    def of(cls, findings: Findings) -> Self:
-        return cls(**{field.name: getattr(findings, field.name) for field in fields(findings)})
+    def of(cls, result: ComparisonResult) -> Self:
+        return cls(**{field.name: getattr(result, field.name) for field in fields(result)})
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -34,7 +34,7 @@ class Comparison(Findings):
         return " ".join([wording.title(self), *wording.explanation(self)])
 
 
-def _page(findings: Findings) -> str:
+def _page(result: ComparisonResult) -> str:
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -42,10 +42,10 @@ def _page(findings: Findings) -> str:
         trim_blocks=True,
     )
     theme = files("ragvigil.dashboard").joinpath("assets/theme.css").read_text(encoding="utf-8")
-    widest = max(abs(end) for row in findings.metrics for end in row.interval)
-    bars = [_bar(row, widest) for row in findings.metrics]
+    widest = max(abs(end) for row in result.metrics for end in row.interval)
+    bars = [_bar(row, widest) for row in result.metrics]
     return templates.get_template("page.html").render(
-        findings=findings, wording=wording, theme=theme, bars=bars
+        result=result, wording=wording, theme=theme, bars=bars
     )
 
 

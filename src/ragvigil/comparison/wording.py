@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ragvigil.alerts.wording import plural
-from ragvigil.analysis.comparison import Doubt, Findings, MetricDifference, SideSummary
+from ragvigil.analysis.comparison import ComparisonResult, Doubt, MetricDifference, SideSummary
 from ragvigil.analysis.pairing import SHARES
 from ragvigil.analysis.worse_questions import Answer, WorseQuestion
 from ragvigil.judgement import FLAGGED_METRIC
@@ -21,29 +21,29 @@ _TITLES = {
 _MOST_CLAIMS = 3
 
 
-def title(findings: Findings) -> str:
-    return _TITLES[findings.verdict]
+def title(result: ComparisonResult) -> str:
+    return _TITLES[result.verdict]
 
 
-def explanation(findings: Findings) -> Iterator[str]:
+def explanation(result: ComparisonResult) -> Iterator[str]:
     for verdict in ("worse", "better"):
-        if rows := [row for row in findings.metrics if row.verdict == verdict]:
+        if rows := [row for row in result.metrics if row.verdict == verdict]:
             yield f"B is {verdict} on {', '.join(dict.fromkeys(row.metric for row in rows))}."
-    if findings.doubt:
-        yield from _of_doubt(findings.doubt)
-    if findings.test == "paired":
-        yield f"The test is paired, on the {plural(findings.paired, 'question')} that both have."
+    if result.doubt:
+        yield from _of_doubt(result.doubt)
+    if result.test == "paired":
+        yield f"The test is paired, on the {plural(result.paired, 'question')} that both have."
     else:
-        yield f"The test is unpaired, as the sides share {plural(findings.paired, 'question')}."
+        yield f"The test is unpaired, as the sides share {plural(result.paired, 'question')}."
 
 
 def size_of(side: SideSummary) -> str:
     return f"{plural(side.answers, 'answer')} to {plural(side.questions, 'question')}"
 
 
-def cells(row: MetricDifference, findings: Findings) -> list[str]:
+def cells(row: MetricDifference, result: ComparisonResult) -> list[str]:
     """Under `HEADER`."""
-    has_several = sum(other.metric == row.metric for other in findings.metrics) > 1
+    has_several = sum(other.metric == row.metric for other in result.metrics) > 1
     name = f"{row.metric} ({row.variant}, {row.judge})" if has_several else row.metric
     levels = (f"{mean:.1%}" if row.metric in SHARES else f"{mean:.3f}" for mean in (row.a, row.b))
     low, high = (_amount(end, row.metric, "+", unit="") for end in row.interval)
@@ -51,13 +51,13 @@ def cells(row: MetricDifference, findings: Findings) -> list[str]:
     return [name, *levels, change, f"{low} to {high}", f"{row.questions:,}", row.verdict]
 
 
-def judges(findings: Findings) -> str:
-    return ", ".join(dict.fromkeys(row.judge for row in findings.metrics if row.judge))
+def judges(result: ComparisonResult) -> str:
+    return ", ".join(dict.fromkeys(row.judge for row in result.metrics if row.judge))
 
 
-def worse_heading(findings: Findings, shown: int) -> str:
-    heading = f"{plural(findings.got_worse, 'question')} got worse"
-    return f"{heading}; the first {shown}" if 0 < shown < findings.got_worse else heading
+def worse_heading(result: ComparisonResult, shown: int) -> str:
+    heading = f"{plural(result.got_worse, 'question')} got worse"
+    return f"{heading}; the first {shown}" if 0 < shown < result.got_worse else heading
 
 
 def question_of(question: WorseQuestion) -> str:

@@ -93,7 +93,7 @@ async def _ascore(metric: Any, fields: dict[str, Any]) -> MetricResult:
         result = await metric.ascore(**fields)
         return result if isinstance(result, MetricResult) else MetricResult(result)
 
-    # With LANGSMITH_TRACING set, as in many a RAG team, the older API would send the text there.
+    # With LANGSMITH_TRACING set, the older API would send the text there.
     with tracing_context(enabled=False):
         if isinstance(fields.get("user_input"), list):
             return MetricResult(await metric.multi_turn_ascore(MultiTurnSample(**fields)))

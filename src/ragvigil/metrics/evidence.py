@@ -1,4 +1,4 @@
-"""Evidence from an LLM's replies, a score from evidence, and a judgement from both."""
+"""Evidence from an LLM's replies or from matching contexts, and the judgement that follows."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import orjson
 from pydantic import BaseModel
 from ragas.metrics._context_precision import NonLLMContextPrecisionWithReference
 from ragas.metrics._faithfulness import Faithfulness, NLIStatementOutput
+from rapidfuzz.distance import Levenshtein
 
 from ragvigil.judgement import DECIMALS, Judgement
 from ragvigil.judges.evidence import (
@@ -29,6 +30,8 @@ from ragvigil.trace import Trace
 REFUSAL = Skip(reason="The answer is a refusal, which makes no claims.")
 NO_CLAIMS = Skip(reason="The judge found no claims to check.")
 
+# As in Ragas's NonLLM metrics: precision counts a similarity of exactly this, and recall does not.
+_MATCH = 0.5
 _FAITHFULNESS = Faithfulness()
 _PRECISION = NonLLMContextPrecisionWithReference()
 
@@ -93,6 +96,17 @@ def of_replies(replies: Sequence[BaseModel], score: float) -> Evidence | dict[st
     return {"replies": [reply.model_dump(mode="json") for reply in replies]} if replies else {}
 
 
+def matched_contexts(metric: str, trace: Trace) -> Evidence:
+    """The verdicts of Ragas's NonLLM precision and recall, which keep none of their own."""
+    retrieved, expected = trace.retrieved_contexts or [], trace.reference_contexts or []
+    if metric == "context_precision":
+        best = [max(_similarities(context, expected)) for context in retrieved]
+        return ContextVerdicts(
+            contexts=[ContextVerdict(useful=each >= _MATCH, strength=each) for each in best]
+        )
+    return Claims(claims=[_was_retrieved(context, retrieved) for context in expected])
+
+
 def found_no_claims(replies: Sequence[BaseModel]) -> bool:
     """Ragas then gives NaN, 0 or 1, depending on the metric."""
     empty = shapes.Statements(statements=[]), shapes.Attributions(classifications=[])
@@ -129,3 +143,16 @@ def _claim(found: shapes.StatementVerdict | shapes.Attribution, verdict: int) ->
 
 def _all_of(shape: type[BaseModel], replies: Sequence[BaseModel]) -> list[Any]:
     return list(replies) if all(isinstance(reply, shape) for reply in replies) else []
+
+
+def _was_retrieved(context: str, retrieved: list[str]) -> Claim:
+    similarities = _similarities(context, retrieved)
+    best = max(similarities)
+    index = similarities.index(best)
+    return Claim(
+        text=context, supported=best > _MATCH, context=index, passage=retrieved[index], support=best
+    )
+
+
+def _similarities(text: str, others: list[str]) -> list[float]:
+    return [Levenshtein.normalized_similarity(text, other) for other in others]

@@ -1,6 +1,6 @@
 """Confining a failure to the item that causes it.
 
-An item is blamed only if it fails twice by itself, and a harmless stand-in succeeds in between.
+An item is blamed only if it fails twice by itself, and a harmless item succeeds in between.
 A kill, an outage or a broken installation therefore blames nothing.
 """
 
@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from ragvigil.errors import RagvigilError, RunError, UnexpectedError, unforeseen
-from ragvigil.judgement import Judgement, Pending
+from ragvigil.judgement import Result
 from ragvigil.metrics.planning import Job, Plan, plan
 from ragvigil.settings.judge import ScoringSettings
 from ragvigil.trace import Trace
@@ -47,9 +47,9 @@ def each_confined(
 
 def score_confined(
     plans: Sequence[Plan],
-    score: Callable[[Sequence[Plan]], list[list[Judgement] | Pending]],
+    score: Callable[[Sequence[Plan]], list[Result]],
     settings: ScoringSettings,
-) -> list[list[Judgement] | Pending]:
+) -> list[Result]:
     return each_confined(plans, score, lambda: score([plan(harmless_trace(), settings)]), _failed)
 
 
@@ -66,11 +66,11 @@ def _attempt(
         return unforeseen(error)
 
 
-def _failed(culprit: Plan, error: RunError) -> list[Judgement] | Pending:
+def _failed(blamed: Plan, error: RunError) -> Result:
     reason = f"{FAILED_ALONE} {error}"
     return [
-        step.judgement(status="failed", reason=reason) if isinstance(step, Job) else step
-        for step in culprit.steps
+        choice.judgement(status="failed", reason=reason) if isinstance(choice, Job) else choice
+        for choice in blamed.choices
     ]
 
 

@@ -16,16 +16,12 @@ from typing import Any
 from ragas.metrics.base import MetricType, SingleTurnMetric
 from ragas.metrics.collections import BaseMetric
 from ragas.metrics.result import MetricResult
-from rapidfuzz.distance import Levenshtein
 
 from ragvigil.catalogue import BUILT_IN
-from ragvigil.judges.evidence import Claim, Claims, ContextVerdict, ContextVerdicts, Evidence, Skip
+from ragvigil.judges.evidence import Claims, Evidence, Skip
 from ragvigil.judges.local import LocalJudge
 from ragvigil.metrics.evidence import NO_CLAIMS, of_empty_retrieval, score_of
 from ragvigil.trace import SAMPLE_FIELDS, Trace
-
-# As in Ragas's NonLLM metrics: precision counts a similarity of exactly this, and recall does not.
-_MATCH = 0.5
 
 
 class EvidenceMetric(BaseMetric, SingleTurnMetric):  # type: ignore[misc]
@@ -119,27 +115,3 @@ def result_of(evidence: Evidence | Skip) -> MetricResult:
     if isinstance(evidence, Skip):
         return MetricResult(float("nan"), evidence.reason, {"output": evidence})
     return MetricResult(score_of(evidence), traces={"output": evidence})
-
-
-def matched_contexts(metric: str, trace: Trace) -> Evidence:
-    """The verdicts of Ragas's NonLLM precision and recall, which keep none of their own."""
-    retrieved, expected = trace.retrieved_contexts or [], trace.reference_contexts or []
-    if metric == "context_precision":
-        best = [max(_similarities(context, expected)) for context in retrieved]
-        return ContextVerdicts(
-            contexts=[ContextVerdict(useful=each >= _MATCH, strength=each) for each in best]
-        )
-    return Claims(claims=[_was_retrieved(context, retrieved) for context in expected])
-
-
-def _was_retrieved(context: str, retrieved: list[str]) -> Claim:
-    similarities = _similarities(context, retrieved)
-    best = max(similarities)
-    index = similarities.index(best)
-    return Claim(
-        text=context, supported=best > _MATCH, context=index, passage=retrieved[index], support=best
-    )
-
-
-def _similarities(text: str, others: list[str]) -> list[float]:
-    return [Levenshtein.normalized_similarity(text, other) for other in others]

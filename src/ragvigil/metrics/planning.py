@@ -27,7 +27,7 @@ _LOCAL_VARIANTS = {
 }
 
 Method = Literal["local", "matching", "compact", "ragas"]
-"""Whose metric class scores it. The first three are in this package."""
+"""How a job is scored. The first three are in this package, and the last is Ragas's own class."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -48,16 +48,16 @@ class Job:
 @dataclass(frozen=True, slots=True)
 class Plan:
     trace: Trace
-    steps: tuple[Job | Judgement, ...]
+    choices: tuple[Job | Judgement, ...]
     """For each selected metric, a job, or a skip whose reason names the missing field."""
 
     @property
     def jobs(self) -> list[Job]:
-        return [step for step in self.steps if isinstance(step, Job)]
+        return [choice for choice in self.choices if isinstance(choice, Job)]
 
     @property
     def skips(self) -> list[Judgement]:
-        return [step for step in self.steps if isinstance(step, Judgement)]
+        return [choice for choice in self.choices if isinstance(choice, Judgement)]
 
     @property
     def kind(self) -> Literal["reference-free", "with reference", "skipped"]:
@@ -71,7 +71,9 @@ def plan(trace: Trace, settings: ScoringSettings) -> Plan:
     """Every judge is reached through a plan, so this is where a trace is redacted."""
     trace = redacted(trace, settings.privacy)
     tidy = _without_blanks(trace)
-    return Plan(trace, tuple(_step(tidy, entry, settings) for entry in settings.entries.values()))
+    return Plan(
+        trace, tuple(_job_or_skip(tidy, entry, settings) for entry in settings.entries.values())
+    )
 
 
 def job_for(trace: Trace, entry: CatalogueEntry, model: str, settings: ScoringSettings) -> Job:
@@ -120,7 +122,7 @@ def ragas_entry(job: Job, settings: ScoringSettings) -> CatalogueEntry:
     return BUILT_IN.get(job.variant, entry) if is_rag_metric(entry) else entry
 
 
-def _step(trace: Trace, entry: CatalogueEntry, settings: ScoringSettings) -> Job | Judgement:
+def _job_or_skip(trace: Trace, entry: CatalogueEntry, settings: ScoringSettings) -> Job | Judgement:
     job = job_for(trace, entry, settings.model_for(entry), settings)
     needs = ("retrieved_contexts",) if job.method == "matching" else entry.needs
     missing = [name for name in needs if getattr(trace, name, "") is None]

@@ -57,7 +57,7 @@ class Runner:
         try:
             return running.result()
         finally:
-            running.cancel()  # After Ctrl-C, nothing more is bought.
+            running.cancel()  # After Ctrl-C, no more requests are sent.
             start(self._judge.end_batch()).result()
 
     def close(self) -> None:

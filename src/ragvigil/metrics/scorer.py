@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, Self
 
 from ragvigil.catalogue import is_rag_metric
 from ragvigil.errors import UsageError
-from ragvigil.judgement import Judgement, Pending, Usage
+from ragvigil.judgement import Judgement, Pending, Result, Usage
 from ragvigil.judges import local
 from ragvigil.metrics import planning
 from ragvigil.metrics.planning import Job, Plan
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Enough for the local judge to batch by length, and few enough for the progress bar to move.
 _LOCAL_TRACES = 48
-_GRAVEST_FIRST = ("outage", "budget", "fault")
+_MOST_SEVERE_FIRST = ("outage", "budget", "fault")
 
 
 class Scorer:
@@ -95,34 +95,35 @@ class Scorer:
 
     def score(
         self, plans: Sequence[Plan | Trace], on_progress: Callable[[int], None] | None = None
-    ) -> list[list[Judgement] | Pending]:
+    ) -> list[Result]:
         """One result for each plan. `on_progress` gets the number of traces just finished."""
         advance = on_progress or (lambda count: None)
         planned = self._plans(plans)
-        steps: list[list[Job | Judgement]] = []
+        so_far: list[list[Job | Judgement]] = []
         for start in range(0, len(planned), _LOCAL_TRACES):
             group = planned[start : start + _LOCAL_TRACES]
             done = self._score_here([job for plan in group for job in plan.jobs])
-            steps += [[done.get(s, s) if isinstance(s, Job) else s for s in p.steps] for p in group]
-            if finished := sum(not _jobs_in(of_trace) for of_trace in steps[start:]):
+            for plan in group:
+                so_far.append([done.get(c, c) if isinstance(c, Job) else c for c in plan.choices])
+            if finished := sum(not _jobs_in(of_trace) for of_trace in so_far[start:]):
                 advance(finished)
 
-        batch = [jobs for of_trace in steps if (jobs := _jobs_in(of_trace))]
-        results = (r for rs in (self._runner.run(batch, advance) if batch else ()) for r in rs)
+        batch = [jobs for of_trace in so_far if (jobs := _jobs_in(of_trace))]
+        results = chain.from_iterable(self._runner.run(batch, advance) if batch else ())
         return [
-            _joined([next(results) if isinstance(step, Job) else step for step in of_trace])
-            for of_trace in steps
+            _joined([next(results) if isinstance(each, Job) else each for each in of_trace])
+            for of_trace in so_far
         ]
 
     def _plans(self, plans: Sequence[Plan | Trace]) -> list[Plan]:
         return [p if isinstance(p, Plan) else planning.plan(p, self.settings) for p in plans]
 
     def _score_here(self, jobs: list[Job]) -> dict[Job, Judgement | Job]:
-        """The jobs that need no LLM. One that goes on to the fallback model gives its new job."""
+        """Score the jobs that need no LLM. One that needs the fallback model maps to a new job."""
         if not (jobs := list(filter(self._needs_no_runner, jobs))):
             return {}
-        from ragvigil.metrics.evidence import judgement_of, of_empty_retrieval
-        from ragvigil.metrics.local import matched_contexts, result_of, score_locally
+        from ragvigil.metrics.evidence import judgement_of, matched_contexts, of_empty_retrieval
+        from ragvigil.metrics.local import result_of, score_locally
 
         judged = [job for job in jobs if job.method == "local"]
         found = score_locally(self._local_judge, [(job.trace, job.metric) for job in judged])
@@ -185,14 +186,14 @@ class Scorer:
         return replace(usage, cost=cost)
 
 
-def _jobs_in(steps: list[Job | Judgement]) -> list[Job]:
-    return [step for step in steps if isinstance(step, Job)]
+def _jobs_in(choices: list[Job | Judgement]) -> list[Job]:
+    return [choice for choice in choices if isinstance(choice, Job)]
 
 
-def _joined(results: list[Judgement | Pending]) -> list[Judgement] | Pending:
+def _joined(results: list[Judgement | Pending]) -> Result:
     """A trace is pending when any of its jobs is."""
     judgements = [r.judgements[0] if isinstance(r, Pending) else r for r in results]
     if not (pending := [result for result in results if isinstance(result, Pending)]):
         return judgements
-    gravest = min(pending, key=lambda result: _GRAVEST_FIRST.index(result.cause))
-    return replace(gravest, judgements=judgements)
+    most_severe = min(pending, key=lambda result: _MOST_SEVERE_FIRST.index(result.cause))
+    return replace(most_severe, judgements=judgements)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +12,8 @@ from ragvigil.alerts.notify.channels import EmitEvent
 from ragvigil.analysis.gate import NoEvidence
 from ragvigil.errors import RagvigilError, UsageError
 from ragvigil.metrics import judges_of
-from ragvigil.pipeline import waiting
+from ragvigil.pipeline import pending_text
+from ragvigil.pipeline.changes import notes_on_changes
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import BadInput, RunSummary, SourceCoverage
 from ragvigil.settings import Settings
@@ -22,7 +22,6 @@ from ragvigil.store.rows import as_json
 from ragvigil.store.schemas import FORMAT_VERSION
 from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
-from ragvigil.upgrading import upgrade_notes
 
 
 def record_and_send(
@@ -75,9 +74,9 @@ def _record(
     if spec.mode == "rescore":
         state = ledger.state  # What has changed is for the monitor's next run to notice.
     else:
-        summary = summary.with_notes(*_notes_on_changes(ledger.state, state, settings))
-        summary = evolve(summary, counts=summary.counts.with_pending(state.waiting))
-    state = waiting.without_text_before(state, summary.text_removed_before)
+        summary = summary.with_notes(*notes_on_changes(ledger.state, state, settings))
+        summary = evolve(summary, counts=summary.counts.with_pending(state.pending_count))
+    state = pending_text.without_text_before(state, summary.text_removed_before)
     state = state.but(alerts=alerts.without_removed_quotes(state.alerts, ledger.tables))
     row, changes = _run_row(summary, coverage, spec), []
     if spec.notifies:
@@ -89,21 +88,6 @@ def _record(
         row["alerts"] = as_json(review.active)
     ledger.commit(state, now, runs=[row], alerts=changes)
     return summary
-
-
-def _notes_on_changes(before: State, after: State, settings: Settings) -> Iterator[str]:
-    if after.segments not in (before.segments, settings.segments):
-        yield f"Following the segments {', '.join(after.segments)}. `segments = []` turns that off."
-    if not before.judges:
-        return  # This is the first run.
-    yield from upgrade_notes(before.format_version, settings)
-    if changed := [m for m, judge in after.judges.items() if before.judges.get(m) != judge]:
-        yield (
-            f"A new judge or metric applies from now on: {', '.join(changed)}. "
-            "`ragvigil rescore` scores the past with it."
-        )
-    if before.fields != after.fields:
-        yield "A change of [fields] or `golden` applies from now on."
 
 
 def _send(summary: RunSummary, spec: RunSpec, ledger: Ledger, emit_event: EmitEvent) -> RunSummary:
@@ -150,7 +134,7 @@ def _facts(
         new_traces=new.good,
         scheduled=spec.mode == "scheduled",
         scored=summary.counts.scored,
-        waiting_for_judge=len(state.pending),
+        pending=len(state.pending),
         objects_left=summary.objects_left,
         newest_arrival=arrival or coverage.newest_arrival,
         judge_problem=stop.reason if stop and stop.cause == "outage" else None,

@@ -6,17 +6,19 @@ hold no trace text.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from attrs import Factory, asdict, evolve, field, frozen
 
-from ragvigil.judgement import Judgement, Pending
+from ragvigil.judgement import Judgement, Pending, Result
 from ragvigil.metrics import Plan
 from ragvigil.store.files import SourceObject
 from ragvigil.store.left_out import LeftOut
-from ragvigil.store.rescoring import StoredTrace
 from ragvigil.trace import Rejected, Trace
+from ragvigil.validation import rejection
 
-Result = list[Judgement] | Pending
+if TYPE_CHECKING:  # The tables' libraries load pandas, which `inspect` does not need.
+    from ragvigil.store.rescoring import StoredTrace
 
 
 @frozen(kw_only=True)
@@ -77,10 +79,10 @@ class Batch:
     sources_of_spans: Collection[str] = ()
     """The URIs of the objects that have held spans so far."""
     spans: tuple[bytes, int] | None = None
-    """The buffer of waiting spans to commit with those objects, and its number of traces."""
+    """The buffer of pending spans to commit with those objects, and its number of traces."""
     tries: Mapping[str, int] | None = None
     """In a batch of traces that earlier runs left pending: the tries of each, by its key."""
-    stored: Mapping[str, StoredTrace] = Factory(dict)
+    stored: Mapping[str, "StoredTrace"] = Factory(dict)
     """In a rescore: the judgements that each trace has, by its key."""
 
     def keeping(
@@ -90,8 +92,14 @@ class Batch:
         counts = self.counts.plus(**{others_are: len(self.traces) - len(traces)})
         return evolve(self, traces=traces, counts=counts, left_out=[*self.left_out, *left_out])
 
+    def rejecting(self, reasons: Mapping[int, str]) -> "Batch":
+        """The batch with the traces at these indices moved to `rejected`."""
+        valid = [trace for index, trace in enumerate(self.traces) if index not in reasons]
+        rejected = [rejection(self.traces[index], reasons[index]) for index in sorted(reasons)]
+        return evolve(self.keeping(valid, "quarantined"), rejected=[*self.rejected, *rejected])
+
     def recounted(self) -> "Batch":
-        """Count only what the batch holds, for a reader that stores no waiting spans."""
+        """Count only what the batch holds, for a reader that stores no pending spans."""
         read = len(self.traces) + len(self.rejected) + self.counts.ignored
         return evolve(self, counts=evolve(self.counts, read=read))
 

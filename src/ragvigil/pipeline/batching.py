@@ -8,7 +8,7 @@ from attrs import evolve
 from ragvigil.errors import RunError
 from ragvigil.pipeline.batch import Batch, Counts
 from ragvigil.pipeline.partitions import Window
-from ragvigil.pipeline.workers import End, ItemOrEnd
+from ragvigil.pipeline.reading import End, ItemOrEnd
 from ragvigil.sources import Span, SpanBuffer
 from ragvigil.store.files import SourceObject
 from ragvigil.store.left_out import LeftOut
@@ -23,7 +23,7 @@ _SPANS_BETWEEN_RELEASES = 200_000
 class Batcher:
     """Batches of at most `size` records.
 
-    Objects are marked read only together with the buffer that holds their waiting spans. Until
+    Objects are marked read only together with the buffer that holds their pending spans. Until
     then a crash means that they are read again, and what was published counts as duplicates.
     """
 
@@ -36,7 +36,7 @@ class Batcher:
         self._buffer = buffer
         self._size = size
         self._now = now
-        self._waiting = len(buffer)
+        self._pending = len(buffer)
         self._finished: list[SourceObject] = []
         self._failed: list[tuple[datetime, RunError]] = []
         self._new_spans = 0
@@ -90,12 +90,12 @@ class Batcher:
     def _checkpoint(self) -> Iterator[Batch]:
         yield from self._release()
         if self._finished or self._records:
-            batch, waiting = self._take(), len(self._buffer)
+            batch, pending = self._take(), len(self._buffer)
             # A trace made of spans is read once: when it starts to wait, or when it is released.
-            counts = batch.counts.plus(read=waiting - self._waiting)
+            counts = batch.counts.plus(read=pending - self._pending)
             finished, self._finished = self._finished, []
-            self._waiting, self._new_spans = waiting, 0
-            spans = self._buffer.dump(), waiting
+            self._pending, self._new_spans = pending, 0
+            spans = self._buffer.dump(), pending
             yield evolve(batch, counts=counts, finished=finished, spans=spans)
 
     def _add(self, item: Trace | Rejected | Ignored) -> None:
@@ -126,16 +126,16 @@ class Backfill:
     A backfill joins spans in a buffer of its own, and leaves the monitor's alone.
     """
 
-    def __init__(self, period: Window, waiting: Container[str], lookback: Window) -> None:
+    def __init__(self, period: Window, pending: Container[str], lookback: Window) -> None:
         self._period = period
-        self._waiting = waiting
+        self._pending = pending
         self._lookback = lookback
         self._partly_read: set[str] = set()
 
-    def without_waiting_traces(self, items: Iterable[ItemOrEnd]) -> Iterator[ItemOrEnd]:
+    def without_pending_traces(self, items: Iterable[ItemOrEnd]) -> Iterator[ItemOrEnd]:
         """The monitor holds some spans of those traces, so only it can finish them."""
         for item in items:
-            if isinstance(item, Span) and item.trace_id in self._waiting:
+            if isinstance(item, Span) and item.trace_id in self._pending:
                 self._partly_read.add(item.source)
             else:
                 yield item

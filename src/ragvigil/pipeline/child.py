@@ -23,7 +23,7 @@ T = TypeVar("T")
 _MOST_CPU_SECONDS = 3600
 _CGROUP = Path("/sys/fs/cgroup")
 _SHARE_OF_MEMORY = 0.9
-_SECONDS_BETWEEN_LOOKS = 0.02
+_SECONDS_BETWEEN_CHECKS = 0.02
 
 
 class Child:
@@ -80,7 +80,7 @@ def _killed_before_the_container(process: "subprocess.Popen[bytes]") -> Iterator
     def watch() -> None:
         with suppress(OSError, ValueError):  # No cgroup of version 2, or no limit.
             limit = int((_CGROUP / "memory.max").read_text())
-            while not done.wait(_SECONDS_BETWEEN_LOOKS):
+            while not done.wait(_SECONDS_BETWEEN_CHECKS):
                 # The first line is "anon <bytes>": all but the cache, which can be given back.
                 if int((_CGROUP / "memory.stat").read_text().split()[1]) > _SHARE_OF_MEMORY * limit:
                     process.kill()
@@ -99,7 +99,7 @@ def _start() -> "subprocess.Popen[bytes]":
         [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        # A library's last words may quote the trace.
+        # What a crashing library prints may quote the trace.
         stderr=None if is_debugging() else subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
     )

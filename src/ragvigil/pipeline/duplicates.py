@@ -8,7 +8,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import inf
@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeVar
 import pyarrow.compute as pc
 
 from ragvigil.pipeline.batch import Batch
-from ragvigil.pipeline.workers import read_items
+from ragvigil.pipeline.reading import read_items
 from ragvigil.settings import Settings
 from ragvigil.store.files import SourceObject
 from ragvigil.store.ledger import Ledger
@@ -143,10 +143,10 @@ class Duplicates:
                     positions[version.trace_id] = item.position
 
         alike = [row for id_ in positions for row in self._unpublished.by_id.get(id_, ())]
-        alike += self._published(is_in("trace_id", positions.keys()))
+        alike += self._published("trace_id", positions.keys())
         sources = {row.source for row in alike if row.position == positions[row.trace_id]}
         rows = [row for source in sources for row in self._unpublished.by_source.get(source, ())]
-        rows += self._published(is_in("source", sources)) if sources else ()
+        rows += self._published("source", sources)
 
         originals: dict[str, str] = {}
         for of_source in _grouped(rows, attrgetter("source")).values():
@@ -156,17 +156,19 @@ class Duplicates:
             originals = {row.trace_key: row.trace_key for row in alike} | originals
         return originals
 
-    def _published_like(self, traces: Sequence[Trace]) -> Iterable[_Row]:
-        if not traces:
-            return ()
-        where = is_in("trace_id", [v.trace_id for trace in traces for v in _versions(trace)])
-        if self._near_in_time and all(trace.dated for trace in traces):
-            times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
-            where &= (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK)
-        return self._published(where)
+    def _published_like(self, traces: Sequence[Trace]) -> Iterator[_Row]:
+        ids = [version.trace_id for trace in traces for version in _versions(trace)]
+        if not (traces and self._near_in_time and all(trace.dated for trace in traces)):
+            return self._published("trace_id", ids)
+        times, time = [trace.timestamp for trace in traces], pc.field("timestamp")
+        near = (time >= min(times) - _TIME_SLACK) & (time <= max(times) + _TIME_SLACK)
+        return self._published("trace_id", ids, near)
 
-    def _published(self, where: pc.Expression) -> Iterator[_Row]:
-        if self._ledger:
+    def _published(
+        self, column: str, values: Collection[str], also: pc.Expression | None = None
+    ) -> Iterator[_Row]:
+        if self._ledger and values:
+            where = is_in(column, values) if also is None else is_in(column, values) & also
             columns = self._ledger.tables.read("scores", _Row._fields, where).to_pydict()
             yield from map(_Row, *columns.values())
 

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from ragvigil import dashboard
 from ragvigil.alerts.erasing import Renaming, quotes_in, without_removed_quotes
 from ragvigil.judges.llm.reply_store import StoredReplies, forget_replies_of
-from ragvigil.pipeline import personal_data, waiting
+from ragvigil.pipeline import pending_text, personal_data
 from ragvigil.settings import Settings
 from ragvigil.settings.places import output_of
 from ragvigil.store import erasing
@@ -49,7 +49,7 @@ class Removal:
     traces: int
     later_turns: int = 0
     quarantined: int
-    waiting: int
+    pending: int
     quotes: int
     replies: int
     stray_replies: int
@@ -88,10 +88,10 @@ class ForgetRequest(ABC):
     def _remove(self) -> None: ...
 
     @abstractmethod
-    def _without_waiting(self, state: State) -> State: ...
+    def _without_pending_text(self, state: State) -> State: ...
 
     def _trimmed(self, state: State) -> State:
-        state = self._without_waiting(state)
+        state = self._without_pending_text(state)
         return state.but(alerts=without_removed_quotes(state.alerts, self.tables))
 
     def _replies(self, keys: list[str]) -> tuple[set[str], set[str], list[str]]:
@@ -107,7 +107,7 @@ class ForgetRequest(ABC):
     def _changed_pending(self) -> set[str]:
         """The keys of the pending traces that lose any text."""
         state = self._ledger.state.but(spans=None)
-        after = {entry.trace.key: entry for entry in self._without_waiting(state).pending}
+        after = {entry.trace.key: entry for entry in self._without_pending_text(state).pending}
         return {entry.trace.key for entry in state.pending if after.get(entry.trace.key) != entry}
 
     def _delete_replies(self, keys: list[str]) -> None:
@@ -116,11 +116,11 @@ class ForgetRequest(ABC):
     def _removal(self, rows: pa.Table, keys: list[str], **more: Any) -> Removal:
         replies, strays, _ = self._replies(keys)
         state, times = self._ledger.state, pc.min_max(rows["timestamp"]).as_py()
-        left = waiting.count_with_text(self._without_waiting(state))
+        left = pending_text.count_with_text(self._without_pending_text(state))
         quoted = pa.array([quote["trace_id"] for quote in quotes_in(state.alerts)], pa.string())
         return Removal(
             traces=len(rows),
-            waiting=waiting.count_with_text(state) - left,
+            pending=pending_text.count_with_text(state) - left,
             quotes=pc.is_in(quoted, rows["trace_id"].cast(pa.string())).true_count,
             replies=len(replies),
             stray_replies=len(strays),
@@ -190,10 +190,10 @@ class ForgetOne(ForgetRequest):
         salt = state.salt or secrets.token_hex(16)
         rows = Forgotten(salt).with_ids(self._found.ids).rows(but=self._ledger.forgotten)
         state = state.but(salt=salt, forgotten_in=self._ledger.number + 1)
-        return self._without_waiting(state), rows
+        return self._without_pending_text(state), rows
 
-    def _without_waiting(self, state: State) -> State:
-        state = waiting.without_forgotten(state, Forgotten().with_ids(self._found.ids))
+    def _without_pending_text(self, state: State) -> State:
+        state = pending_text.without_forgotten(state, Forgotten().with_ids(self._found.ids))
         return state.but(alerts=Renaming(self._found.segment_values).state(state.alerts))
 
     def _rename_segment_values(self) -> None:
@@ -227,7 +227,7 @@ class ForgetBefore(ForgetRequest):
         return self._removal(rows, rows["trace_key"].to_pylist(), quarantined=quarantined)
 
     def _remove(self) -> None:
-        self._commit(lambda state: (self._without_waiting(state), []))
+        self._commit(lambda state: (self._without_pending_text(state), []))
         older = self.tables.read("scores", ["trace_key"], pc.field("timestamp") < self._before)
         self._delete_replies(older["trace_key"].to_pylist())
         erasing.remove_text(self.tables, self._before, with_expired=True)
@@ -236,8 +236,8 @@ class ForgetBefore(ForgetRequest):
         where = erasing.older_than(self._before, name, with_expired=True)
         return self.tables.read(name, columns, where)
 
-    def _without_waiting(self, state: State) -> State:
-        return waiting.without_text_before(state, self._before)
+    def _without_pending_text(self, state: State) -> State:
+        return pending_text.without_text_before(state, self._before)
 
 
 def _blank(tables: Tables, name: str, key: str, keys: list[str]) -> None:

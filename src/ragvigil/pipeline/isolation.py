@@ -9,14 +9,12 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from attrs import evolve
-
-from ragvigil import validation
 from ragvigil.errors import RagvigilError, RunError
 from ragvigil.metrics import plan
 from ragvigil.metrics.isolation import each_confined, harmless_trace
 from ragvigil.pipeline.batch import Batch
 from ragvigil.pipeline.child import Child
+from ragvigil.pipeline.selection import keep_valid
 from ragvigil.settings import Settings
 from ragvigil.store.files import locate, storage_errors, write_bytes
 from ragvigil.trace import Trace
@@ -25,7 +23,7 @@ T = TypeVar("T")
 
 NOT_VALIDATED = "The trace could not be validated."
 """How the reason begins for a trace that is blamed before it is scored."""
-_FLAG = "_unfinished-run"
+_FILE = "_unfinished-run"
 _CPU_SECONDS_TO_VALIDATE = 120
 """A batch takes a few, but a regular expression in `expectations` may never end."""
 
@@ -34,14 +32,14 @@ class UnfinishedRun:
     """The file that shows that a run is at work, or was killed. It is no lock: nothing waits."""
 
     def __init__(self, output: str | None) -> None:
-        self._uri = f"{output}/{_FLAG}" if output else None
+        self._uri = f"{output}/{_FILE}" if output else None
         self._was_there: bool | None = None
 
     def begin(self) -> bool:
         """True if another run had left the file, whether it is dead or still working."""
         if self._was_there is None and self._uri:
             fs, path = locate(self._uri)
-            with storage_errors(self._uri.removesuffix(f"/{_FLAG}")):
+            with storage_errors(self._uri.removesuffix(f"/{_FILE}")):
                 was_there = fs.isfile(path)
                 write_bytes(self._uri, b"A run is at work, or was killed. Safe to delete.\n")
             self._was_there = was_there
@@ -58,7 +56,7 @@ class UnfinishedRun:
 def has_unfinished_run(output: str) -> bool:
     """For a command that writes nothing, and may have no access to `output`."""
     with suppress(RagvigilError), storage_errors(output):
-        fs, path = locate(f"{output}/{_FLAG}")
+        fs, path = locate(f"{output}/{_FILE}")
         return bool(fs.isfile(path))
     return False
 
@@ -83,11 +81,9 @@ def without_fatal_traces(batch: Batch, settings: Settings, child: Child) -> Batc
 
     errors = fatal_errors(batch.traces, try_in_child, [harmless_trace()])
     reasons = {index: f"{NOT_VALIDATED} {error}" for index, error in enumerate(errors) if error}
-    valid, rejected = validation.split(batch.traces, reasons)
-    batch = batch.keeping(valid, others_are="quarantined")
-    return evolve(batch, rejected=[*batch.rejected, *rejected])
+    return batch.rejecting(reasons)
 
 
 def _validate_and_plan(traces: Sequence[Trace], settings: Settings) -> None:
-    for trace in validation.validate(traces, settings, quick=True)[0]:
+    for trace in keep_valid(Batch(traces=traces), settings, quick=True).traces:
         plan(trace, settings)

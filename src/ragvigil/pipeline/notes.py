@@ -8,7 +8,7 @@ from ragvigil.metrics.isolation import FAILED_ALONE
 from ragvigil.pipeline.batch import ScoredBatch
 from ragvigil.pipeline.isolation import NOT_VALIDATED
 from ragvigil.sources import UNREADABLE
-from ragvigil.trace import Rejected, Trace
+from ragvigil.trace import Trace
 
 _MOST_NAMED = 10
 _LONGEST_ID = 80
@@ -56,7 +56,7 @@ class MissingFields:
 def notes_on_failures(scored: ScoredBatch) -> list[str]:
     """The traces and objects that failed by themselves, while the rest went on."""
     notes = [
-        f"{_place_of(rejected)} is quarantined. {rejected.reason}"
+        f"{rejected.place} is quarantined. {rejected.reason}"
         for rejected in scored.batch.rejected
         if rejected.reason.startswith((UNREADABLE, NOT_VALIDATED))
     ]
@@ -66,10 +66,6 @@ def notes_on_failures(scored: ScoredBatch) -> list[str]:
             notes.append(f"{name_of(trace)} is published as failed. {reason}")
     more = len(notes) - _MOST_NAMED
     return notes[:_MOST_NAMED] + ([f"{more:,} more failed likewise."] if more > 0 else [])
-
-
-def _place_of(rejected: Rejected) -> str:
-    return f"{rejected.source}:{rejected.position}" if rejected.position else rejected.source
 
 
 def name_of(trace: Trace) -> str:

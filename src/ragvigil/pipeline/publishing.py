@@ -5,7 +5,7 @@ from attrs import evolve
 from ragvigil import alerts
 from ragvigil.errors import RagvigilError
 from ragvigil.judgement import Judgement, Pending
-from ragvigil.pipeline import waiting
+from ragvigil.pipeline import pending_text
 from ragvigil.pipeline.batch import Batch, ScoredBatch
 from ragvigil.pipeline.notes import notes_on_failures
 from ragvigil.pipeline.selection import discard_forgotten_replies
@@ -20,7 +20,7 @@ from ragvigil.store.staging import PendingTrace, State
 from ragvigil.trace import Trace
 
 MOST_TRIES = 3
-"""How many runs try a trace that keeps meeting a fault, before it is published as `failed`."""
+"""How many runs try a trace that the judge fails on, before it is published as `failed`."""
 
 
 def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledger) -> RunSummary:
@@ -33,11 +33,11 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
 
     alert_state, traces = alerts.with_segments(ledger.state.alerts, traces, settings)
     state = _next_state(ledger.state, batch, pending, new_records).but(alerts=alert_state)
-    state = waiting.as_stored(state, settings.privacy, ledger.forgotten)
-    counts = summary.counts.with_pending(ledger.state.waiting) + batch.counts
+    state = pending_text.as_stored(state, settings.privacy, ledger.forgotten)
+    counts = summary.counts.with_pending(ledger.state.pending_count) + batch.counts
     counted = evolve(
         summary.with_scores((one for of_trace in judgements for one in of_trace), settings),
-        counts=evolve(counts.plus(scored=len(traces)), pending=state.waiting),
+        counts=evolve(counts.plus(scored=len(traces)), pending=state.pending_count),
         new_records=summary.new_records + new_records,
         missing=summary.missing.after(traces),
         first_batch=summary.first_batch or ledger.number + 1,

@@ -29,21 +29,17 @@ class RescorePlanner(Planner):
         batch = keep_sampled(batch, self.settings.sample)
         plans = []
         for trace in self.with_references([replace(trace) for trace in batch.traces]):
-            stored = batch.stored[trace.key]
-            whole = metrics.plan(trace, self.settings)
-            steps = tuple(
-                step
-                for step in whole.steps
-                if (
-                    stored.gains(step)
-                    if isinstance(step, Judgement)
-                    else stored.lacks(step.metric, step.variant, step.judge)
-                )
-            )
-            if steps:
-                plans.append(metrics.Plan(whole.trace, steps))
+            stored, whole = batch.stored[trace.key], metrics.plan(trace, self.settings)
+            if missing := tuple(each for each in whole.choices if _is_missing(each, stored)):
+                plans.append(metrics.Plan(whole.trace, missing))
         batch = batch.keeping([plan.trace for plan in plans], others_are="duplicates")
         return PlannedBatch(batch, plans)
+
+
+def _is_missing(choice: metrics.Job | Judgement, stored: rescoring.StoredTrace) -> bool:
+    if isinstance(choice, Judgement):
+        return stored.gains(choice)
+    return stored.lacks(choice.metric, choice.variant, choice.judge)
 
 
 class StoredReader(Reader):

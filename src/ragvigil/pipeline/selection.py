@@ -21,12 +21,10 @@ _HASHES = 2**128
 
 
 def keep_valid(batch: Batch, settings: Settings, quick: bool = False) -> Batch:
-    """With `quick`, a dry run is spared the seconds that Great Expectations takes to load."""
+    """With `quick`, the schema is checked without Great Expectations, which is slow to load."""
     if batch.tries is not None:
         return evolve(batch)  # The run that left them pending validated them.
-    valid, rejected = validation.validate(batch.traces, settings, quick)
-    batch = batch.keeping(valid, others_are="quarantined")
-    return evolve(batch, rejected=[*batch.rejected, *rejected])
+    return batch.rejecting(validation.failures(batch.traces, settings, quick))
 
 
 def keep_sampled(batch: Batch, share: float) -> Batch:

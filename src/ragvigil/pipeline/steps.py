@@ -17,7 +17,8 @@ from ragvigil.judgement import Usage
 from ragvigil.judges.llm.reply_store import forget_replies
 from ragvigil.pipeline import alerting, publishing, rescoring
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
-from ragvigil.pipeline.extraction import LedgerReader, Reader
+from ragvigil.pipeline.extraction import Reader
+from ragvigil.pipeline.ledger_reader import LedgerReader
 from ragvigil.pipeline.selection import Planner, keep_sampled, keep_valid
 from ragvigil.pipeline.spec import RunSpec
 from ragvigil.pipeline.summary import RunSummary, SourceCoverage
@@ -82,7 +83,7 @@ def publish_judgements(
 def check(summary: RunSummary, spec: RunSpec, ledger: Ledger, reader: LedgerReader) -> RunSummary:
     """Fail a run whose judge was down or whose input was mostly bad, and apply the gate."""
     summary.raise_for_failure()
-    counts, stop = summary.counts.with_pending(ledger.state.waiting), summary.stopped_by
+    counts, stop = summary.counts.with_pending(ledger.state.pending_count), summary.stopped_by
     if stop and stop.cause == "outage":
         raise RunError(f"{stop.reason.rstrip('.')}. {counts.pending:,} traces wait for a rerun.")
     if stop:

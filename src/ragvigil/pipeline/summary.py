@@ -100,7 +100,7 @@ class RunSummary:
     """Objects that the run should have read, and did not get to."""
 
     lost_race: bool = False
-    """Whether the last batch was discarded, because another run had committed first."""
+    """Whether the last batch was discarded because another run had committed first."""
     stopped_by: Pending | None = None
     """The outage, or the budget, that made the run stop reading."""
     failure: RagvigilError | None = None

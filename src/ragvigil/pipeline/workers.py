@@ -1,10 +1,8 @@
 """Where objects are read and traces are scored: in this process, unless a subclass spreads them."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import groupby
@@ -12,101 +10,26 @@ from operator import itemgetter
 from typing import Self, TypeVar
 
 from ragvigil.errors import RagvigilError, RunError, UnexpectedError, guarded
-from ragvigil.judgement import Usage
+from ragvigil.judgement import Result, Usage
 from ragvigil.metrics import Plan, Scorer
 from ragvigil.metrics.isolation import score_confined
-from ragvigil.pipeline.batch import Batch, Result
+from ragvigil.pipeline.batch import Batch
 from ragvigil.pipeline.child import Child
 from ragvigil.pipeline.isolation import UnfinishedRun, fatal_errors, without_fatal_traces
+from ragvigil.pipeline.reading import End, ItemOrEnd, read_objects
 from ragvigil.progress import Progress
 from ragvigil.settings import Settings
-from ragvigil.settings.sources import SourceSettings
-from ragvigil.sources import UNREADABLE, Span, SpanBuffer, read_object
-from ragvigil.sources.reader import Item
-from ragvigil.store.files import SourceObject, cloud_of, storage_errors
+from ragvigil.sources import UNREADABLE, Span, SpanBuffer
+from ragvigil.store.files import SourceObject
 from ragvigil.trace import Rejected
 
 T = TypeVar("T")
 
-_REQUESTS_AT_ONCE = 16
-_FAULTS_OF_AN_OUTAGE = 3
 _OBJECTS_TRIED_AT_ONCE = 100
-_SMALL_OBJECT_BYTES = 256 * 2**10
-
-
-@dataclass(frozen=True, slots=True)
-class End:
-    """Follows an object's last item. An object that is not `whole` is tried again next run."""
-
-    object: SourceObject
-    whole: bool
-    fault: RunError | None = None
-    """The error of the storage, if that is why it is not whole."""
-
-
-ItemOrEnd = Item | End
-
-
-def read_items(obj: SourceObject, settings: SourceSettings, now: datetime) -> Iterator[ItemOrEnd]:
-    """An object's items and its `End`. An error of the storage is raised."""
-    whole = False
-    with storage_errors(obj.uri):
-        try:
-            yield from read_object(obj, settings, now=now)
-            whole = True
-        except PermissionError:
-            reason = "Access is denied, or the object is archived. Grant access, or restore it."
-            yield Rejected(source=obj.uri, position=None, reason=reason)
-        except OSError as error:
-            deleted_or_replaced = type(error).__name__ in ("FileNotFoundError", "FileExpired")
-            if not deleted_or_replaced:
-                raise
-    yield End(obj, whole)
-
-
-def read_or_report(
-    obj: SourceObject, settings: SourceSettings, now: datetime
-) -> Iterator[ItemOrEnd]:
-    """As `read_items`, but an error of the storage is in the `End`, so that reading can go on."""
-    try:
-        yield from read_items(obj, settings, now)
-    except RunError as error:
-        yield End(obj, whole=False, fault=error)
-
-
-def read_objects(
-    objects: Sequence[SourceObject], settings: SourceSettings, now: datetime
-) -> Iterator[ItemOrEnd]:
-    """Every object's items, in order. Small objects in a bucket are fetched ahead."""
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-
-        def start(obj: SourceObject) -> Future[list[ItemOrEnd]] | Iterator[ItemOrEnd]:
-            items = read_or_report(obj, settings, now)
-            is_small_and_remote = cloud_of(obj.uri) and obj.size <= _SMALL_OBJECT_BYTES
-            return threads.submit(list, items) if is_small_and_remote else items
-
-        faults_in_a_row = 0
-        for started in look_ahead(map(start, objects), _REQUESTS_AT_ONCE):
-            for item in started.result() if isinstance(started, Future) else started:
-                if type(item) is End:
-                    faults_in_a_row = faults_in_a_row + 1 if item.fault else 0
-                    if item.fault and faults_in_a_row == _FAULTS_OF_AN_OUTAGE:
-                        raise item.fault
-                yield item
-
-
-def look_ahead(started: Iterable[T], count: int) -> Iterator[T]:
-    """Stay `count` items ahead of the caller. Taking an item starts its work, so they overlap."""
-    queue: deque[T] = deque()
-    for item in started:
-        queue.append(item)
-        if len(queue) > count:
-            yield queue.popleft()
-    yield from queue
 
 
 class Workers:
-    """Holds the judges for the length of a run. With no `output`, their replies are not stored.
+    """Reads objects and scores traces for one run. With no `output`, no LLM reply is stored.
 
     After a run that was killed, or if `isolated`, it uses a child process: see isolation.py.
     """
@@ -121,8 +44,8 @@ class Workers:
         self._unfinished = UnfinishedRun(output)
         self._child = self._resources.enter_context(closing(Child()))
         self._usage_of_child: list[Usage] = []
-        # The next run may meet the same object or trace again, so it must use the child too.
-        self._keeps_flag = False
+        # Set when the next run may meet the same fatal object or trace again.
+        self._next_run_needs_child = False
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +54,7 @@ class Workers:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._resources.close()
         # A panic in a library's native code is no Exception, so no step has caught it.
-        if isinstance(error, RagvigilError | None) and not self._keeps_flag:
+        if isinstance(error, RagvigilError | None) and not self._next_run_needs_child:
             self._unfinished.end()
 
     @property
@@ -150,9 +73,8 @@ class Workers:
             yield from self._read(objects, now)
         except Exception as error:
             # Such as a lack of memory, or a Dask worker's death. The next run finds the object.
-            self._keeps_flag |= isinstance(error, UnexpectedError) or not isinstance(
-                error, RagvigilError
-            )
+            is_known = isinstance(error, RagvigilError) and not isinstance(error, UnexpectedError)
+            self._next_run_needs_child |= not is_known
             raise
 
     def screened(self, batch: Batch) -> Batch:
@@ -160,7 +82,7 @@ class Workers:
         if not (batch.traces and self._is_isolated()):
             return batch
         screened = without_fatal_traces(batch, self._settings, self._child)
-        self._keeps_flag |= len(screened.traces) < len(batch.traces)
+        self._next_run_needs_child |= len(screened.traces) < len(batch.traces)
         return screened
 
     def call(self, function: Callable[[], T]) -> T:
@@ -189,7 +111,7 @@ class Workers:
         for start in range(0, len(objects), _OBJECTS_TRIED_AT_ONCE):
             some = objects[start : start + _OBJECTS_TRIED_AT_ONCE]
             errors = fatal_errors(some, try_reading)
-            self._keeps_flag |= any(errors)
+            self._next_run_needs_child |= any(errors)
             for error, group in groupby(zip(some, errors, strict=True), key=itemgetter(1)):
                 alike = [obj for obj, _ in group]
                 yield from _unreadable(alike[0], error) if error else self._read(alike, now)

@@ -90,7 +90,7 @@ class AlertSettings(Section):
     health: bool = True
     """Alert on failed runs, silence, a failing judge, a backlog, and rising shares of bad rows."""
     quiet_after: AutoDuration = "auto"
-    """Alert when no object has arrived for this long. "auto" goes by the source's own rhythm."""
+    """Alert when no object has arrived for this long. "auto" follows the source's usual gaps."""
     remind_after: AutoDuration = "auto"
     """Repeat a firing alert this long after its last message. "auto" is a day, then less often."""
 

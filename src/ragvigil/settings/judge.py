@@ -95,7 +95,7 @@ class JudgeSettings(Section):
     models_dir: str | None = None
     """A folder that holds the local models, for machines with no network."""
     claim_threshold: float | None = Field(default=None, gt=0, lt=1)
-    """The local judge's line between supported and not; `ragvigil calibrate` proposes one."""
+    """The least support that the local judge accepts; `ragvigil calibrate` proposes one."""
     threads: int | None = Field(default=None, ge=1)
     """For the local judge. By default one for each core that the process may use, up to 16."""
 

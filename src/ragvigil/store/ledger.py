@@ -150,7 +150,7 @@ class Ledger:
         def append(table: DeltaTable) -> bool:
             if self._last_batch_in(name, table) >= number:
                 return False
-            # Written through the handle that was checked, so that a rival's commit is a conflict.
+            # Written through the handle that was checked, so that any commit since is a conflict.
             write_deltalake(
                 table,
                 rows,

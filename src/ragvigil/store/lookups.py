@@ -1,4 +1,4 @@
-"""What the tables already hold. Each question opens only the files that could answer it."""
+"""Look-ups in the tables. Each opens only the files that could hold its rows."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -1,7 +1,7 @@
 """Creating an output's tables, or bringing an older output's up to the present format.
 
 Tables and columns are only ever added, and no row is rewritten. Each step can be repeated and the
-marker is written last, so the next run finishes a migration that crashed or that a rival began.
+marker is written last, so the next run finishes a migration that crashed or that another began.
 """
 
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def migrate(tables: Tables, schemas: Mapping[str, pa.Schema]) -> None:
 
 
 def _create(output: str, name: str, schema: pa.Schema) -> bool:
-    """False if a rival, or a run that crashed, has created it."""
+    """False if another run, perhaps one that crashed, has created it."""
     uri, options = f"{output}/{name}", storage_options(output)
     try:
         DeltaTable.create(

@@ -122,7 +122,7 @@ _FORGOTTEN = {
 _RUNS = {
     "started_at": TIME,
     "finished_at": TIME,
-    "mode": TEXT,  # manual, scheduled or backfill
+    "mode": TEXT,  # manual, scheduled, backfill or rescore
     "status": TEXT,  # ok or failed
     "error": TEXT,
     "read": INT,
@@ -151,7 +151,7 @@ _ALERTS = {
     "time": TIME,
     "alert_id": TEXT,  # one rule on one series; its latest row is its present state
     "rule": TEXT,
-    "kind": TEXT,  # below, drop or health
+    "kind": TEXT,  # below, above, drop, rise or health
     "severity": TEXT,
     "metric": TEXT,
     "variant": TEXT,

@@ -31,9 +31,9 @@ class State(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     pending: list[PendingTrace] = []
-    """Traces that wait for the judge."""
+    """The pending traces that wait for the judge."""
     spans: bytes | None = None
-    """Traces that wait for more of their spans, as `SpanBuffer` dumps them."""
+    """Those that wait for more of their spans, as `SpanBuffer` dumps them."""
     waiting_for_spans: int = 0
     alerts: dict[str, Any] = {}
     """Detectors and unsent messages."""
@@ -58,7 +58,7 @@ class State(BaseModel):
     """The last batch that added such marks."""
 
     @property
-    def waiting(self) -> int:
+    def pending_count(self) -> int:
         return len(self.pending) + self.waiting_for_spans
 
     def but(self, **changes: Any) -> "State":

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
@@ -15,6 +14,9 @@ from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from ragvigil.errors import RunError, UsageError
 from ragvigil.store.files import cloud_of, locate, storage_errors, storage_options
 from ragvigil.store.schemas import CURRENT_MARKER, FORMAT_VERSION, MARKER, SCHEMAS, missing_columns
+
+if TYPE_CHECKING:
+    import pyarrow.dataset as ds
 
 T = TypeVar("T")
 
@@ -144,7 +146,7 @@ class Tables:
         )
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[ds.Dataset]:
+    def _reading(self, name: str) -> Iterator["ds.Dataset"]:
         with storage_errors(self.output):
             rows = self._dataset(name)
             version, _ = self._listed.get(name, (0, None))
@@ -163,7 +165,9 @@ class Tables:
         with storage_errors(self.output):
             return pa.table(self.open(name).get_add_actions(flatten=True))
 
-    def _dataset(self, name: str) -> ds.Dataset:
+    def _dataset(self, name: str) -> "ds.Dataset":
+        import pyarrow.dataset as ds  # It loads pandas, which `inspect` does not need.
+
         if not self.has(name):
             return ds.dataset(SCHEMAS[name].empty_table())
         table = self.open(name)
@@ -196,7 +200,7 @@ class Tables:
 
 
 def chunks(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small pieces, joined until they are worth a pass of their own."""
+    """Small record batches, joined into tables of about `_CHUNK_BYTES`."""
     held: list[pa.RecordBatch] = []
     size = 0
     for piece in pieces:
@@ -215,7 +219,7 @@ def _keeps_rows(commit: dict[str, Any]) -> bool:
     return is_upkeep or (operation, mode) == ("WRITE", "Append")
 
 
-def _pick(rows: ds.Dataset, columns: Sequence[str] | None) -> dict[str, Any]:
+def _pick(rows: "ds.Dataset", columns: Sequence[str] | None) -> dict[str, Any]:
     present = rows.schema.names
     absent = pc.scalar(pa.scalar(None, pa.string()))
     return {name: pc.field(name) if name in present else absent for name in columns or present}

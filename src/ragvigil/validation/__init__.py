@@ -9,21 +9,19 @@ from ragvigil.sources.values.plain import raw_text
 from ragvigil.trace import Rejected, Trace
 from ragvigil.validation import schema
 
-__all__ = ["check_expectations", "first_problem", "split", "validate"]
 
-
-def validate(
+def failures(
     traces: Sequence[Trace], settings: SourceSettings, quick: bool = False
-) -> tuple[list[Trace], list[Rejected]]:
-    """The traces that meet the schema and the user's expectations, and the others.
+) -> dict[int, str]:
+    """By its index, why each trace fails the schema or the user's expectations.
 
     With `quick`, Great Expectations is loaded only for the user's own expectations.
     """
     if not traces or (quick and not settings.expectations):
-        return split(traces, schema.failures(traces))
-    from ragvigil.validation.suite import failures
+        return schema.failures(traces)
+    from ragvigil.validation import suite
 
-    return split(traces, failures(traces, settings))
+    return suite.failures(traces, settings)
 
 
 def first_problem(trace: Trace) -> str | None:
@@ -46,13 +44,7 @@ def check_expectations(settings: SourceSettings) -> None:
     check_on(trace, settings)
 
 
-def split(traces: Sequence[Trace], reasons: dict[int, str]) -> tuple[list[Trace], list[Rejected]]:
-    """The traces that have no reason under their index, and the others."""
-    valid = [trace for index, trace in enumerate(traces) if index not in reasons]
-    return valid, [_rejected(traces[index], reasons[index]) for index in sorted(reasons)]
-
-
-def _rejected(trace: Trace, reason: str) -> Rejected:
+def rejection(trace: Trace, reason: str) -> Rejected:
     # A trace that was put together from spans has no one record.
     record = asdict(trace) if trace.raw is None else trace.raw
     raw = raw_text(record)

@@ -39,7 +39,7 @@ def explain(expectation: dict[str, Any], trace: Trace) -> str:
         return str(meta["too_high"].format(f"{most:,}"))
     if "field" in meta and trace.raw and isinstance(trace.raw, dict):
         cells = [trace.raw[key] for key in usual_fields(trace.raw).get(meta["field"], ())]
-        # An empty cell is plain to see. A field that is absent, or nested, needs a mapping.
+        # An empty cell needs no hint. For a field that is absent or nested, propose a mapping.
         if all(isinstance(cell, dict) for cell in cells):
             return f"{meta['reason']} {proposal(trace.raw)}"
     return str(meta["reason"])

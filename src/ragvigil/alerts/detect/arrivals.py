@@ -28,7 +28,7 @@ LEAST_DAILY_TRACES = 50
 
 
 def count_traces(arrivals: Arrivals, rows: Rows, sample: float) -> None:
-    """Add rows to the hourly counts, and test the volume at each day's distance from the newest."""
+    """Add rows to the hourly counts, and test the volume of each new day, up to the newest row."""
     known = max(arrivals.hours, default=0)
     hours, counts = np.unique(rows.time // HOUR, return_counts=True)
     for hour, count in zip(hours.tolist(), counts.tolist(), strict=True):
@@ -70,7 +70,8 @@ def accept_level(arrivals: Arrivals, alert: Alert) -> bool:
 
 def _note_arrival(arrivals: Arrivals, facts: RunFacts, now: int) -> None:
     if not (arrivals.last or facts.scheduled):
-        arrivals.watched_since = now  # A manual run on an old export is no silence.
+        # A manual run on an old export does not mean that traces have stopped.
+        arrivals.watched_since = now
     if facts.newest_arrival:
         time = int(facts.newest_arrival.timestamp())
         # An object dated in the future would stay the newest, so then only new records count.
@@ -92,7 +93,7 @@ def _quiet_limit(arrivals: Arrivals, tables: Tables, settings: Settings, now: in
     found = tables.read("ledger", ["modified"], where)["modified"].unique().to_pylist()
     times = sorted(time.timestamp() for time in found)
     if times and times[-1] - times[0] < DAY / 2:
-        return GAPS_UNTIL_SILENT * DAY  # As far as anyone knows, it is a daily export.
+        return GAPS_UNTIL_SILENT * DAY  # Too little history: assume a daily export.
     gaps = sorted(
         later - earlier for earlier, later in pairwise(times) if later - earlier > HOUR / 6
     )
@@ -105,7 +106,7 @@ def _silence(rule: Condition, arrivals: Arrivals, facts: RunFacts, limit: float,
         return rule.unknown()
     last = arrivals.last or now
     is_fresh = now - max(last, arrivals.watched_since) <= limit
-    # A limit that has grown, as in an upgrade, ends no silence.
+    # A longer limit, as after an upgrade, does not resolve a firing alert.
     if is_fresh and rule.unknown().since != last:
         return rule.is_over("Traces are arriving again.")
     summary = (

@@ -26,7 +26,7 @@ class RunFacts:
     """The valid traces that were no duplicates, before sampling."""
     scheduled: bool = False
     scored: int = 0
-    waiting_for_judge: int = 0
+    pending: int = 0
     """The pending traces, less those that wait for spans."""
     objects_left: int = 0
     """Objects left unread because the judge or the budget stopped the run."""
@@ -106,13 +106,13 @@ def _failed_run(rule: Condition, facts: RunFacts) -> Alert:
 def _failing_judge(rule: Condition, facts: RunFacts) -> Alert:
     if facts.judge_problem:
         return rule.holds(f"The judge is failing: {facts.judge_problem}")
-    if facts.scored or not (facts.error or facts.waiting_for_judge or facts.objects_left):
+    if facts.scored or not (facts.error or facts.pending or facts.objects_left):
         return rule.is_over("Nothing is waiting on a failing judge any more.")
     return rule.unknown()
 
 
 def _backlog(rule: Condition, memory: Memory, facts: RunFacts) -> Alert:
-    traces, objects = facts.waiting_for_judge, facts.objects_left
+    traces, objects = facts.pending, facts.objects_left
     # Transient faults leave a few traces pending after most runs.
     size = traces + objects if objects or traces > USUAL_PENDING * facts.scored else 0
     if facts.error and not size:

@@ -179,7 +179,7 @@ class Detector:
     def _look_for_fall(
         self, ends: Ints, test: FallTest, mix: MixShift | None
     ) -> Generator[Reading, None, int]:
-        """Returns the end at which an incident opened, or 0."""
+        """Returns the one of `ends` at which an incident opened, or 0."""
         falls = scan.find_falls(self.series, ends, test, self._earliest(ends[0]))
         sums = running_sums(self.series.sums)
         if test.line is None:

@@ -17,7 +17,7 @@ from ragvigil.analysis.segments import is_release, role_of
 PRIOR_CLUSTERS = 20
 """A value with a short past is expected to score much as all traffic did."""
 MISSED_TRACES = 15
-"""A release has stopped when this many traces that would have been its own were not."""
+"""A release has stopped when it has missed this many traces that its share predicts."""
 
 
 def start_from_all_traffic(part: Watch, whole: Watch, first: int) -> None:
@@ -28,7 +28,7 @@ def start_from_all_traffic(part: Watch, whole: Watch, first: int) -> None:
 
 
 def mix_shift_of(parts: Iterable[Watch]) -> MixShift | None:
-    """More traffic from a harder tenant or topic is no incident. More for a worse model is."""
+    """A shift of traffic to a harder tenant or topic is no incident; one to a worse model is."""
     audiences = defaultdict(list)
     for part in parts:
         if role_of(part.subject.segment or "") == "audience":

@@ -61,7 +61,7 @@ class Quality:
             self.memory.watches[_key(watch.subject)] = watch
 
     def catch_up(self, rows: Rows, clusters: Ints | None) -> None:
-        """Give each watch that has no scores those already reviewed. Nothing is announced."""
+        """Fill each empty watch with the scores already reviewed. Nothing is announced."""
         self._count(rows, [name for name in self.segments if name not in self.memory.traffic])
         for rule, watch, history in self._divide(rows, clusters):
             if len(watch.series):

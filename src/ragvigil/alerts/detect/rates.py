@@ -59,7 +59,7 @@ FAILED = Rate(_above("failed judgements", 0.2), "traces on which the judge faile
 SKIPPED = _rise("skipped rows", family=SCORING)
 UNSCORED = replace(_above("traces not scored", 0.7), severity="critical")
 UNSCORED_EVIDENCE = 5.0
-"""Less will do, since healthy traffic is nowhere near this line."""
+"""Less evidence is needed here, since healthy traffic is nowhere near this line."""
 
 
 class Rates:

@@ -20,7 +20,7 @@ from ragvigil.analysis.rows import HOUR, Ints
 
 EVIDENCE = 6.0
 CHANCE = 2.0
-"""Evidence under this is no difference."""
+"""With less evidence than this, two means count as equal."""
 CLEAR_EFFECT = 0.3
 RELAPSE_HOLD = 6 * HOUR
 """An incident that follows another this soon must also stay recovered this long."""
@@ -45,7 +45,7 @@ class Incident:
 def find_recovery(
     series: Series, ends: Ints, test: FallTest, incident: Incident
 ) -> tuple[int, int]:
-    """The first end that shows a recovery and the start of its window, or zeros."""
+    """The end and start of the first window of blocks that shows a recovery, or zeros."""
     onset = int(series.index(incident.since))
     if not len(ends := ends[ends > onset]):
         return 0, 0

@@ -1,7 +1,7 @@
 """One series of scores in [0, 1], summed in blocks of an hour. Old blocks are merged.
 
-The turns of a session share a user and a topic, so they count as one cluster in each hour. Evidence
-counts clusters, and people are told of traces.
+The turns of a session share a user and a topic, so they count as one cluster in each hour. Tests
+count clusters, and messages count traces.
 """
 
 from base64 import b64decode, b64encode

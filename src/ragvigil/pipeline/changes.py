@@ -1,9 +1,11 @@
-"""What the first run on an older output tells its user. CHANGELOG.md has each step in full."""
+"""What a run tells its user about changes since the last: of the settings, or of ragvigil."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ragvigil.settings import Settings
+from ragvigil.store.staging import State
 
+# CHANGELOG.md has each step in full.
 _SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
     (
         lambda settings: settings.alerts.rules is None,
@@ -33,9 +35,18 @@ _SINCE_FORMAT_1: list[tuple[Callable[[Settings], object], str]] = [
 ]
 
 
-def upgrade_notes(last_format: int | None, settings: Settings) -> list[str]:
-    """The changes that affect these settings. `last_format` is that of the previous run, if any."""
-    if last_format != 1:
-        return []
-    notes = [note for applies, note in _SINCE_FORMAT_1 if applies(settings)]
-    return ["This output is now in format 2, which ragvigil 0.1 cannot open.", *notes]
+def notes_on_changes(before: State, after: State, settings: Settings) -> Iterator[str]:
+    if after.segments not in (before.segments, settings.segments):
+        yield f"Following the segments {', '.join(after.segments)}. `segments = []` turns that off."
+    if not before.judges:
+        return  # This is the first run.
+    if before.format_version == 1:
+        yield "This output is now in format 2, which ragvigil 0.1 cannot open. See CHANGELOG.md."
+        yield from (note for applies, note in _SINCE_FORMAT_1 if applies(settings))
+    if changed := [m for m, judge in after.judges.items() if before.judges.get(m) != judge]:
+        yield (
+            f"A new judge or metric applies from now on: {', '.join(changed)}. "
+            "`ragvigil rescore` scores the past with it."
+        )
+    if before.fields != after.fields:
+        yield "A change of [fields] or `golden` applies from now on."

@@ -1,4 +1,4 @@
-"""Traces that wait, for the judge or for more spans, when their text may not be stored.
+"""Taking the text out of pending traces when it may not be stored, and reading it back.
 
 The state then holds only a stub, which says where the trace is in the source, and the next run
 reads it from there.
@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ragvigil.pipeline.batch import Batch, Counts
-from ragvigil.pipeline.workers import ItemOrEnd, read_items
+from ragvigil.pipeline.reading import ItemOrEnd, read_items
 from ragvigil.settings import Settings
 from ragvigil.settings.sections import PrivacySettings
 from ragvigil.sources import LEFT_THE_SOURCE, Span, SpanBuffer, ids_of, rewrite_buffer
@@ -58,7 +58,7 @@ def without_text_before(state: State, time: datetime | None) -> State:
 def without_text(
     state: State, of_trace: Callable[[Trace], bool], of_spans: Callable[[Spans], bool]
 ) -> State:
-    """The state without the text of the waiting traces that these functions choose."""
+    """The state without the text of the pending traces that these functions choose."""
     pending = [_stub_of(entry) if of_trace(entry.trace) else entry for entry in state.pending]
     spans = state.spans and rewrite_buffer(
         state.spans, lambda spans: list(map(_stub_of_span, spans)) if of_spans(spans) else spans
@@ -89,7 +89,7 @@ def pending_batch(pending: Sequence[PendingTrace], settings: Settings, now: date
 
 
 def span_buffer(dumped: bytes | None, settings: Settings, now: datetime) -> SpanBuffer:
-    """The waiting spans, with their text."""
+    """The pending spans, with their text."""
     stubs = {_identity(span): span for span in _spans_in(dumped) if not span.has_text}
     if not dumped or not stubs:
         return SpanBuffer(dumped, settings)
