@@ -15,13 +15,14 @@ from ragvigil.settings import Settings
 from tests.dashboard.stores import NOW
 
 
-def requests(traffic: Traffic) -> dict[str, tuple[str, dict]]:
+def requests(traffic: Traffic, count: int) -> dict[str, tuple[str, dict]]:
+    trace_id = str(count * 123_457 // 1_000_000)
     early = NOW - 0.9 * HISTORY
     period = {"since": early.isoformat(), "until": (early + HISTORY / 90).isoformat()}
     tenant = {"segment": "metadata.tenant", "value": "tenant-499"}
     return {
-        "An id": ("search", {"text": "123457"}),
-        "That trace, whole": ("trace", {"id": "123457"}),
+        "An id": ("search", {"text": trace_id}),
+        "That trace, whole": ("trace", {"id": trace_id}),
         "A common word": ("search", {"text": traffic.words[1]}),
         "Six words that seldom meet": ("search", {"text": " ".join(traffic.words[2000:2006])}),
         "A word that no trace has": ("search", {"text": "zebra"}),
@@ -74,7 +75,8 @@ def main(count: str = "1000000") -> None:
         ):
             rows = [timed(api, "The first, with no index yet", "search", {"text": "zebra"})]
             indexing = wait_for_the_index()
-            rows += [timed(api, name, *asked) for name, asked in requests(traffic).items()]
+            searches = requests(traffic, int(count))
+            rows += [timed(api, name, *asked) for name, asked in searches.items()]
     header = ["Search", "Traces", "A full page, or all", "Seconds", "CPU seconds", "Under a second"]
     print_table(f"Searching {int(count):,} traces", header, rows)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

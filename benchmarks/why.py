@@ -95,7 +95,7 @@ def large_row(corpus: Corpus, spoilt: dict, missing: list[dict]) -> list:
     named = set(chosen) & {document["id"] for document in found["documents"][:10]}
     is_first = bool(found["gaps"]) and is_planted(found["gaps"][0])
     timing = [f"{done.seconds:.0f}", f"{cpu:.0f}", f"{done.megabytes:,.0f}"]
-    return [*timing, f"{len(named)} of 3", is_first, verdict(min(cpu, done.seconds) < 60)]
+    return [*timing, f"{len(named)} of 3", is_first, verdict(done.seconds < 60)]
 
 
 def _refusal(judgement) -> dict | None:
@@ -103,7 +103,7 @@ def _refusal(judgement) -> dict | None:
     return {"refusal": True} if (judgement.evidence or {}).get("refusal") else None
 
 
-def main(split: str = "test", parts: str = "documents held-out gaps topics large") -> None:
+def main(split: str = "test", parts: str = "documents other-traffic gaps topics large") -> None:
     if not SHARED.exists():
         print("The benchmark of `why` needs the labelled data, which is absent.")
         return
@@ -115,8 +115,8 @@ def main(split: str = "test", parts: str = "documents held-out gaps topics large
     missing = [rng.sample(articles[name], ASKED_OF_A_TOPIC) for name in names]
     if "documents" in parts:
         why_documents.print_tables(corpus, split)
-    if "held-out" in parts:
-        why_documents.print_held_out()
+    if "other-traffic" in parts:
+        why_documents.print_other_traffic()
     if "gaps" in parts:
         with mock.patch("ragvigil.analysis.gaps.LocalJudge", CachingJudge):
             rows = list(gap_rows(corpus, missing))

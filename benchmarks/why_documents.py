@@ -138,9 +138,10 @@ def print_tables(corpus: Corpus, split: str) -> None:
     print_healthy(healthy_rows(corpus, best, f"RAGTruth, {split}"))
 
 
-def print_held_out() -> None:
-    print_healthy(healthy_rows(Corpus.of_mtrag(), name="MTRAG"))
-    print_healthy(healthy_rows(Corpus.of_unused_questions(), name="RAGTruth, unused questions"))
+def print_other_traffic() -> None:
+    mtrag = healthy_rows(Corpus.of_mtrag(), name="MTRAG")
+    unused = healthy_rows(Corpus.of_unused_questions(), name="RAGTruth, unused questions")
+    print_healthy([*mtrag, *unused])
 
 
 def print_healthy(rows: Iterable[list]) -> None:
