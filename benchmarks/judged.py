@@ -47,7 +47,10 @@ class CachingJudge(LocalJudge):
 def judged(rows: Sequence[dict], **settings: object) -> list[list[Judgement]]:
     """What `ragvigil.evaluate` gives for each row's question, contexts, answer and history."""
     with patch("ragvigil.judges.local.LocalJudge", CachingJudge):
-        return ragvigil.evaluate(list(map(fields_of, rows)), **settings).judgements
+        found = ragvigil.evaluate(list(map(fields_of, rows)), **settings).judgements
+    if failed := [one.reason for of_row in found for one in of_row if one.status == "failed"]:
+        print(f"\n**{len(failed)} judgements failed, and are left out.** The first: {failed[0]}")
+    return found
 
 
 def fields_of(row: dict) -> dict:

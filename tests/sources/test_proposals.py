@@ -44,6 +44,10 @@ READABLE = {
         {"ask": Q, "reply": A, "sources": ["Depot guide 1.1", "depot_hours.pdf"]},
         (None, None),
     ),
+    "sources that are only headings": (
+        {"ask": Q, "reply": A, "sources": [{"part": "1. When the depot opens on weekdays"}]},
+        (None, None),
+    ),
     "a judge's reason": (
         {"ask": Q, "reply": A, "grade": {"result": "pass", "reason": f"It says: {A}"}},
         (None, None),
@@ -98,6 +102,16 @@ def test_nothing_is_proposed_in_doubt(name, written):
 def test_a_row_for_each_passage_is_not_read_as_its_first(written):
     table = f'query,passage,answer\n{Q},{TEXTS[0]},"{A}"\n{Q},"{TEXTS[1]}",\n'
     assert described(written(table.encode())).proposal == {}
+
+
+def test_documents_without_the_mapped_text_are_no_empty_retrieval(written):
+    sources = [[{"url": "https://depot.example/hours"}], HITS, []]
+    path = written(lines(*({"question": Q, "answer": A, "sources": each} for each in sources)))
+    found = described(path)
+    assert found.first_trace.contexts == TEXTS
+    traces = read(path, fields=found.proposal)
+    assert [trace.retrieved_contexts for trace in traces] == [None, TEXTS, []]
+    assert [trace.contexts_lack_text for trace in traces] == [True, False, False]
 
 
 @pytest.mark.parametrize("count", [1, 30])

@@ -130,8 +130,11 @@ def _for_contexts(records: list[Record], mapping: dict[str, str]) -> dict[str, s
 
 
 def _first_trace(obj: SourceObject, settings: SourceSettings) -> Excerpt | None:
+    """The first that has contexts, if any has."""
     with closing(read_object(obj, settings, now=datetime.now(UTC))) as items:
-        for item in islice(items, _RECORDS_LOOKED_AT):
-            if isinstance(item, Trace) and item.user_input.strip() and item.response.strip():
-                return Excerpt.of(item)
-    return None
+        traces = [
+            item
+            for item in islice(items, _RECORDS_LOOKED_AT)
+            if isinstance(item, Trace) and item.user_input.strip() and item.response.strip()
+        ]
+    return Excerpt.of(min(traces, key=lambda t: not t.retrieved_contexts)) if traces else None

@@ -233,6 +233,8 @@ def _corrections(values: dict[str, Any], record: Record, layout: Layout) -> dict
         texts = layout.first_fit("retrieved_contexts", record)
         found["retrieved_contexts"] = texts[1] if texts else None
         found["context_ids"] = values.get("context_ids") or contexts
+    elif contexts == [] and layout.documents(record):
+        found["retrieved_contexts"] = None  # Documents were retrieved, but lack the mapped text.
     for field in _LISTS:
         cell = found[field] if field in found else values.get(field)
         if type(cell) is str and (items := postgres_array(cell)) is not cell:

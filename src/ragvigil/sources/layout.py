@@ -45,8 +45,10 @@ class Layout:
         if "feedback" in usual and "feedback" not in mapped:
             self.getters["feedback"] = feedback_among  # The first may hold only a comment.
         texts = _TEXT_OF_EACH.fullmatch(mapped.get("retrieved_contexts", ""))
+        self.documents: Getter = finder(texts[1]) if texts else lambda record: None
+        """Where the contexts are `hits[].text`, this finds `hits[]`."""
         if texts and "context_ids" not in self.getters:
-            self.getters["context_ids"] = _ids_of_each(texts[1])
+            self.getters["context_ids"] = _ids_of_each(self.documents)
         self._in_keys = {field for field, source in self.sources.items() if source in keys}
         free = tuple(key for key in keys if key not in paths.values())
         self._other_keys = {
@@ -117,9 +119,7 @@ def _first_present(names: list[str]) -> Getter:
     return lambda record: next((record[key] for key in names if not is_missing(record[key])), None)
 
 
-def _ids_of_each(path: str) -> Getter:
-    """Where the contexts are `hits[].text`, their ids are those of `hits[]`."""
-    find = finder(path)
+def _ids_of_each(find: Getter) -> Getter:
     return lambda record: list(map(id_of, hits)) if type(hits := find(record)) is list else None
 
 

@@ -146,7 +146,7 @@ def _may_hold_passages(found: RecordField, question: RecordField) -> bool:
 
 
 def _as_contexts(found: RecordField, question: RecordField, answer: RecordField) -> float:
-    if found.length < 4 or found.is_reference or lacks_text(found.values):
+    if not found.is_prose or found.is_reference or lacks_text(found.values):
         return 0
     by_name: float = 2 if found.words & _CONTEXTS else 1 if found.words & _MAYBE_CONTEXTS else 0
     if "citation" in found.words:

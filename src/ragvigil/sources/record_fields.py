@@ -16,6 +16,8 @@ from ragvigil.sources.values.reprs import structure_in
 _LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w.-]{0,39}( [\w()-]{1,20}){0,2}|@\w{1,20}")
 _LOWER_CASE_NAME = re.compile(r"[a-z]{1,20}(_[a-z]{1,20}){1,3}")
 _SENTENCE = re.compile(r"[.?!]\s*$|( \S{1,40}){4}")
+_END_OF_SENTENCE = re.compile(r"(?<!\d)\.(?!\w)|[\u3002\u0964]")
+_MOST_WORDS_OF_A_TITLE = 15
 _MAX_FIELDS, _MAX_ITEMS, _MAX_DEPTH, _MAX_CHARACTERS = 200, 10, 8, 4_000
 REFERENCE_WORDS = {
     "expected",
@@ -70,6 +72,12 @@ class RecordField:
         return bool(self.words & REFERENCE_WORDS) or bool(
             re.search(r"(?i)reference(?!s)", self.path)
         )
+
+    @property
+    def is_prose(self) -> bool:
+        """False for titles and headings, which are short and hold no sentence."""
+        has_sentence = bool(_END_OF_SENTENCE.search(self.text))
+        return self.length >= (4 if has_sentence else _MOST_WORDS_OF_A_TITLE)
 
     @property
     def is_one_word(self) -> bool:
