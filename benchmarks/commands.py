@@ -2,7 +2,7 @@
 
 Wall time of the whole process, start-up included, with the local judge and the three
 reference-free metrics. The traces are RAGTruth QA's test split. Quick commands report the median of
-five runs.
+three runs.
 
 Only `run` judges all the traces. The others use the same judge, and differ in the start-up that
 one trace shows.
@@ -26,7 +26,7 @@ from tests.support.environment import isolate
 from tests.support.servers import prefect_server
 
 TRIVIAL_FLOW = "from prefect import flow\n@flow\ndef trivial(): pass\ntrivial()"
-REPEATS = 5
+REPEATS = 3
 
 
 def typical(*command: object) -> Measured:

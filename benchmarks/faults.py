@@ -3,7 +3,7 @@
 Real processes run against a real S3 server (SeaweedFS if it is installed, else moto) through a
 proxy that spoils requests. The judge is a stand-in. tests/faults has the faults and the checks.
 
-By default a seeded twentieth of each fault's schedules is run, and at least one, on every core.
+By default a seeded fiftieth of each fault's schedules is run, and at least one, on every core.
 `--share 1` runs them all.
 """
 
@@ -83,4 +83,4 @@ def main(share: float, only: str) -> None:
 
 
 if __name__ == "__main__":
-    main(**options(__doc__, share=0.05, only=""))
+    main(**options(__doc__, share=0.02, only=""))

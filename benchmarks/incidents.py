@@ -18,8 +18,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from benchmarks.incident_answers import answers_of
+from benchmarks.incident_answers import Answer, answers_of
 from benchmarks.incident_traffic import Event, Source, Sources, Traffic
 from benchmarks.report import print_table, verdict
 from ragvigil import alerts
@@ -202,6 +203,48 @@ def healthy_rows(replays: Sequence[Healthy]) -> Iterator[list[object]]:
         yield [healthy.name, share, healthy.false_alarms, f"{monthly:.2f}", verdict(monthly <= 1)]
 
 
+def slow_declines(answers: dict[str, list[Answer]], sources: Sources) -> list[Source]:
+    """From 0.95 to 0.55: the judge's mean faithfulness, and the faithful share by labels."""
+
+    def slid(hour: int) -> float:
+        return 0.4 * max(hour - WARM_UP, 0) / SLIDE
+
+    good, wrong = (
+        np.mean([a.faithfulness for a in answers[kind] if a.faithfulness is not None])
+        for kind in ("good", "wrong")
+    )
+    return [
+        sources.mixed("wrong", lambda hour: (good - 0.95 + slid(hour)) / (good - wrong)),
+        sources.unfaithful(lambda hour: 0.05 + slid(hour)),
+    ]
+
+
+def decline(source: Source) -> list[Trial]:
+    return incident(warmed_up(source, SLIDES), source, SLIDE // 2, every=12)
+
+
+def cause_rows(
+    sources: Sources, starts: Sequence[Replay], switch: list[Trial], rise: list[Trial]
+) -> Iterator[list[object]]:
+    weak = sources.kind("weak")
+    yield cause_row("GPT-4 to Llama 2 7B", switch, "generation", "model = llama-2-7b")
+    trials = incident(starts, weak, 12, prompt="v13")
+    name = "The same answers, with a new prompt version"
+    yield cause_row(name, trials, "generation", "prompt = v13")
+    trials = incident(starts, weak, 12)
+    yield cause_row("The same answers, with nothing recorded", trials, "generation")
+    yield cause_row("Unfaithful, 10% to 30%", rise, "generation")
+    trials = incident(starts, sources.kind("cut"), 12)
+    yield cause_row("Passages cut to 120 characters", trials, "retrieval")
+    trials = incident(starts, sources.kind("wrong", tenant=3), 24)
+    name = "Wrong passages for a tenant with 7% of traffic"
+    yield cause_row(name, trials, "retrieval", "tenant = tenant-3")
+    trials = incident(starts, sources.mixed("wrong", lambda hour: 0.1), 24)
+    yield cause_row("Wrong passages for 10% of questions", trials, "retrieval")
+    trials = incident(starts, sources.mixed("refused", lambda hour: 0.4), 12)
+    yield cause_row("Refusals for 40% of questions", trials, "generation")
+
+
 def main(split: str = "test") -> None:
     if not (SHARED / "labelled").exists():
         print("The labelled answers are absent, so there is nothing to replay.")
@@ -209,28 +252,22 @@ def main(split: str = "test") -> None:
     sources = Sources(answers := answers_of(split))
     good, tenth = sources.kind("good"), sources.unfaithful(lambda hour: 0.1)
     kinds = {"GPT-4": good, "10% unfaithful": tenth, "Llama 2 7B": sources.kind("weak", "llama")}
-    healthy = [Healthy.replayed(*kind, seed) for seed, kind in enumerate(kinds.items(), 100)]
+    # The long replays run in other processes, while this one replays the sudden incidents.
+    long_replays = Parallel(n_jobs=-1, return_as="generator")(
+        [delayed(Healthy.replayed)(*kind, seed) for seed, kind in enumerate(kinds.items(), 100)]
+        + [delayed(decline)(source) for source in slow_declines(answers, sources)]
+    )
+    starts = warmed_up(good, TRIALS)
+    switch = incident(starts, sources.kind("weak", "llama-2-7b"), 12)
+    rise = incident(warmed_up(tenth, TRIALS), sources.unfaithful(lambda hour: 0.3), 48)
+    causes = list(cause_rows(sources, starts, switch, rise))
+    *healthy, by_score, by_label = long_replays
+
     print_table(
         f"Incidents: {HEALTHY_DAYS} healthy days ({split} split, {LocalJudge().name})",
         ["Answers", "Flagged", "False alarms", "Messages a month", "One at most"],
         healthy_rows(healthy),
     )
-
-    def slid(hour: int) -> float:
-        return 0.4 * max(hour - WARM_UP, 0) / SLIDE
-
-    means = {
-        kind: np.mean([a.faithfulness for a in answers[kind] if a.faithfulness is not None])
-        for kind in ("good", "wrong")
-    }
-    by_score = sources.mixed(
-        "wrong", lambda h: (means["good"] - 0.95 + slid(h)) / (means["good"] - means["wrong"])
-    )
-    by_label = sources.unfaithful(lambda hour: 0.05 + slid(hour))
-    starts = warmed_up(good, TRIALS)
-    switch = incident(starts, sources.kind("weak", "llama-2-7b"), 12)
-    rise = incident(warmed_up(tenth, TRIALS), sources.unfaithful(lambda hour: 0.3), 48)
-    slides = [incident(warmed_up(s, SLIDES), s, SLIDE // 2, every=12) for s in (by_score, by_label)]
     third = "before 14 days", max, SLIDE // 3, 12
     print_table(
         "Incidents: caught, and how soon",
@@ -240,49 +277,14 @@ def main(split: str = "test") -> None:
             speed_row(
                 "Unfaithful, 10% to 30%", rise, healthy[1], "all, 10 h on average", np.mean, 10
             ),
-            speed_row("Mean faithfulness, 0.95 to 0.55 in 6 weeks", slides[0], healthy[1], *third),
-            speed_row("Faithful by label, 95% to 55% in 6 weeks", slides[1], healthy[1], *third),
+            speed_row("Mean faithfulness, 0.95 to 0.55 in 6 weeks", by_score, healthy[1], *third),
+            speed_row("Faithful by label, 95% to 55% in 6 weeks", by_label, healthy[1], *third),
         ],
     )
-
-    weak = sources.kind("weak")
     print_table(
         "Incidents: the first message's cause (target: 9 in 10 right, and none wrong)",
         ["Incident", "Caught", "Cause", "Title", ""],
-        [
-            cause_row("GPT-4 to Llama 2 7B", switch, "generation", "model = llama-2-7b"),
-            cause_row(
-                "The same answers, with a new prompt version",
-                incident(starts, weak, 12, prompt="v13"),
-                "generation",
-                "prompt = v13",
-            ),
-            cause_row(
-                "The same answers, with nothing recorded", incident(starts, weak, 12), "generation"
-            ),
-            cause_row("Unfaithful, 10% to 30%", rise, "generation"),
-            cause_row(
-                "Passages cut to 120 characters",
-                incident(starts, sources.kind("cut"), 12),
-                "retrieval",
-            ),
-            cause_row(
-                "Wrong passages for a tenant with 7% of traffic",
-                incident(starts, sources.kind("wrong", tenant=3), 24),
-                "retrieval",
-                "tenant = tenant-3",
-            ),
-            cause_row(
-                "Wrong passages for 10% of questions",
-                incident(starts, sources.mixed("wrong", lambda hour: 0.1), 24),
-                "retrieval",
-            ),
-            cause_row(
-                "Refusals for 40% of questions",
-                incident(starts, sources.mixed("refused", lambda hour: 0.4), 12),
-                "generation",
-            ),
-        ],
+        causes,
     )
 
 

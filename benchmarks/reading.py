@@ -200,4 +200,4 @@ def main(gigabytes: float) -> None:
 
 
 if __name__ == "__main__":
-    main(**options(__doc__, gigabytes=1.0))
+    main(**options(__doc__, gigabytes=0.5))

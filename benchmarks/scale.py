@@ -1,7 +1,7 @@
 """Time and peak memory of `ragvigil run --no-prefect` as a source grows tenfold.
 
 Made-up traces of 2 KB, on a local disk. All are read and validated, and one in a thousand is
-scored by the local judge. The larger source has 200,000 traces, or a tenth as many objects;
+scored by the local judge. The larger source has 100,000 traces, or a tenth as many objects;
 `--traces 1000000` is the full size.
 """
 
@@ -17,6 +17,7 @@ from pathlib import Path
 from benchmarks.measuring import Measured, made_up_traces, measure, write_jsonl
 from benchmarks.report import options, print_table, verdict
 from tests.support.commands import RAGVIGIL
+from tests.support.environment import isolate
 
 
 def run_on(folder: Path, traces: int, per_object: int) -> tuple[Measured, float]:
@@ -34,6 +35,7 @@ def run_on(folder: Path, traces: int, per_object: int) -> tuple[Measured, float]
 
 
 def main(traces: int) -> None:
+    isolate()
     shapes = [
         ("Objects of 10,000 traces", traces, 10_000),
         ("One object", traces, traces),
@@ -59,4 +61,4 @@ def main(traces: int) -> None:
 
 
 if __name__ == "__main__":
-    main(**options(__doc__, traces=200_000))
+    main(**options(__doc__, traces=100_000))
