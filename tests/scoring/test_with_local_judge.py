@@ -1,13 +1,15 @@
 """The local judge's evidence goes the same way to a score as an LLM's."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
 
 from ragvigil.catalogue import RAG_METRICS
 from ragvigil.cli import main
-from ragvigil.judges.local import LocalJudge
+from ragvigil.judges.local import LocalJudge, encoder
 from ragvigil.metrics import Scorer, judges_of
 from ragvigil.settings.judge import ScoringSettings
 from tests.scoring import HALF_TRUE, distinct_traces, judged, score_all, settings_for
@@ -106,3 +108,15 @@ def test_only_what_the_local_judge_skips_goes_to_the_fallback_model(server, embe
     assert (english[1].judge, faithfulness.judge) == judges_of("faithfulness", settings)
     assert (faithfulness.score, faithfulness.judge.split("+")[0]) == (1, "polyglot")
     assert relevancy.status == ("skipped" if embedding_model == "local" else "scored")
+
+
+@pytest.mark.parametrize(
+    ("limit", "setting", "threads"), [(3, None, 3), (64, None, 16), (64, 2, 2)]
+)
+def test_threads_follow_the_containers_limit_or_the_setting(monkeypatch, limit, setting, threads):
+    pools = Mock(wraps=ThreadPoolExecutor)
+    monkeypatch.setattr(encoder, "ThreadPoolExecutor", pools)
+    monkeypatch.setattr(encoder, "_cores", encoder._cores.__wrapped__)
+    monkeypatch.setattr("joblib.cpu_count", lambda: limit)  # It reads the cgroup's quota.
+    judged(ScoringSettings(judge={"threads": setting}), response=HALF_TRUE)
+    assert {call.args for call in pools.call_args_list} == {(threads,)}
