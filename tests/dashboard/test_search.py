@@ -6,6 +6,7 @@ from itertools import product
 import httpx
 import pytest
 
+from ragvigil.alerts.wording import inert
 from ragvigil.analysis.lookup import text_id
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.search import Index, Query
@@ -82,6 +83,7 @@ def test_it_finds_each_match_once(tmp_path, monkeypatch, seconds):
 
     for query in (Query(text="ERROR", in_contexts=True), Query(text=text_id("Error 403"))):
         assert len(all_pages(index, store, query)) == len(stored) / 3
+    assert len(all_pages(index, store, Query(text=inert("doc-7.md")))) == 4
 
     erasing.remove_text(store.tables, NOW + HOUR)
     assert all_pages(index, store, Query(text="depot")) == []

@@ -44,7 +44,8 @@ def blamed_documents(
     earlier = [each.is_flagged for each in scored if each.time < since]
     later = [each for each in scored if each.time >= since]
 
-    named, rest = [], later
+    named: list[BlamedDocument] = []
+    rest = later
     for found in rank_documents(scored, since).culprits:
         if len(named) == MOST_NAMED:
             break

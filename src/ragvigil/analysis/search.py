@@ -46,7 +46,9 @@ class Query:
 
     @property
     def words(self) -> list[str]:
-        return list(pc.utf8_lower(pa.array(self.text.split(), pa.string())).to_pylist())
+        # Messages write an id's dot as this look-alike, so that chat tools make no link of it.
+        text = self.text.replace("\N{ONE DOT LEADER}", ".")
+        return list(pc.utf8_lower(pa.array(text.split(), pa.string())).to_pylist())
 
     @property
     def has_text_id(self) -> bool:
