@@ -88,6 +88,11 @@ def test_every_bad_row_of_a_large_batch_is_found():
     assert (len(valid), [row.position for row in rejected]) == (400, list(range(2, 801, 2)))
 
 
+def test_great_expectations_logs_nothing(caplog):
+    validate(read_rows(ROW, ROW | {"response": " "}), SourceSettings())
+    assert not [each for each in caplog.records if each.name.startswith("great_expectations")]
+
+
 def test_a_renamed_field_is_pointed_out():
     [trace] = read_rows({"question": "Who?", "bot_said": "It is Ann."})
     assert "answer_field = 'bot_said'" in first_problem(trace)

@@ -49,7 +49,7 @@ def failures(traces: Sequence[Trace]) -> dict[int, str]:
     """The reason for each trace that fails the schema, by its index, without Great Expectations.
 
     A run uses the library. `inspect`, `score` and the gate cannot: none of its expectations can be
-    imported without the whole of it, which takes three times as long as all of `inspect`.
+    imported without the whole of it, which takes longer than all of `inspect`.
     A property test holds the two equal, on values at and around every limit in suite.json.
     """
     reasons: dict[int, str] = {}

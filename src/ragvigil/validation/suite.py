@@ -22,8 +22,9 @@ from ragvigil.sources.paths import finder
 from ragvigil.trace import Trace
 from ragvigil.validation.schema import COLUMNS, SCHEMA, explain
 
-# Its logs quote the values that failed.
-logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
+# Its logs quote the values that failed. The second logger sets a level of its own.
+for _logger in ("great_expectations", "great_expectations.data_context.types.base"):
+    logging.getLogger(_logger).setLevel(logging.CRITICAL + 1)
 
 _ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 _COMPARES_ROWS = re.compile("Unique$|creasing|ZScores")
