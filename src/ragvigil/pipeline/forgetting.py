@@ -28,7 +28,7 @@ from ragvigil.store import erasing
 from ragvigil.store.files import delete_files, partial_files
 from ragvigil.store.forgotten import Forgotten, IdKind
 from ragvigil.store.ledger import Ledger
-from ragvigil.store.lookups import is_in
+from ragvigil.store.lookups import stored_among
 from ragvigil.store.rows import Row
 from ragvigil.store.schemas import TEXT_COLUMNS, segment_columns
 from ragvigil.store.staging import State
@@ -97,9 +97,9 @@ class ForgetRequest(ABC):
     def _replies(self, keys: list[str]) -> tuple[set[str], set[str], list[str]]:
         """The paths of those traces' replies, of the stray ones, and of the links to both."""
         stored = StoredReplies(self.tables.output)
-        published = self.tables.read("scores", ["trace_key"], is_in("trace_key", stored.trace_keys))
+        published = stored_among(self.tables, "scores", "trace_key", stored.trace_keys)
         pending = {entry.trace.key for entry in self._ledger.state.pending}
-        known = pending.union(published["trace_key"].to_pylist())
+        known = pending | published
         chosen = {*keys, *self._changed_pending()}
         links = stored.links_of(chosen | (stored.trace_keys - known))
         return stored.asked_by(chosen), stored.not_asked_by(known), links

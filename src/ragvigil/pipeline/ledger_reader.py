@@ -129,9 +129,8 @@ class LedgerReader(Reader):
         # Under the same settings, what was published is recognised by its key.
         upgraded = {uri for uri in rejected if unchanged in (past.settings for past in reads[uri])}
         from_the_start = {uri for uri, at in rejected.items() if at == set(range(1, len(at) + 1))}
-        return upgraded | (
-            from_the_start - lookups.with_scores(self._ledger.tables, from_the_start)
-        )
+        scored = lookups.stored_among(self._ledger.tables, "scores", "source", from_the_start)
+        return upgraded | (from_the_start - scored)
 
     def _read(self) -> Iterator[Batch]:
         state, now = self._ledger.state, self._spec.clock()

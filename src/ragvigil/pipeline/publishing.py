@@ -117,7 +117,7 @@ def _new_quarantine_rows(batch: Batch, spec: RunSpec, ledger: Ledger) -> list[ro
         source = batch.sources.get(rejected.source)
         row = rows.quarantine_row(rejected, source.modified if source else spec.started_at)
         new[row["key"]] = row
-    known = lookups.quarantined_keys(ledger.tables, list(new))
+    known = lookups.stored_among(ledger.tables, "quarantine", "key", list(new))
     return [_as_stored(row, spec, ledger) for key, row in new.items() if key not in known]
 
 

@@ -29,10 +29,11 @@ def rows_of(traces: Sequence[Trace]) -> pc.Expression:
     return is_in("trace_key", [trace.key for trace in traces])
 
 
-def quarantined_keys(tables: Tables, keys: Collection[str]) -> set[str]:
-    if not keys:
+def stored_among(tables: Tables, name: str, column: str, values: Collection[str]) -> set[str]:
+    """Those of the values that a table has in that column."""
+    if not values:
         return set()
-    return set(tables.read("quarantine", ["key"], is_in("key", keys))["key"].to_pylist())
+    return set(tables.read(name, [column], is_in(column, values))[column].unique().to_pylist())
 
 
 def quarantined_positions(tables: Tables, uris: Collection[str]) -> dict[str, set[int | None]]:
@@ -42,15 +43,6 @@ def quarantined_positions(tables: Tables, uris: Collection[str]) -> dict[str, se
             for row in rows.to_pylist():
                 positions[row["source"]].add(row["position"])
     return dict(positions)
-
-
-def with_scores(tables: Tables, uris: Collection[str]) -> set[str]:
-    """Those of the objects that have a row in `scores`."""
-    if not uris:
-        return set()
-    return set(
-        tables.read("scores", ["source"], is_in("source", uris))["source"].unique().to_pylist()
-    )
 
 
 class PastRead(NamedTuple):
