@@ -1,6 +1,6 @@
 """Throughput with one and with two Dask workers, each held to one core.
 
-`ragvigil run` scores the first 150 of RAGTruth QA's test traces with the local judge, after a run
+`ragvigil run` scores the first 100 of RAGTruth QA's test traces with the local judge, after a run
 on other traces has loaded the workers' models; `--traces 900` takes them all. The flow's process,
 the scheduler and the Prefect server share the same machine. The time of a run on one trace is
 start-up, and is shown apart.
@@ -45,4 +45,4 @@ def main(traces: int) -> None:
 
 
 if __name__ == "__main__":
-    main(**options(__doc__, traces=150))
+    main(**options(__doc__, traces=100))

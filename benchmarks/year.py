@@ -7,7 +7,7 @@ Delta expires old files by the real clock, so its day of grace is cut to about 2
 A second store is stopped before its hundredth run. The two then take turns through 40 further
 hours, a whole cycle of compaction. These runs build the dashboard; before them, one a day does.
 
-By default the history is 336 runs, or two weeks. `--runs 8760` is a year, and takes half an
+By default the history is 240 runs, or ten days. `--runs 8760` is a year, and takes half an
 hour. With `--folder`, it keeps the history there, and carries on from it.
 """
 
@@ -112,4 +112,4 @@ def main(runs: int, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(**options(__doc__, runs=336, folder=""))
+    main(**options(__doc__, runs=240, folder=""))
