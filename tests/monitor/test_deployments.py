@@ -113,6 +113,8 @@ def test_serve_starts_a_prefect_server_restarts_it_and_stops_it(configure, hook)
     with running([RAGVIGIL, "serve", "--prefect-port", prefect_port], prefect_port) as serve:
         wait_until(lambda: api.finished_runs("scheduled"), "the first run")
         assert answers(f"http://127.0.0.1:{port}/")
+        assert httpx.get(f"http://127.0.0.1:{prefect_port}/", follow_redirects=True).is_success
+        assert any(Path(os.environ["PREFECT_HOME"], "ui").rglob("index.html"))
 
         write_records("traces/b.jsonl", [record(1)])
         children = Path(f"/proc/{serve.pid}/task/{serve.pid}/children").read_text().split()
