@@ -1,4 +1,4 @@
-"""From the files that teams have to traces.
+"""Reading a source's objects as traces.
 
 bytes -> containers/ -> envelopes -> flat -> Trace
                                   -> dialects/ -> Span -> spans/ -> Trace

@@ -13,7 +13,7 @@ from ragvigil.sources.values.plain import object_in
 from ragvigil.trace import Message
 
 RECENT_MESSAGES = 20
-"""The history of every turn but the last, which has it all and is judged as the conversation."""
+"""How many messages a turn keeps as history. The last keeps all, for the conversation metrics."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -23,7 +23,7 @@ class Turn:
     contexts: list[str] | None
     history: list[Message]
     own: dict[str, Any]
-    """What the answer's message says of itself, such as its time, under a trace's field names."""
+    """The fields of the answer's message, such as its time, under a trace's field names."""
 
 
 def answered_turns(messages: list[ChatMessage]) -> list[Turn]:

@@ -68,7 +68,7 @@ def describe_object(obj: SourceObject, settings: SourceSettings) -> Description:
     shapes = Shapes(settings.fields)
     flat: list[Record] = []
     seen: dict[str, None] = {}
-    # Reading the object gives the reason for bad content.
+    # Bad content is reported when the object is read, so it is ignored here.
     with (
         suppress(BadContent),
         open_object(obj) as stream,
@@ -113,12 +113,12 @@ def _add_first_trace(
 
 def _commonest(proposals: Iterable[dict[str, str]]) -> dict[str, str]:
     counts = Counter(tuple(proposal.items()) for proposal in proposals)
-    # A record whose answer is a refusal does not show which field has the contexts.
+    # Prefer the fullest proposal: a refusal does not show which field has the contexts.
     return dict(max(counts, key=lambda pairs: (len(pairs), counts[pairs])))
 
 
 def _for_contexts(records: list[Record], mapping: dict[str, str]) -> dict[str, str]:
-    """For records whose question and answer are read already."""
+    """Propose a `contexts_field` for records whose question and answer are already found."""
     question, answer = (mapping.get(field, "") for field in ("user_input", "response"))
     is_continued = (
         row.get(question) in (before.get(question), None) and row.get(answer, "") is None

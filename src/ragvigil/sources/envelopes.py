@@ -1,4 +1,4 @@
-"""Records out of whatever holds them: arrays, outer objects, columns and log envelopes."""
+"""Unwrapping records from arrays, outer objects, tables stored by column and log envelopes."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -56,7 +56,7 @@ def _opened(value: Any, shapes: Shapes, depth: int) -> list[Any] | None:
 
 def _opened_object(holder: Record, shapes: Shapes, depth: int) -> list[Any] | None:
     if holder.get("messageType") == "CONTROL_MESSAGE":
-        return []  # CloudWatch checks that it can write.
+        return []  # CloudWatch's test of the destination holds no records.
     if isinstance(holder.get("columns"), list) and isinstance(holder.get("data"), list):
         names = list(map(str, holder["columns"]))
         return [

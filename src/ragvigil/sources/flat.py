@@ -98,7 +98,7 @@ class FlatParser:
 
     @cached_property
     def _uncorrected(self) -> "FlatParser":
-        """It has its own count of identical rows, which ids depend on."""
+        """A second parser, because generated ids depend on a parser's count of identical rows."""
         return FlatParser(self._source, self._settings, self._arrived, self._now)
 
     def _traces(
@@ -141,7 +141,7 @@ class FlatParser:
         messages = as_question or _messages(values.get("messages")) or []
         if values.get("response") is None and (turns := answered_turns(messages)):
             if as_question:
-                trace.reference = None  # In a MultiTurnSample it is an outcome, not an answer.
+                trace.reference = None  # A MultiTurnSample's reference is a goal, not an answer.
             return self._conversation(trace, turns, recorded)
         if asked := last_question(messages):
             if as_question or not trace.user_input:
@@ -209,7 +209,7 @@ class FlatParser:
         history = trace.history[-RECENT_MESSAGES:]
         said = (history, trace.user_input, trace.response, trace.retrieved_contexts)
         whose = (recorded, trace.session_id, trace.user_id, trace.model)
-        # Processors have instructions for SHA-256, which make it the quickest on long texts.
+        # SHA-256 is hardware-accelerated, which makes it the quickest hash on long texts.
         content = sha256(orjson.dumps((said, whose))).hexdigest()[:32]
         short = int(content[:15], 16)  # Half the memory, for an object of millions of rows.
         if short not in self._seen:
@@ -220,7 +220,7 @@ class FlatParser:
 
 
 def _corrections(values: dict[str, Any], record: Record, layout: Layout) -> dict[str, Any]:
-    """The values that the usual names miss, or that would be taken for what they are not."""
+    """Overrides for `values`: less usual names, Postgres arrays, and ids in place of contexts."""
     if values.get("response") is None and any(_messages(values.get(f)) for f in _MAY_BE_MESSAGES):
         return {}
     found = {}

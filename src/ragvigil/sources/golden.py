@@ -39,7 +39,7 @@ class GoldenSet:
     def load(cls, uri: str, encoding: str | None = None) -> Self:
         known: dict[str, _Known] = {}
         records = _records(uri, encoding)
-        # A plain sheet of questions and answers has no other column for the reference.
+        # With no reference column, the answer column holds the references.
         has_references = any(usual_fields(record).keys() & _REFERENCES for record in records)
         for number, record in enumerate(records, 1):
             try:

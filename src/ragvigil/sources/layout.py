@@ -135,7 +135,7 @@ def _date_and_time(date_key: str, time_key: str) -> Getter:
 @lru_cache(maxsize=_MAX_SHAPES)
 def _format(keys: tuple[str, ...], fields: FieldSettings) -> Dialect | Layout:
     dialect = None if _is_flat(keys) else dialect_of(frozenset(keys))
-    # Runs with no id could once be read only through a mapping, as rows. They still are.
+    # Mappings written for LangSmith runs with no id expect flat records, so they keep that reading.
     if dialect is langsmith and fields.question_field and not langsmith.has_id(frozenset(keys)):
         dialect = None
     return dialect or Layout(keys, fields)
@@ -176,5 +176,5 @@ class Shapes:
 
 
 def _is_tools_record(record: Record) -> bool:
-    """An outer object with its records in a list under `data` may have MLflow's keys."""
+    """False for an envelope that lists its records under `data`, which can have MLflow's keys."""
     return type(record.get("data")) is not list

@@ -58,7 +58,7 @@ def keys_for(field: str, keys: tuple[str, ...]) -> list[str]:
     """Those of `keys` that may hold the field, best first. Some may be groups of fields."""
     groups = _GROUPS[field]
     if field == "response" and any(re.fullmatch(r"outputs(\.[^.]+)?", key) for key in keys):
-        groups = groups[:1]  # Where something was generated, an answer among the inputs is not it.
+        groups = groups[:1]  # With `outputs` present, an answer in `inputs` is not the response.
     found = list(_named(field, keys))
     for group in groups:
         prefix = f"{group}."

@@ -31,7 +31,7 @@ def fields_seen(record: Record) -> list[str]:
 
 
 def proposal(record: Record) -> str:
-    """For the reason of a rejection. It names fields, and quotes no value."""
+    """Advice on `[fields]`, to end a rejection's reason. It names fields, and quotes no value."""
     paths = fields_seen(record)
     if not paths:
         return "No field has a name. Give the table a header row, or the record named fields."
@@ -176,5 +176,5 @@ def _holds(outer: RecordField, inner: RecordField) -> bool:
 
 
 def _one(found: RecordField) -> str:
-    """The path of a single value. A list around it has it only once, or only repeats it."""
+    """The path of a single value. If it lies in a list, the items are equal, so take the first."""
     return f"{found.path} | [0]" if "[]" in found.path else found.path

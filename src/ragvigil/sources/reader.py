@@ -25,7 +25,7 @@ Item = Trace | Span | Rejected | Ignored
 
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
 _READER_VERSION = 2
-"""Raise it when the readers learn to read something that they used to reject."""
+"""Raise it when the parser accepts records that it used to reject, so that they are read again."""
 
 
 class RecordParser:

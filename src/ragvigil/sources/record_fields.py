@@ -12,7 +12,7 @@ from ragvigil.sources.paths import Record
 from ragvigil.sources.values.messages import messages_in
 from ragvigil.sources.values.reprs import structure_in
 
-# A table with no header has trace text for names, and a reason must not quote that.
+# In a table with no header the keys are trace text, which a rejection's reason must not quote.
 _LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w.-]{0,39}( [\w()-]{1,20}){0,2}|@\w{1,20}")
 _LOWER_CASE_NAME = re.compile(r"[a-z]{1,20}(_[a-z]{1,20}){1,3}")
 _SENTENCE = re.compile(r"[.?!]\s*$|( \S{1,40}){4}")
@@ -50,7 +50,7 @@ class RecordField:
 
     @cached_property
     def length(self) -> float:
-        """In words, for each value."""
+        """The mean number of words in a value."""
         return len(_TERM.findall(self.text)) / len(self.values)
 
     @cached_property
@@ -64,7 +64,7 @@ class RecordField:
 
     @cached_property
     def own_words(self) -> set[str]:
-        """Those of its own name, without the names of what holds it."""
+        """The words of the path's last part."""
         return set(words_of(self.path.rpartition(".")[2]))
 
     @property

@@ -1,7 +1,7 @@
 """Lines of a table that are not UTF-8: in the code page that the user names, or in Windows-1252.
 
-Almost any bytes decode as Windows-1252, and text in another code page then has wrong letters. So it
-is refused where that shows. No other code page is guessed, since such guesses are often wrong.
+Almost any bytes decode as Windows-1252, which garbles text in another code page. So it is assumed
+only where the result looks Western European. No other code page is guessed: that is often wrong.
 """
 
 import re
@@ -40,7 +40,7 @@ class CodePage:
 def _may_be_windows_1252(data: bytes) -> bool:
     from charset_normalizer import from_bytes
 
-    # This finds other scripts. At its default threshold, it takes a price in euros for noise.
+    # Rules out non-Latin scripts. The default threshold would also rule out a price in euros.
     if not from_bytes(data, cp_isolation=["cp1252"], threshold=1.1, enable_fallback=False):
         return False
     # Only the words near an accent tell the language, since the rest may be English.

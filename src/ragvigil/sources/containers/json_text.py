@@ -53,7 +53,7 @@ def values(stream: io.BufferedReader) -> Iterator[NumberedRecord]:
 
 
 def _values_of_line(line: bytes, *, is_first: bool) -> Iterable[Any] | None:
-    """None where a value goes on past the line."""
+    """The line's values, or None if a value continues on the next line."""
     try:
         return (checked(orjson.loads(line)),)
     except BadContent as error:
@@ -79,7 +79,7 @@ def _not_json(raw: str | bytes) -> Broken:
 
 
 class _Scanner:
-    """The values of a stream of JSON, with an outer array opened. It carries on past a bad one."""
+    """Yields a JSON stream's values, or an outer array's items, and resumes after a bad one."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
@@ -120,7 +120,7 @@ class _Scanner:
                 return self._text[self._at : self._at + 1]
 
     def _read_more(self) -> bool:
-        """Double what is held, so that a long value is decoded only a few times over."""
+        """Double the buffered text, so that decoding a long value is retried only a few times."""
         held = self._text[self._at :]
         parts, size = [held], 0
         for chunk in self._chunks:

@@ -13,7 +13,7 @@ from ragvigil.sources.values.plain import raw_text
 ROWS_ABOVE_HEADER = 30
 _NAME = re.compile(r"\s*[^\W\d][\w .()/:%#-]{0,100}(?<!\.)\s*")
 _OPTIONAL = {"feedback", "context_ids"}
-"""These never decide how, or whether, a table is read."""
+"""Fields that do not count towards finding the header, and whose columns may be repeated."""
 Cells = Sequence[Any]
 
 
@@ -30,7 +30,7 @@ class UnescapedRecord(dict[str, Any]):
 
 
 def header_score(row: Cells) -> tuple[int, int]:
-    """How many usual names a row has, if several, and how many of its cells could be names."""
+    """Ranks a row as the header: by usual field names, then by cells that look like names."""
     names = [cell for cell in row if isinstance(cell, str) and _NAME.fullmatch(cell)]
     known = usual_fields(names).keys() - _OPTIONAL
     # One usual name may be chance, unless it is the one column that a conversation needs.

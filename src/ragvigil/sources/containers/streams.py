@@ -19,7 +19,7 @@ COMPRESSIONS = {
     b"\xfd7zXZ\x00": "xz",
     **{b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)},
 }
-"""By their first bytes."""
+"""Each compression format, by its magic bytes."""
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
 _BUFFER_BYTES = MIB // 4
 

@@ -37,7 +37,7 @@ def csv_rows(stream: io.BufferedReader, code_page: CodePage) -> Iterator[Numbere
 
     rows = _Rows(chain(top, lines), separator, header)
     if any('\\"' in line for line in first):
-        # A row that has a backslash and no quote does not show how it is escaped. Later ones may.
+        # Look ahead: a row with a backslash but no quote does not show how the file is escaped.
         sample = _Rows(first, separator, header)
         rows.uses_backslashes = any(sample.uses_backslashes for _ in sample)
     yield from records_of(iter(rows))
@@ -63,7 +63,7 @@ def _blocks(stream: io.BufferedReader) -> Iterator[list[str]]:
 
 
 def _decoded(lines: list[str], code_page: CodePage) -> list[str]:
-    """Lines that are valid UTF-8 stay so, or one damaged byte would garble all its neighbours."""
+    """Apply the code page only to lines that are not UTF-8, so a bad byte spoils no other line."""
     if _is_decoded("".join(lines)):
         return lines
     others = {
@@ -89,7 +89,7 @@ def _score(line: str, separator: str) -> tuple[int, int]:
 
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
-    """The most usual names in a line, then the most names in the first line with several."""
+    """Ranks a separator: by usual field names, then by the names in the first line with several."""
     scores = [_score(line, separator) for line in lines]
     known = max((score[0] for score in scores), default=0)
     first = next((index for index, score in enumerate(scores) if score[1] > 1), None)

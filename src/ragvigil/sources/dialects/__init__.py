@@ -1,4 +1,4 @@
-"""Tracing tools' exports. Each module knows its records by their keys, and gives their spans."""
+"""Tracing tools' exports. Each module recognises its records by their keys, and yields spans."""
 
 from collections.abc import Iterable, Set
 from typing import Protocol

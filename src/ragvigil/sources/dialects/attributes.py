@@ -217,7 +217,7 @@ def add_event_data(span: Span, attributes: Attributes, events: Iterable[Event]) 
 
 
 def _as_message(text: Any) -> Any:
-    """`{"user": "..."}` is a message. Any other value is only decoded."""
+    """Turn `{"user": "..."}` into a chat message. Any other value is only decoded."""
     value = structure_in(text)
     if isinstance(value, dict) and len(value) == 1:
         [(role, content)] = value.items()

@@ -40,7 +40,7 @@ def spans(record: Record, source: str) -> Iterator[Span]:
     is_observation = "starttime" in row and "traceid" in row
     span = _observation(row, has_trace_row=_is_legacy(record)) if is_observation else _trace(row)
     if "project_id" in record and span.start:
-        # A scheduled export's name is the end of its window, unless the file has been renamed.
+        # A scheduled export is named for the end of its window. If it was renamed, assume a day.
         named = _time_in_name(source) or 0
         span.window_end = named if named >= span.start else span.start + _DAY
     yield span
@@ -60,7 +60,7 @@ def _folded_keys(keys: tuple[str, ...]) -> list[str]:
 
 
 def _is_legacy(observation: Record) -> bool:
-    """The legacy layout keeps the trace's own fields in a table of their own."""
+    """The legacy layout keeps trace-level fields in a separate table."""
     is_v2 = observation.get("parent_observation_id") == "" or "trace_name" in observation
     return "trace_id" in observation and not is_v2 and "session_id" not in observation
 

@@ -84,7 +84,7 @@ def _run(run: Record, parent: Span | None) -> Span:
 
 
 def _made_up_ids(run: Record) -> Record:
-    """A root's id is its trace's. No other run can be found as a parent, so all go under it."""
+    """For a run exported without an id: the root takes the trace's, and is every run's parent."""
     trace_id = required(run.get("trace_id"))
     if not label(run.get("parent_run_id")):
         return {"id": trace_id}

@@ -44,7 +44,7 @@ _NO_TEXT = (
 @dataclass(slots=True)
 class Assembly:
     item: Trace | Ignored | Rejected
-    """What the spans come to, if no more of them arrive."""
+    """The result if no more spans arrive."""
     is_finished: bool
     awaits_export: bool = False
     """True when the trace outlasts its export's window: the rest comes with the next export."""
@@ -83,7 +83,7 @@ def assemble(tree: Tree, settings: SourceSettings, now: datetime) -> Assembly:
 
 
 def _is_early_root(tree: Tree) -> bool:
-    """A step that answers a question all by itself has probably come before its children."""
+    """A lone span with a question and an answer has probably arrived before its children."""
     top = tree.top
     if len(tree.spans) > 1 or top.kind == "model" or _BULK_JOB.search(top.name):
         return False
@@ -150,7 +150,7 @@ def _trace(tree: Tree, parts: Parts, asked: Asked, answer: str, now: datetime) -
 
 
 def _failed(tree: Tree) -> bool:
-    """An inner step's error, which its caller got over, is not the trace's."""
+    """Only a top-level error fails the trace, since a caller may recover from an inner one."""
     if tree.summary is None:
         return bool(tree.top.error)
     return any(span.error for span in tree.spans if span.parent_id in (None, tree.summary.span_id))
@@ -185,7 +185,7 @@ def _rejected(tree: Tree, reason: str) -> Rejected:
 
 
 def ids_of(spans: list[Span]) -> Ids:
-    """Those of one trace, however few of its spans have come."""
+    """One trace's trace, session and user ids, from whichever of its spans have arrived."""
     traces = {id_ for span in spans for id_ in (span.trace_id, span.shown_id) if id_}
     session, user = first([s.session_id for s in spans]), first([s.user_id for s in spans])
     return Ids.of(sorted(traces), session, user, _metadata(spans))

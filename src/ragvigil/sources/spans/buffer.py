@@ -116,7 +116,7 @@ class SpanBuffer:
             yield self._close(trace_id, self._assemble(waiting, now), may_reopen=False)
 
     def _make_room(self, now: datetime) -> Iterator[Trace | Ignored | Rejected]:
-        """Past the cap on memory, the oldest whole traces no longer wait for unread objects."""
+        """Past the memory cap, release the oldest whole traces without awaiting unread objects."""
         size = sum(len(chunk) for waiting in self._waiting.values() for chunk in waiting.packed)
         if size <= MAX_BUFFER_BYTES:
             return

@@ -18,7 +18,7 @@ _values_of = attrgetter(*_FIELDS)
 
 @dataclass(slots=True)
 class PendingSpans:
-    """The spans of one trace. Those still here after `release` are compressed, about tenfold."""
+    """One trace's spans. `SpanBuffer.release` compresses those that still wait, about tenfold."""
 
     fresh: list[Span] = field(default_factory=list)
     packed: list[bytes] = field(default_factory=list)

@@ -17,7 +17,7 @@ _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 
 @dataclass(slots=True)
 class Span:
-    """`input` and `output` stay as they were written: a trace needs those of only a few spans."""
+    """`input` and `output` are left unparsed, since a trace needs those of only a few spans."""
 
     trace_id: str
     span_id: str
@@ -55,9 +55,9 @@ class Span:
     # Waiting spans are stored by position, so new fields go last.
     feedback: bool | float | None = None
     document_ids: list[str | None] | None = None
-    """Those of `documents`, while the span is stored."""
+    """The ids of `documents`, copied here for storage, which keeps only their texts."""
     has_text: bool = True
-    """False in what is stored of a span whose text may not be: its ids and its place."""
+    """False for a stub: only the ids and the place of a span whose text must not be stored."""
 
 
 def required(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""The spans of one trace, by who called whom."""
+"""The spans of one trace, as a call tree."""
 
 from collections.abc import Iterable
 from dataclasses import fields

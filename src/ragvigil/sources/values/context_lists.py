@@ -1,4 +1,4 @@
-"""Cells that look like one passage, or like passages, and are not: arrays, ids and type names."""
+"""Context cells that are not plain passages: Postgres arrays, document ids and type names."""
 
 import re
 from typing import Any

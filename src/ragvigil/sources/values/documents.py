@@ -69,7 +69,7 @@ def documents_beside(result: Any) -> list[str] | None:
 
 
 def _plain_texts(items: list[Any]) -> list[str] | None:
-    """The quick way, for the usual list: of texts, or of documents that name theirs."""
+    """The fast path, for a list of texts, or of dicts with `page_content` or `content`."""
     texts = []
     for item in items:
         text = item

@@ -62,7 +62,7 @@ def _valid_unicode(text: str) -> str:
 
 
 def checked(value: Any) -> Any:
-    """The value, if it is not nested too deeply. Serialising it is the quickest test."""
+    """The value, or BadContent if it is nested too deeply. Serialising it is the quickest test."""
     try:
         orjson.dumps([[[[value]]]])  # orjson stops four levels past our own limit.
     except TypeError:

@@ -16,7 +16,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _UNIX_EPOCH.replace(tzinfo=None)
 _NANOSECONDS = 10**17
-"""From here up, a number of nanoseconds since 1970 rather than of a larger unit."""
+"""An epoch time of at least this is in nanoseconds."""
 _HOUR = 3600
 _ZONES = {
     name: hours * _HOUR
