@@ -42,7 +42,7 @@ class Cache:
 
 
 def up_to_date(stored: bytes, scores: Scores, now: datetime) -> Cache:
-    """The stored cache with the tables' new rows or, if it will not do, one made from them all."""
+    """The stored cache plus the tables' new rows. An unusable cache is rebuilt from all rows."""
     segments = segments_in(scores.tables, scores.settings)
     basis = basis_of(scores, segments)
     if cache := _loaded(stored, basis):
@@ -78,7 +78,7 @@ def _catch_up(cache: Cache, scores: Scores, now: datetime) -> None:
 
 
 def _loaded(stored: bytes, basis: str) -> Cache | None:
-    """None if it is absent, damaged or made on another basis."""
+    """None if the cache is absent or damaged, or if `basis_of` has changed since it was made."""
     with (
         suppress(zipfile.BadZipFile, KeyError, ValueError),
         zipfile.ZipFile(io.BytesIO(stored)) as archive,

@@ -13,12 +13,12 @@ from ragvigil.store.rows import Row
 
 USUAL = 60_000
 WHOLE = 200_000
-"""The characters that a card gives to its answer, and again to its contexts and earlier turns."""
+"""Limits in characters: on a card's answer, on all its contexts, and on all its earlier turns."""
 _SHORT = 600
 
 
 def card_of(row: Row, judgements: Iterable[Judgement], settings: Settings, room: int) -> Row:
-    """From a row of `scores`."""
+    """The card of a row of `scores`. `room` is its limit in characters: `USUAL` or `WHOLE`."""
     judged = sorted(judgements, key=lambda each: (each.metric != FLAGGED_METRIC, each.metric))
     cutter = _Cutter(room)
     segments = {name: row.get(name) for name in ("model", *settings.segments)}
@@ -101,7 +101,10 @@ def _judgement(judgement: Judgement, settings: Settings, cutter: _Cutter) -> Row
 
 
 def _spans(text: str, field: str, judgements: list[Judgement]) -> list[Highlight]:
-    """Those of the first judgement that has any. An LLM's claim has one only if it is a quote."""
+    """Where the unsupported claims lie in `text`, by the first judgement that has any.
+
+    A claim with no recorded position is highlighted only if it quotes the text exactly.
+    """
     for judgement in judgements:
         claims = unsupported_claims(judgement) if judged_field(judgement.metric) == field else []
         spans = []

@@ -23,7 +23,7 @@ _LIFE = timedelta(days=1)
 
 
 def causes_of(scores: Scores, incidents: list[Row], now: datetime, last: list[Row]) -> list[Row]:
-    """Those in `last` serve until their incident has grown by half, or for a day."""
+    """A result in `last` is reused for up to a day, unless its incident has grown by half."""
     firing = [each for each in incidents if each["state"] == "firing" and is_about_answers(each)]
     try:
         return [guarded(_of_incident)(scores, each, now, last) for each in firing[:_MOST_INCIDENTS]]

@@ -114,7 +114,7 @@ def _shown(alerts: list[Row]) -> list[Row]:
 
 
 def _text(cache: Cache, scores: Scores, now: datetime, last_page: Row) -> Row:
-    """All that quotes traces."""
+    """The parts of the page that hold trace text."""
     rollup = cache.rollup
     alerting = incidents.alerting_values(rollup.alerts)
     chosen = shortlist.chosen(cache.shortlist, rollup.segments, alerting, rollup.newest_hour)

@@ -73,7 +73,7 @@ def _with_keys(
 
 
 def _find(scores: Scores, ids: list[str], alert: Row) -> dict[str, Row]:
-    """Where traces share an id, as a nightly probe's do, the alert means the worst."""
+    """The traces with these ids. Of several with one id, as from a nightly test, take the worst."""
     where, metric = is_in("trace_id", ids), alert["metric"]
     if alert["since"]:
         where &= pc.field("timestamp") >= alert["since"] - timedelta(seconds=REACH)

@@ -22,7 +22,7 @@ Highlight = tuple[int, int, int]
 _START, _NUMBER_ENDS, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 _RESERVED = re.compile(f"[{_START}{_NUMBER_ENDS}{_END}]")
 _BOUNDARY = re.compile(rf"({_START}\d+{_NUMBER_ENDS}|{_END})")
-# Next to a letter, a boundary cannot change how a list's number or an asterisk is read.
+# A claim is trimmed to its words, so that its boundaries break no list number or emphasis mark.
 _WORDS = re.compile(r"(?:\W*\d{1,9}[.)]\s)?[\W_]*?([$€£]?[^\W_](?:.*[^\W_])?[.!?%。]*)", re.DOTALL)
 _DEEPEST = 30
 

@@ -39,12 +39,12 @@ def render(content: dict[str, Any]) -> bytes:
 
 
 def as_served(html: bytes) -> bytes:
-    """The page with leave to call its server, which is also how it knows that it has one."""
+    """Let the page call its server. Its scripts check this policy to tell that they are served."""
     return html.replace(b"default-src 'none';", b"default-src 'none'; connect-src 'self';", 1)
 
 
 def content_of(html: bytes) -> dict[str, Any]:
-    """What `render` made a page from; nothing for any other file."""
+    """The content that `render` embedded in a page. Empty for any other file."""
     data = html.partition(_DATA_START)[2].partition(b"</script>")[0]
     try:
         return dict(orjson.loads(data))

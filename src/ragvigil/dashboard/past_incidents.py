@@ -22,7 +22,7 @@ _AS_THEY_ARE = (
 
 
 def past_incidents(alerts: pa.Table, settings: Settings) -> list[Row]:
-    """The row of each one's leading alert, the latest first. A part of an open one is left out."""
+    """Each past incident's leading alert, latest first. Alerts of open incidents are left out."""
     families = {rule.name: rule.family for rule in rules_of(settings)}
     ended = incidents.ended_alerts(alerts)
     firing = [row for row in incidents.open_alerts(alerts) if row["state"] == "firing"]

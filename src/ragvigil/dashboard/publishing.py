@@ -1,4 +1,4 @@
-"""The last step of a run: the page, and the figures for `/metrics`."""
+"""The `report` step of a run: the page, and the figures for `/metrics`."""
 
 from datetime import datetime
 from functools import partial
@@ -23,7 +23,7 @@ def publish(tables: Tables, settings: Settings, now: datetime) -> str:
     while True:
         versions = {name: tables.version(name) for name in _TABLES_WITH_TEXT}
         uri = again_if_replaced(partial(_write, tables, settings, now, versions))
-        # Otherwise `forget` ran meanwhile, and this page may have replaced its own.
+        # If `forget` changed rows meanwhile, this page may hold forgotten text: write it again.
         if all(tables.has_only_grown(name, version) for name, version in versions.items()):
             return uri
 
@@ -42,7 +42,7 @@ def _write(tables: Tables, settings: Settings, now: datetime, versions: dict[str
 
 
 def _last_page_if_it_holds(tables: Tables, basis: str) -> dict[str, Any]:
-    """Its text spares reading old files again, unless any row has changed since."""
+    """The last page's content, to save reading its traces again. Empty if it may be outdated."""
     last = page.content_of(files.read(tables.output, files.PAGE))
     source = last.get("source", {})
     is_unchanged = source.get("basis") == basis and all(

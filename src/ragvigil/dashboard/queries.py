@@ -32,7 +32,7 @@ class Queries:
     def __init__(self, settings: Settings, output: str) -> None:
         self._settings, self._output = settings, output
         self._index = Index()
-        self._tables = Tables(output)  # Kept open, since opening takes much of a search's second.
+        self._tables = Tables(output)  # Kept open, since opening would use much of a search's time.
         self._reading, self._indexing, self._finding_why = (threading.Lock() for _ in range(3))
         self._tables_of_index = Tables(output)
 
@@ -78,7 +78,7 @@ class Queries:
         return {"traces": traces, "cursor": cursor and ",".join(map(str, cursor))}
 
     def trace(self, asked: QueryString) -> dict[str, Any]:
-        """By its `id`, and by its `key` too where several share that."""
+        """One trace's card, by its `id`. A `key` chooses among traces with the same id."""
         trace_id = asked.get("id", "")
         with self._reading:
             among = self._index.may_hold(trace_id.removesuffix("…"))

@@ -1,4 +1,4 @@
-"""Where the page and `/metrics` are served, and the server's life."""
+"""Starting and stopping the HTTP server for the page and `/metrics`."""
 
 import errno
 import socket
@@ -20,7 +20,7 @@ def serving(
 ) -> Iterator[str]:
     """Serve the page, `/metrics` and `/healthz` in the background. Yields the page's URL.
 
-    `/healthz` fails while `problem` returns one.
+    `/healthz` fails while `problem` returns a message.
     """
     import uvicorn
 

@@ -54,7 +54,7 @@ function repeatsLast(examples) {
   return [...firsts, ...repeats];
 }
 
-/** Scores of different series do not compare, so each series gives its worst in turn; a firing one, two. */
+/** Scores of different series do not compare, so series take turns to give their worst. A firing one gives two. */
 function inTurns(examples) {
   const urgency = (example) => (isFiring(example) ? 2 : 0) + (example.metric === data.flagged_metric ? 1 : 0);
   const taken = new Map();

@@ -6,7 +6,7 @@ const OPENING = 110;
 
 const usersText = (selector, ...children) => el(`${selector}.text`, { dir: "auto" }, children);
 
-/** `focus` is the metric that the card is there for. `name` tells it from the trace's other cards. */
+/** `focus` is the metric to lead with. `name` distinguishes the card from others of the same trace. */
 function answerCard(card, focus, name = focus) {
   const scored = card.judgements.filter((each) => each.score !== null);
   const leading = focus ? scored.filter((each) => each.metric === focus) : scored;
@@ -51,13 +51,13 @@ function toTool({ url }) {
   return url && [" · ", el("a", attributes, `Open in ${URL.parse(url)?.hostname ?? "your tool"}`)];
 }
 
-/** An id goes into a command only as one quoted word, since the command may be pasted. */
+/** Shell-quotes an unusual id, since the command may be pasted into a terminal. */
 function showCommand(id) {
   const word = /^\w[\w.:/-]*$/.test(id) ? id : `-- '${id.replaceAll("'", "'\\''")}'`;
   return el("code", `ragvigil show ${word}`);
 }
 
-/** The tree that dashboard/markdown.py makes. */
+/** Builds elements from the tree that dashboard/markdown.py makes. */
 function markdown(node) {
   if (typeof node === "string") return node;
   const [tag, attributes, ...children] = node;

@@ -111,7 +111,7 @@ function timeAxis({ from, to }) {
 function valueAxis({ series, points, blamedPoints, lines }) {
   const { low, high, lower_is_better: lowerIsBetter } = scaleOf(series);
   const toQuality = (figure) => quality(series, figure);
-  // The wide interval of a thin point runs off the chart, rather than flatten all the others.
+  // A point with few scores has a wide interval. Let it run off the chart, or it would flatten the rest.
   const worstEnds = points.map((point) => toQuality(point.worst)).sort((a, b) => a - b);
   const means = [...points, ...blamedPoints].map((point) => point.mean);
   const floor = Math.min(worstEnds[points.length >> 2], ...[...means, ...lines].map(toQuality));
@@ -155,7 +155,7 @@ function shadeIncidents({ ctx, chartArea: area, scales }, { incidents }) {
   ctx.restore();
 }
 
-/** The rules' lines across, and the rollouts upright, named where there is room. */
+/** Horizontal lines for the rules, and vertical ones for rollouts, labelled where there is room. */
 function drawLines({ ctx, chartArea: area, scales }, { lines, rollouts }) {
   const stroke = (dashes, x0, y0, x1, y1) => {
     ctx.setLineDash(dashes);

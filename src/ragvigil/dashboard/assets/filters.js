@@ -2,7 +2,7 @@
 
 const TYPING_PAUSE = 250;
 
-/** They are made once: a list that is replaced forgets what was being typed into it. */
+/** The controls are built once, since replacing a `select` loses what was being typed into it. */
 function makeFilters() {
   if (!data.traces.length) return;
   fill(

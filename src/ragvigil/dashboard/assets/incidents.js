@@ -3,7 +3,7 @@
 const onsetOf = (incident) => hourOf(incident.since ?? incident.time);
 const endOf = (incident) => (incident.until ? hourOf(incident.until) : Infinity);
 
-/** Summaries start in lower case. One that starts with a segment's name must keep it. */
+/** Capitalises a summary, unless it starts with a segment's name, whose case matters. */
 function sentence(text) {
   return /^\S+ = /.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }

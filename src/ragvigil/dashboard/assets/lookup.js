@@ -1,6 +1,6 @@
 // Opening one trace, by a link such as #trace=ID. The server has those that the file lacks.
 
-// The server allows its page to call it, and nothing else does.
+// Only the server adds connect-src to the page's content security policy: see as_served in page.py.
 const isServed = document.querySelector("meta[http-equiv]").content.includes("connect-src");
 
 /** Resolves to the server's answer, or to `{error}`. */

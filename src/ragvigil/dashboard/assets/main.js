@@ -29,7 +29,7 @@ function switchTheme() {
   changeView({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
 }
 
-/** A page that is left open must not go on saying "healthy". A served one fetches the next. */
+/** A page that is left open must not go on saying "healthy". Over HTTP, it reloads when idle. */
 function watchTheClock() {
   const shown = healthNow();
   setTimeout(() => {

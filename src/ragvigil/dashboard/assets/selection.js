@@ -1,5 +1,5 @@
 // What the filters select. They live in the address, so that a view can be shared.
-// Times are hours since the epoch. A timeline is the newest hour of some sums, and their tiers.
+// Times are hours since the epoch. A timeline has a tally's newest hour, and its bucket widths by age.
 
 const DAY = 24;
 const FIRST_MONDAY = 4 * DAY;

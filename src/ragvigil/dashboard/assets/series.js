@@ -1,5 +1,5 @@
 // The figures on the page, and sums over them.
-// A series is one metric by one variant and judge. A track is a series on one part of the traffic.
+// A series is one metric by one variant and judge. A track is its sums for all traffic or one segment value.
 // The share of flagged answers is a series too: the mean of scores that are 1 where flagged.
 
 const SHARE = { low: 0, high: 1, lower_is_better: true };

@@ -73,7 +73,7 @@ function scaleInWords(series) {
   );
 }
 
-/** The line of a rule on a change moves with its baseline, so only an alert knows where it stood. */
+/** The line of a drop or rise rule moves with its baseline, so it is taken from the firing alert. */
 function breachedLine(series, alert) {
   const hasLine = alert?.state === "firing" && alert.line !== null && sharesUnits(series, alert);
   return hasLine ? [alert.line] : [];
