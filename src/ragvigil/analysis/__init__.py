@@ -1,1 +1,1 @@
-"""Questions put to the tables. The page, the messages and the terminal all ask here."""
+"""Queries on the tables, shared by the page, the messages and the terminal."""

@@ -34,7 +34,7 @@ _SHORTEST_WAIT = timedelta(minutes=30)
 
 
 def work_of(runs: pa.Table) -> pa.Table:
-    """Rows of `runs`, for a tally of WORK. Those older than `left_out` stand in for it."""
+    """Rows of `runs`, for a tally of WORK. Runs older than `left_out` supply their own counts."""
     stands_in = pc.and_(runs["left_out"].is_null(), pc.not_equal(runs["mode"], "rescore"))
     columns = {name: pc.if_else(stands_in, runs[name], 0) for name in LEFT_OUT}
     columns |= {name: runs[name] for name in ("finished_at", *SPENDING)}
@@ -59,7 +59,7 @@ def with_reasons(tally: pa.Table, newest_hour: int, rows: pa.Table) -> pa.Table:
 
 
 def with_runs(kept: pa.Table, runs: pa.Table) -> pa.Table:
-    """The latest runs, newest first, and however old the monitor's last and last good one."""
+    """The latest runs, newest first. The monitor's last run and last good run are always kept."""
     rows = pa.concat_tables([kept, runs.cast(kept.schema)]).sort_by([("batch", "descending")])
     last, last_good = _position_of_last(rows), _position_of_last(rows, "ok")
     positions = sorted({*range(min(len(rows), _LATEST_RUNS)), last, last_good} - {-1})

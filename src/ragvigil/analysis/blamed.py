@@ -15,7 +15,7 @@ SAMPLE = 1000
 MOST_NAMED = 3
 LEAST_SHARE = 0.5
 LEAST_ASKERS = 3
-"""`forget` does not reach a named id, so it must not be one person's own document."""
+"""`forget` does not remove document ids from alerts, so one person's document is never named."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

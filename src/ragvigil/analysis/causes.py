@@ -42,7 +42,7 @@ class Indicator(NamedTuple):
     """One property of the traces, before and during the fall."""
 
     sentence: str
-    """With a place for each of the two means."""
+    """A format string that takes the two means."""
     before: Floats
     during: Floats
     least: float
@@ -178,7 +178,7 @@ def _keys(rows: Rows, chosen: Ints) -> list[tuple[str, int]]:
 
 
 def _match(question: str, text: str) -> float:
-    """By pieces of words, which needs no stemmer and no spaces between words."""
+    """The share of the question's 4-grams in `text`. It needs no stemmer or word boundaries."""
     words = re.findall(r"\w+", question[:500].lower())
     pieces = [word[n : n + 4] for word in words for n in range(len(word) - 3)]
     return sum(piece in text for piece in pieces) / max(len(pieces), 1)

@@ -59,7 +59,7 @@ class Doubt:
     could_be_better_by: float
     difference_to_settle: float
     more_questions: int
-    """For each side, to show that difference four times in five if it is real."""
+    """How many more each side needs, to detect that difference with 80% power."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,7 +127,7 @@ def _winner(pairing: Pairing, tests: list[_Tested]) -> int:
     if not any(test.winner for test in tests):
         return 0
     flagged = [test for test in tests if test.measure.name == FLAGGED]
-    # A side that invents where the other refuses loses only here, among all answers.
+    # Also count unscored answers as unflagged, so that inventing where the other refuses is a loss.
     filled = (pairing.difference(t.measure.with_gaps_as(1), t.found.confidence) for t in flagged)
     among_all = list(filter(None, filled))
     differences = [*(test.found for test in tests), *among_all]

@@ -191,7 +191,7 @@ class Diagnoser:
 def _value_that_fell(
     codes: Codes, values: Floats, before: Ints, during: Ints, usual: float
 ) -> tuple[float, int] | None:
-    """How surely one value of a segment fell, and which, if it explains most of the fall."""
+    """The z-score and code of the segment value that explains most of the fall, if one does."""
     places, size = codes + 1, codes.max() + 2
     falls = usual - values[during]
     if falls.mean() <= 0:

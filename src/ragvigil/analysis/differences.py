@@ -49,7 +49,7 @@ class Difference:
         return (self.low, self.high) if side > 0 else (-self.high, -self.low)
 
     def questions_to_see(self, size: float) -> int:
-        """How many questions show a true difference of this size four times in five."""
+        """How many questions detect a true difference of this size, with a power of `_POWER`."""
         to_be_clear = stats.norm.ppf((1 + self.confidence) / 2)
         error = self.reach / to_be_clear
         wanted = size / (to_be_clear + stats.norm.ppf(_POWER))
@@ -87,8 +87,7 @@ def difference(
 
 
 def _by_cluster(values: Floats, clusters: Ints) -> list[float]:
-    """One number a cluster. Their mean is that of the values, and their standard error is its
-    cluster-robust one."""
+    """One number for each cluster, with the values' mean and its cluster-robust standard error."""
     mean, sizes = values.mean(), np.bincount(clusters)
     residuals = np.bincount(clusters, values - mean)[sizes > 0]
     return list((mean + residuals * len(residuals) / len(values)).tolist())

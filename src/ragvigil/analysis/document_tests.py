@@ -1,7 +1,7 @@
 """The chance that a document's answers would be flagged this much if nothing were wrong with it.
 
 Some questions are always harder than others, so one hard question, however often it is asked, says
-little of its documents. A document whose text was replaced is also held against its own past.
+little of its documents. A document whose text was replaced is also compared with its own past.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from ragvigil.analysis.replacements import Replacement
 from ragvigil.analysis.rows import Ints
 
 LEAST_RISE = (0.2, 0.1)
-"""In the flagged share, and in the share of claims unsupported. Less is no reason to look."""
+"""The smallest rises that count: in the flagged share, and in the share of unsupported claims."""
 _FLAGGED, _UNSUPPORTED = range(2)
 _OUTLIERS = 0.02
 
@@ -33,10 +33,10 @@ def sums_of(traces: Sequence[Outcome]) -> Floats:
 
 
 def against_other_documents(retrieving: Sequence[Sequence[Outcome]]) -> Floats:
-    """The two results of `_tail`, by how often answers are flagged or by how badly.
+    """Each document's p-value and least possible p-value, by flag rate or unsupported share.
 
     An answer that is repeated word for word may be one slip of the judge, so it counts once
-    towards how badly.
+    towards the unsupported share.
     """
     traces = [(row, each) for row, of in enumerate(retrieving) for each in of]
     distinct = list(
@@ -57,7 +57,7 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
 
     documents = np.array([row for row, _ in traces])
     terms = _terms([each for _, each in traces])[:, measure]
-    # Shares vary less than yes-or-no outcomes do, so each tells more than one of those.
+    # Shares vary less than yes-or-no outcomes do, so each counts as more than one observation.
     weight = 1 / np.clip(dispersion(terms.sum(axis=0)), 0.25, 1)
     p_values = np.zeros((2, documents[-1] + 1))
     for keys in ([o.question for _, o in traces], [o.passages for _, o in traces]):
@@ -81,7 +81,7 @@ def _tail(traces: list[tuple[int, Outcome]], measure: int) -> Floats:
 def _usual(counts: Floats, totals: Floats) -> tuple[float, float]:
     """The mean, and the correlation within a cluster.
 
-    The most extreme are left out, or a culprit would widen the spread that it is held against.
+    The most extreme are left out, or a culprit would widen the spread that it is tested against.
     """
     level = (totals.sum() + 0.5) / (counts.sum() + 1)
     excess = (totals - counts * level) / np.sqrt(counts)
@@ -89,7 +89,7 @@ def _usual(counts: Floats, totals: Floats) -> tuple[float, float]:
     n, k = counts[kept], totals[kept]
     centre = (k.sum() + 0.5) / (n.sum() + 1)
     scatter = ((k - n * centre) ** 2 / n).sum() / (centre * (1 - centre))
-    scatter *= 1 + 2 * np.sqrt(2 / len(n))  # Its upper bound, which matters where there are few.
+    scatter *= 1 + 2 * np.sqrt(2 / len(n))  # An upper bound, which matters with few clusters.
     return level, np.clip((scatter - len(n)) / max((n - 1).sum(), 1), 0, 1)
 
 
@@ -107,7 +107,7 @@ class Traffic:
 
 
 def against_its_past(traces: Sequence[Outcome], found: Replacement, traffic: Traffic) -> float:
-    """A fall that all other traffic shares is not the document's."""
+    """The p-value of a document's new text against its old, less any fall in other traffic."""
     from scipy.special import ndtr
 
     before, after = sums_of(found.before), sums_of(traces)

@@ -39,7 +39,7 @@ Compare = Callable[[Retrieving], dict[str, float]]
 class DocumentSummary:
     id: str
     traces: int
-    """Those that retrieved it and have a faithfulness; since `text_changed`, where that is set."""
+    """Those that retrieved it and have a faithfulness score, since any `text_changed`."""
     flagged: int
     faithfulness: float
     p_value: float
@@ -154,7 +154,7 @@ def _tested(
         p_values[row] = counted[row] = min(1, 2 * min(counted[row], own))
         least_possible[row] = 0
 
-    # The few replaced documents are a family of their own, or the many others would drown them.
+    # Correct for the few replaced documents separately, or the many others would hide them.
     rate = FALSE_DISCOVERIES / 2
     culprits = {
         names[row]
@@ -167,7 +167,7 @@ def _tested(
 def _harmful_strays(
     cosines: dict[str, float], p_values: dict[str, float], retrieving: Retrieving, compare: Compare
 ) -> list[str]:
-    """Benjamini and Hochberg's procedure among all the strays, whose number a sample tells."""
+    """Benjamini and Hochberg's procedure over all strays, counted with the help of a sample."""
     strays = sorted((n for n in cosines if cosines[n] < STRAY_BELOW), key=p_values.__getitem__)
     if not (harmful := [name for name in strays if _has_several_flagged(retrieving[name])]):
         return []

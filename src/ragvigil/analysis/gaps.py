@@ -51,7 +51,7 @@ class TopicCoverage:
         return len(self.unanswered) + share * len(self.unrated)
 
     def is_gap(self, usual: float) -> bool:
-        """Most of it is unanswered, or a part that is far above the `usual` share."""
+        """True if at least half the topic is unanswered, or far more than the `usual` share."""
         if len(self.seen) >= LEAST_UNANSWERED and self.estimate >= len(self.traces) / 2:
             return True
         part = max(_LEAST_PART, 3 * usual) * len(self.traces)
@@ -65,7 +65,7 @@ class TopicCoverage:
 
 
 def rate_samples(topics: Sequence[TopicCoverage], rate: RelevanceRater, budget: int) -> None:
-    """Half the budget gives many topics a first look. The rest goes to those that failed it."""
+    """Half the budget samples many topics. The rest goes to those with an unanswered trace."""
     open_topics = [t for t in topics if t.unrated and len(t.traces) >= LEAST_UNANSWERED]
     open_topics.sort(key=lambda topic: -topic.suspicion)
     first = open_topics[: budget // 2 // _FIRST_LOOK]

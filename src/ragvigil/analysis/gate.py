@@ -72,7 +72,7 @@ class _Gate:
         planned = {job.metric for job in plan(trace, self._settings).jobs}
         for metric in self._settings.selected_metrics:
             row, applies = published.get(metric), metric in planned
-            # A golden set may since have given a field for want of which the metric was skipped.
+            # A skip for a missing field is not final: a golden set may have supplied it since.
             if row and not (row["reason"] or "").startswith(LACKS_FIELD):
                 applies = row["applies"]
             self._applies[metric] += applies

@@ -117,7 +117,7 @@ def _expiries(rollup: Rollup, settings: Settings) -> Iterator[tuple[datetime, st
 
 
 def _reasons_to_doubt(rollup: Rollup, settings: Settings) -> Iterator[str]:
-    """What keeps the absence of alerts from meaning health."""
+    """Reasons why health is unknown although no alert is firing."""
     run = activity.last_run(rollup.runs)
     if run is None:
         yield "no run has tested the rules yet"

@@ -1,7 +1,7 @@
 """The open and the past incidents, as the tables record them.
 
-`alerts` has a row for each change of an alert's state, so it says what is open, in words that age.
-The last run's row in `runs` has the same alerts in their present words, grouped into incidents.
+`alerts` has a row for each change of an alert's state: it says what is open, with the summary of
+that moment. The last row of `runs` has the same alerts with current summaries, as incidents.
 """
 
 from collections.abc import Iterator

@@ -36,7 +36,7 @@ class Outcome:
     question: str | None
     """With the question before it, if it makes no sense alone. None if the text is not kept."""
     answer: int
-    """A hash, to tell repeats."""
+    """A hash of the answer, to find repeats."""
     passages: frozenset[tuple[str, str | None]]
     """The id of each retrieved document, with the `text_id` of its text if that is kept."""
     faithfulness: float | None

@@ -121,7 +121,7 @@ class Pairing:
         means = {each: self.by_question(filled, each) for each in (A, B)}
         has_fewer = self.asked[side].sum() < self.asked[-side].sum()
         if has_fewer and 2 * self.paired >= self.asked[-side].sum():
-            # Both were put the same questions, so those that this side lacks went unanswered.
+            # Both were asked the same questions, so those that this side lacks went unanswered.
             means[side][~self.asked[side]] = 0
         elif self._scored_share(measure, side) >= self._scored_share(measure, -side):
             return True

@@ -71,7 +71,7 @@ def _failures(
 
 
 def _candidates(failures: Iterator[Row], segments: list[str]) -> list[Row]:
-    """Each question's worst answer in each mix of segments. The mixes take turns."""
+    """Each question's worst answer in each combination of segment values, from each in turn."""
     times: Counter[str] = Counter()
     mixes: dict[tuple[str | None, ...], dict[str, Row]] = {}
     for row in failures:
@@ -114,7 +114,7 @@ def _record(whole: Row, chosen: Row, metrics: list[str]) -> dict[str, Any]:
         "retrieved_context_ids": ids if ids and all(ids) else None,
         "history": orjson.loads(whole["history"] or "[]"),
         "metadata": orjson.loads(whole["metadata"] or "{}"),
-        "metadata.regression_set": True,  # Readers add it to the metadata, where `compare` looks.
+        "metadata.regression_set": True,  # Read back into the metadata, where `compare` looks.
         "regression": {
             "topic": chosen["topic"],
             "failures": chosen["failures"],

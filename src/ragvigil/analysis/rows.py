@@ -1,4 +1,4 @@
-"""The light columns of `scores`, as arrays in order of time."""
+"""The columns of `scores` that hold no trace text, as arrays in order of time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -34,7 +34,7 @@ class Rule:
     """The line, or the distance from the baseline. None asks only for a clear change."""
     statistic: Statistic = "mean"
     scale: Scale = Scale()  # noqa: RUF009
-    """The metric's."""
+    """The metric's scale."""
     pass_mark: float | None = None
     """For a share, the score that passes."""
     segment: str | Literal[False] | None = None
@@ -55,7 +55,7 @@ class Rule:
 
     @property
     def units(self) -> Scale:
-        """The scale of the statistic, turned the way that the rule looks."""
+        """The scale of the statistic, on which worse is the direction that the rule fires in."""
         scale = self.scale if self.statistic == "mean" else Scale()
         return replace(scale, lower_is_better=self.kind in ("above", "rise"))
 

@@ -35,7 +35,7 @@ def segment_column(segment: str) -> str:
 
 
 class Scores:
-    """Make one for each question: it does not see what is rescored after its first use.
+    """Make one for each query: it does not see what is rescored after its first use.
 
     A `where` names a trace's own columns, not a metric's. `batch` is always the one that first
     published the trace, so a reader that remembers its last batch never meets a trace twice.

@@ -1,4 +1,4 @@
-"""Which traces a question is about: a period, the values of some segments, or an incident."""
+"""Which traces a query covers: a period, the values of some segments, or an incident."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -41,7 +41,7 @@ class Selection:
         return cls(start, end, {name: str(value) for name, value in dict(segments).items()})
 
     def within_incident(self, tables: Tables, alert_id: str | None) -> "Selection":
-        """The period and segment of an alert's latest incident, but for what is already given."""
+        """The period and segment of an alert's latest incident, where none is given."""
         if not alert_id:
             return self
         rows = tables.read("alerts", where=pc.field("alert_id") == alert_id)

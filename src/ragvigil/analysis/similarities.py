@@ -1,6 +1,6 @@
 """How near a document's text is to what it is retrieved for.
 
-That is what tells a spoilt document from a hard question, whose passages are still on its subject.
+This tells a corrupted document from a hard question, whose passages are still on its subject.
 """
 
 from collections.abc import Mapping, Sequence

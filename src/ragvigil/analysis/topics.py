@@ -13,7 +13,7 @@ from ragvigil.judges.local import embed
 from ragvigil.judges.local.words import FUNCTION_TERMS
 
 MOST_CLUSTERED = 4000
-"""Clustering takes time and memory by the square. Further questions join the nearest topic."""
+"""Clustering is quadratic in time and memory. Further questions join the nearest topic."""
 LEAST_SIMILARITY = 0.1
 """The mean cosine between the questions of two groups at which they are one topic."""
 
@@ -57,7 +57,7 @@ def topics_of(questions: Sequence[str], models_dir: str | None = None) -> list[T
 
 
 def _centred(vectors: Vectors) -> Vectors:
-    """Without what all questions share, such as the product's name. A few do not show that."""
+    """Subtract what all questions share, such as the product's name; less of it if they are few."""
     return _unit(vectors - vectors.sum(axis=0) / (len(vectors) + _FEW))
 
 
@@ -76,7 +76,7 @@ def _groups(vectors: Vectors) -> list[list[int]]:
     chosen = np.sort(np.random.default_rng(0).permutation(len(vectors))[:MOST_CLUSTERED])
     sample = vectors[chosen]
     distances = squareform((1 - sample @ sample.T).clip(0), checks=False)
-    # Few questions are hardly centred, so they all look more alike.
+    # `_centred` does little to a small set, whose questions then look more alike: ask for more.
     least = LEAST_SIMILARITY * (1 + 2 * _FEW / (len(vectors) + _FEW))
     codes = fcluster(linkage(distances, "average"), 1 - least, "distance") - 1
     centres = np.stack([sample[codes == code].mean(axis=0) for code in range(codes.max() + 1)])

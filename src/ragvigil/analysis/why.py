@@ -28,7 +28,7 @@ Trend = Literal["new", "rising", "steady", "falling"]
 
 
 class Limits(NamedTuple):
-    """Past the first three, `why` takes a sample and says so."""
+    """Above `traces`, `questions` or `ratings`, `why` takes a sample and says so."""
 
     traces: int = 200_000
     questions: int = MOST_CLUSTERED
@@ -228,7 +228,7 @@ def _flagged_share(outcomes: Sequence[Outcome]) -> float | None:
 
 
 def _excess(traces: Sequence[Outcome], level: float) -> float:
-    """Flagged answers above the usual level, in a measure that a small topic cannot top."""
+    """Flagged answers above the usual level, scaled so that a tiny topic does not rank first."""
     flags = [each.is_flagged for each in traces if each.faithfulness is not None]
     return (sum(flags) - level * len(flags)) / math.sqrt(len(flags) + 5)
 

@@ -43,7 +43,7 @@ def _first_rows(
 def _rank(
     scores: Scores, metrics: list[str], limit: int, where: pc.Expression | None, order: Order
 ) -> list[dict[str, Any]]:
-    """Rank on the light columns alone, keeping `limit` rows at a time."""
+    """Rank without reading any trace text, keeping `limit` rows at a time."""
     identity = ["trace_key", "timestamp", "batch"]
     kept: list[pa.Table] = []
     for piece in scores.scan([*identity, *metrics], where):
