@@ -41,7 +41,7 @@ class Explainer:
                 if (fall := falls[position]) and (found := diagnoser.diagnose(fall, with_cause)):
                     alerts[position] = replace(alerts[position], diagnosis=found)
 
-            # Where each new alert lies decides which of them lead, and only those need a cause.
+            # Locate new alerts first: their segments decide which lead, and only those get a cause.
             for position, alert in enumerate(alerts):
                 if alert.alert_id in self._begun:
                     diagnose(position, with_cause=False)

@@ -1,4 +1,4 @@
-"""What one review hands to the next. Each part has a bound. Times are Unix seconds."""
+"""What one review hands to the next. Each part is bounded in size. Times are Unix seconds."""
 
 from dataclasses import dataclass, field
 from functools import cache

@@ -58,7 +58,7 @@ def arrival_alerts(
 
 
 def accept_level(arrivals: Arrivals, alert: Alert) -> bool:
-    """Make the present level the usual one, if the rule has such a thing."""
+    """Make the present level the rule's baseline. True if that alone closes the alert."""
     if alert.alert_id == VOLUME.alert_id:
         newest = max(arrivals.hours)
         arrivals.hours = {hour: n for hour, n in arrivals.hours.items() if hour > newest - 24}

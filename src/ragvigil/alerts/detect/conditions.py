@@ -1,4 +1,4 @@
-"""Health rules that hold or do not: a failed run, a failing judge, a growing backlog."""
+"""Yes-or-no health rules: a failed run, a failing judge, a growing backlog."""
 
 import re
 from dataclasses import dataclass, replace
@@ -61,7 +61,7 @@ def cause_of(alert: Alert) -> str:
 
 
 class Condition:
-    """One such rule in one review."""
+    """One yes-or-no rule in one review."""
 
     def __init__(self, subject: Alert, memory: Memory, now: int) -> None:
         self._subject, self._memory, self._now = subject, memory, now

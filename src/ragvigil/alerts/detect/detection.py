@@ -91,7 +91,7 @@ class Detection:
         return read_rows(self.scores, self._columns, where, self.now)
 
     def _without_stray_times(self, rows: Rows) -> Rows:
-        """A few undated rows that come alone must not run ahead of an export that lags."""
+        """A few undated rows have their file's time, which must not outrun a lagging export."""
         memory, is_dated = self.memory, bool((rows.values["dated"] != 0).mean() >= 0.5)
         is_stray = not is_dated and len(rows) < STRAY_ROWS
         if is_stray and memory.is_dated and self.now - memory.clock < LONGEST_LAG:

@@ -85,7 +85,7 @@ class Detector:
             self.is_accepted = not is_back
 
     def look_for_worse(self, test: FallTest) -> None:
-        """An open incident must not hide a second one, so its own past is a baseline too."""
+        """Test for a further fall within an open incident, against the incident's own level."""
         if not self.incident or test.plain:
             return
         latest = max(self.incident.steps, default=self.incident.since)

@@ -21,7 +21,7 @@ MISSED_TRACES = 15
 
 
 def start_from_all_traffic(part: Watch, whole: Watch, first: int) -> None:
-    """A new release is compared with the traffic before it, even while it has little itself."""
+    """Start a new release's series with all earlier traffic, so that it has a baseline at once."""
     if is_release(part.subject.segment or ""):
         part.series = whole.series[whole.series.last < first // HOUR * HOUR]
         part.settled = int(part.series.first.max(initial=0))

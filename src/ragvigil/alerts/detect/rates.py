@@ -41,7 +41,7 @@ class Rate(NamedTuple):
 
 
 def _rise(name: str, column: str = "", family: str = DEFAULT_FAMILY) -> Rule:
-    """`column` names the one in `scores` that a diagnosis can go by."""
+    """`column` is the column of `scores` that a diagnosis reads."""
     return Rule(name=name, metric=column, kind="rise", amount=0.1, family=family)
 
 

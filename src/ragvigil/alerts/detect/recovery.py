@@ -34,7 +34,7 @@ class Incident:
     level: float
     """The mean when it was found."""
     baseline: list[float] = field(default_factory=list)
-    """The sums that it fell from, if there were enough."""
+    """The baseline's sums, if it had enough scores."""
     steps: list[int] = field(default_factory=list)
     """When its last two falls began, if it has fallen further since the first."""
     is_relapse: bool = False

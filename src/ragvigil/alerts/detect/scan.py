@@ -35,13 +35,13 @@ LEAST_WINDOW = 5
 RECENT_TRACES = 30
 
 EVIDENCE = 8.0
-"""What a series needs to fire, if it has a rule's whole budget of false alarms."""
+"""The evidence at which all traffic fires. Segments need more, since there are many of them."""
 ROUNDING = 1e-6
 
 MARGIN = 0.025
 """As Cohen's h: evidence is counted from this far under the baseline, since any mean drifts."""
 LEAST_EFFECT = 0.2
-"""However sure, a fall that is smaller than this is no incident."""
+"""A fall that is smaller than this, as Cohen's h, is no incident however strong the evidence."""
 
 
 Period = tuple[float, float]

@@ -57,7 +57,7 @@ class Series:
         return sums
 
     def plus(self, other: "Series") -> "Series":
-        """Both, in order of time. So a late trace counts where it belongs."""
+        """Merge two series in order of time, so that a late trace counts at its own time."""
         first = np.concatenate([self.first, other.first])
         order, steps = first.argsort(kind="stable"), np.arange(len(first))
         first = np.maximum.accumulate(first[order] - steps) + steps
@@ -65,7 +65,10 @@ class Series:
         return Series(first, last, np.concatenate([self.sums, other.sums])[order])
 
     def compacted(self, clock: int, settled: int, onsets: list[int]) -> "Series":
-        """With about 70 blocks. None spans an incident's start or end, and an open one is kept."""
+        """Merge into about 70 blocks, none across an incident's start or end.
+
+        Old blocks are dropped, except those of an open incident.
+        """
         later = np.cumsum(self.sums[::-1, 0])[::-1] - self.sums[:, 0]
         is_old = (self.first < clock - HISTORY) & (later >= LEAST_KEPT)
         kept = self[~is_old | (self.first >= min(onsets, default=clock))]

@@ -18,7 +18,7 @@ class Watch(Detector):
     """The last rescoring that the series reflects."""
 
     def present(self, rule: Rule, test: FallTest, phrase: str, last: Alert | None) -> Alert:
-        """Where it stands. `last` serves for an incident that the present judge has not seen."""
+        """The current alert. `last` is reused while an incident has no scores by this judge."""
         if self.incident and self.series.index(self.incident.since) == len(self.series):
             return replace(last or self.subject, state="firing", family=self.subject.family)
         if not len(self.series):

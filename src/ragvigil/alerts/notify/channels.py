@@ -135,7 +135,7 @@ def _notify(url: str, message: AlertMessage, timeout: float) -> None:
     if not isinstance(service, NotifyPagerDuty):
         notify(message["title"], message["text"], _apprise_type(message["status"], message))
         return
-    # Left alone, Apprise gives each event a key of its own, and so opens an incident for each.
+    # By default Apprise gives each event its own key, which opens a PagerDuty incident for each.
     prefix = service.dedup or f"ragvigil-{digest(message['output'])[:8]}"
     service.details = {"message": message["text"]} | service.details
     if not service.click and (message["dashboard"] or "").startswith(("http://", "https://")):

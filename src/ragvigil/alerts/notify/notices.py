@@ -62,7 +62,7 @@ def as_announced(alerts: Collection[Alert], announced: Announced) -> list[AlertG
 
 
 def all_firing(firing: Collection[Alert], announced: Announced) -> Notice:
-    """For a channel that is new. Each incident has the id under which its end will be told."""
+    """All firing incidents, for a new channel, under the ids that their recoveries will use."""
     notice = Notice.of("firing", as_announced(firing, announced))
     leaders = [
         identified(alert, announcement)
@@ -126,7 +126,7 @@ def _endings(announced: Announced, firing: list[Alert], ended: list[Alert]) -> l
             )
             continue
         notice = resolved if alert.state == "resolved" else retired
-        # People heard of the incident under its first alert, so they hear of its end that way too.
+        # Announce the end under the same alert that announced the start.
         first = announcement.predecessor or alert
         notice.alerts.append(
             identified(first if first.state == alert.state else alert, announcement)

@@ -13,7 +13,7 @@ from ragvigil.trace import digest
 
 MOST_WAITING = 200
 CHANNEL_KEPT = 7 * DAY
-"""A channel outlives its absence from the settings, as when someone runs without the secrets."""
+"""How long a channel is kept once the settings lack it, as when a run is without the secrets."""
 
 
 class Outbox:
