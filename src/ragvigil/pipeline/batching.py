@@ -123,7 +123,7 @@ class Batcher:
 class Backfill:
     """Keeps a run to one period. An object that also holds other traces stays unread.
 
-    A backfill joins spans in a buffer of its own, and leaves the monitor's alone.
+    A backfill joins spans in a buffer of its own, and does not change the monitor's.
     """
 
     def __init__(self, period: Window, pending: Container[str], lookback: Window) -> None:

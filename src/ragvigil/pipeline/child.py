@@ -1,4 +1,4 @@
-"""A process that reads, validates and scores for a run, so that its death is not the run's.
+"""A child process that reads, validates and scores, so that a crash there does not end the run.
 
 Unlike multiprocessing, this does not import the user's main script again, and ends with its parent.
 """
@@ -33,7 +33,7 @@ class Child:
         self._process: Any = None
 
     def call(self, function: Callable[[], T], cpu_seconds: float = _MOST_CPU_SECONDS) -> T:
-        """Past `cpu_seconds` the process is ended, so an endless loop is a death too."""
+        """Past `cpu_seconds` the process is killed, so an endless loop raises `Died` too."""
         import cloudpickle  # Settings may hold a user's own metric objects.
 
         request = cloudpickle.dumps(function)
@@ -71,7 +71,7 @@ def _cause(code: int, cpu_seconds: float) -> str:
 
 @contextmanager
 def _killed_before_the_container(process: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """When a container runs out of memory, Kubernetes kills the parent together with the child.
+    """Kill the child near the container's memory limit, at which Kubernetes kills the parent too.
 
     The parent watches, since native code that fills the memory may block the child's own threads.
     """

@@ -1,10 +1,10 @@
-"""Finding duplicates: a trace that is read twice is one, an answer given twice is not.
+"""Finding duplicates: a trace that is read twice is a duplicate, an answer given twice is not.
 
 `Trace.key` settles most cases. Two need a look at the rows that have the same id:
 
 - Format 1 keyed every row by its content alone, as version 0.1 read it: see `Trace.earlier`.
 - A record with no id and no time is keyed by its file and day, yet that file may be a copy of
-  another, or have grown since. It is one if it has the same records at the same positions.
+  another, or have grown since. It is a copy if it has the same records at the same positions.
 """
 
 from collections import defaultdict
@@ -152,7 +152,7 @@ class Duplicates:
         for of_source in _grouped(rows, attrgetter("source")).values():
             originals |= _same_records(contents, of_source)
         if any(content == key for content, key in originals.items()):
-            # Format 1 read this file, and made no rows of what other files had held before it.
+            # Format 1 read this file, and added no row for a record that an earlier file had held.
             originals = {row.trace_key: row.trace_key for row in alike} | originals
         return originals
 

@@ -53,10 +53,10 @@ class Removal:
     quotes: int
     replies: int
     stray_replies: int
-    """Those of no stored trace, as from version 0.1 or a killed run. They may be about anyone."""
+    """Replies of no stored trace, as from version 0.1 or a killed run. They may be about anyone."""
     period: tuple[datetime, datetime] | None
     named_in: Sequence[str] = ()
-    """The columns that stay although they hold the id."""
+    """The columns that are kept although they hold the id."""
 
 
 class ForgetRequest(ABC):
@@ -203,7 +203,7 @@ class ForgetOne(ForgetRequest):
             if column in ("segment_value", "summary"):
                 return str(renaming.within(cell, column))
             old = orjson.loads(cell)
-            if column == "segments":  # By which a sheet was drawn.
+            if column == "segments":  # In `labels`: the filter that a sheet was sampled with.
                 new = {name: renaming.within(of, "segment_value") for name, of in old.items()}
             else:
                 new = renaming.within(old)

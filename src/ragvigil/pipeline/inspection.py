@@ -113,7 +113,7 @@ def inspect_source(listing: Listing, settings: Settings, limit: int) -> Inspecti
 
 
 def _workers(settings: Settings) -> Workers:
-    """What has killed a run would kill a dry run too."""
+    """Use a child process after a killed run, since the same input would kill a dry run too."""
     return Workers(settings, isolated=has_unfinished_run(output_of(settings)))
 
 
@@ -123,7 +123,7 @@ def _formats(
     """The different formats among objects taken evenly from the listing."""
     formats: dict[object, Description] = {}
     for obj in objects[:: len(objects) // _OBJECTS_DESCRIBED + 1]:
-        # Reading it reports an object that is fatal, denied or gone.
+        # An object that is fatal, denied or gone is dealt with when it is read.
         with suppress(Died):
             if found := workers.call(partial(_describe, obj, settings)):
                 key = found.container, found.dialect, *found.proposal.values()

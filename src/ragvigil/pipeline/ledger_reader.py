@@ -63,7 +63,7 @@ class LedgerReader(Reader):
         return read_all(objects, self._settings, workers=self._workers)
 
     def sample_that_fits(self) -> float:
-        """The share at which the work done today and the work that is left fit one day's cap."""
+        """The `sample` at which the work done today and the work that is left fit one day's cap."""
         cap = self._settings.judge.daily_tokens or 0
         usages = (self._workers.scorer.estimate(planned.plans) for planned in self._forecast())
         left = sum(usage.prompt_tokens + usage.completion_tokens for usage in usages)

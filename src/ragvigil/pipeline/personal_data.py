@@ -29,7 +29,7 @@ _OF_SPANS = r'^\{"trace_id":"[^"]*","spans":'
 @dataclass(kw_only=True)
 class PersonalData:
     ids: list[tuple[IdKind, str]]
-    """What to recognise from now on."""
+    """The ids to record as forgotten, so that later traces with them are left out."""
     traces: list[Row] = field(default_factory=list)
     """Rows of `scores`, without text. `segments` has only the values that may stay."""
     later_turns: list[Row] = field(default_factory=list)
@@ -46,7 +46,10 @@ class PersonalData:
 
 
 def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
-    """Pending traces are removed first. Their sessions and turns are then in `forgotten`."""
+    """Everything that `forget` must remove for this id.
+
+    Pending traces are removed first, so their sessions and turns are looked up in `forgotten`.
+    """
     tables, state, recorded = ledger.tables, ledger.state, ledger.forgotten
     found = PersonalData(ids=[(kind, id_)])
     named = Forgotten().with_ids(found.ids)
@@ -155,7 +158,7 @@ def _drop_personal_segments(tables: Tables, rows: list[Row], id_: str) -> set[Se
     for row in rows:
         pairs_of_row = row["segments"].items()
         row["segments"] = dict(p for p in pairs_of_row if p not in own and not _is_id(p, ids))
-    # In format 1 these two served as segments from their own columns.
+    # In format 1, `user_id` and `session_id` served as segments from their own columns.
     return own | _only_in(tables, rows, others)
 
 

@@ -1,4 +1,4 @@
-"""Where objects are read and traces are scored: in this process, unless a subclass spreads them."""
+"""Where objects are read and traces are scored: in this process, or in a subclass's workers."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

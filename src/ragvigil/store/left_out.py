@@ -23,7 +23,7 @@ class LeftOut(NamedTuple):
 
     @classmethod
     def of(cls, source: str, reason: Reason, *identity: object) -> "LeftOut":
-        """`identity` tells the record from the others of its object. The key keeps 60 bits."""
+        """`identity` distinguishes the record within its object. The key keeps 60 bits."""
         return cls(source, reason, int(digest(source, reason, *identity)[:15], 16))
 
 

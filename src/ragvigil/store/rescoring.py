@@ -30,7 +30,7 @@ class StoredTrace:
         return self._outcomes(metric, variant, judge).isdisjoint(("scored", "skipped"))
 
     def gains(self, new: Judgement) -> bool:
-        """False for a repeat, and for a missing field that an earlier judgement did not miss."""
+        """Whether to store `new`: not a repeat, nor a skip for a field that an earlier one had."""
         outcome, identity = _outcome(new.status, new.reason), (new.metric, new.variant, new.judge)
         if outcome == "no field" and self._outcomes(new.metric) - {outcome}:
             return False

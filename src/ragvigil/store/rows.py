@@ -108,7 +108,7 @@ def quarantine_row(rejected: Rejected, arrived: datetime) -> Row:
 
 
 def without_text(table: str, row: Row) -> Row:
-    """The row as `keep_text = false` stores it. Statistics need to know which share a session."""
+    """The row as `keep_text = false` stores it. Sessions keep a pseudonym, for clustering."""
     if table not in TEXT_COLUMNS:
         return row
     row = row | dict.fromkeys(TEXT_COLUMNS[table]) | {"has_text": False}

@@ -100,7 +100,7 @@ _QUARANTINE = {
     "position": INT,
     "reason": TEXT,
     "raw": TEXT,
-    "timestamp": TIME,  # its object's
+    "timestamp": TIME,  # when its object was modified
     "key": TEXT,
     "has_text": BOOL,
     "owners": TEXTS,  # pseudonyms of its ids, which `raw` may not show

@@ -22,7 +22,7 @@ class PendingTrace(BaseModel):
     trace: Trace
     tries: int = 0
     has_text: bool = True
-    """Without it, the trace says only where it is in the source."""
+    """False for a stub, which says only where the trace is in the source."""
 
 
 class State(BaseModel):

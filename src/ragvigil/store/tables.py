@@ -30,7 +30,7 @@ class FilesReplaced(RunError):
 
 
 def again_if_replaced(reading: Callable[[], T]) -> T:
-    # Each failure takes another commit that removed text, so this ends.
+    # A retry happens only after a further commit that removed text, so this ends.
     while True:
         with suppress(FilesReplaced):
             return reading()
