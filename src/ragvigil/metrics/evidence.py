@@ -39,8 +39,8 @@ _PRECISION = NonLLMContextPrecisionWithReference()
 def score_of(evidence: Evidence) -> float:
     """The score of evidence from the local judge, the compact prompt or matching.
 
-    Ragas's classes compute the first two. The others exist only inside their steps with an LLM,
-    so they are repeated here, and a test holds them equal to Ragas's.
+    Ragas's classes compute the first two cases. Its formulas for the others are inside methods that
+    call an LLM, so they are repeated here, and a test checks that they agree.
     """
     match evidence:
         case Claims(claims=claims):

@@ -58,7 +58,7 @@ class JudgeLLM(InstructorBaseRagasLLM):
     def __init__(self, judge: LlmJudge, job: Job, scale: Scale, ragas_llm: Any = None) -> None:
         self.replies: list[BaseModel] = []
         self.fault: Exception | None = None
-        """The first one. Some metrics catch every error, and would make a score of it."""
+        """The first error, kept since some metrics catch every error and still return a score."""
         self.strictness = 3
         """How often answer relevancy will send its prompt. One request gets all those samples."""
         self.embeddings = JudgeEmbeddings(self)

@@ -22,7 +22,7 @@ _MOST_REPEATS = 2
 
 
 def _unquoted(value: object) -> object:
-    """Ragas's prompts write a verdict now as 1, now as "1"."""
+    """Some of Ragas's prompts write a verdict as 1, and others as "1"."""
     return int(value) if value in ("0", "1", "2", "4") or isinstance(value, bool) else value
 
 

@@ -53,7 +53,7 @@ class LlmJudge:
         await self.budget.refresh()
 
     async def end_batch(self) -> None:
-        """After this, nothing is bought until the next batch starts."""
+        """After this, no request is sent until the next batch starts."""
         tasks, self._asked = (self._asked or {}).values(), None
         for task in tasks:
             task.cancel()
@@ -174,7 +174,7 @@ class LlmJudge:
 
 
 class DryRun(LlmJudge):
-    """Counts what would be bought, and goes on with a likely reply. It sends and writes nothing."""
+    """Counts the requests and tokens, and makes up a likely reply. It sends and writes nothing."""
 
     async def _buy(
         self, key: str, prompt: Prompt, replies: list[BaseModel], model: str, ragas_llm: Any

@@ -101,14 +101,14 @@ class OpenAiServer(Server):
                 http_client=httpx2.AsyncClient(
                     verify=certificates,
                     limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-                    follow_redirects=False,  # They lead where no setting points.
+                    follow_redirects=False,  # A redirect could send traces to an unnamed host.
                     trust_env=url.hostname not in ("localhost", "127.0.0.1", "::1"),  # Proxies.
                 ),
             )
         except httpx2.InvalidURL:
             raise UsageError(f"{self.url_setting} is no valid address. Correct it.") from None
-        self._url = str(self._client.base_url.join(self._path))  # Or it is joined for each request.
-        # The client adds headers from OPENAI_* variables, which are not for other companies.
+        self._url = str(self._client.base_url.join(self._path))  # Joined once, not per request.
+        # The client adds headers from OPENAI_* variables, which other servers must not get.
         self._headers: Json = {"Authorization": f"Bearer {key}" if key else openai.omit}
         if url.hostname != urlsplit(_OPENAI).hostname:
             usual = ("Accept", "Content-Type", "User-Agent")
@@ -122,7 +122,7 @@ class OpenAiServer(Server):
             fault = self._fault(error.status_code, _error_text(error.body), error.response)
         except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
             fault = faults.connection_fault(error)
-        raise fault  # Outside the handlers, so that it does not carry the server's words along.
+        raise fault  # Outside the handlers, so that the server's text is not chained to it.
 
     def _payload_of(self, content: bytearray) -> Json:
         try:

@@ -211,7 +211,7 @@ def reported_tokens(payload: Json, kind: str) -> int:
 
 
 def retry_delay(fault: Unavailable, failures: int) -> float:
-    """Rate limits are counted by the minute, so with no Retry-After five waits outlast one."""
+    """Rate limits are per minute, so with no Retry-After five waits add up to over a minute."""
     if isinstance(fault, RateLimited) and fault.retry_after is None:
         steps = min(4 * 3.0 ** (failures - 1), 180)
     else:
