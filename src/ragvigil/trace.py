@@ -67,7 +67,7 @@ class Trace:
     """In UTC: the trace's own time if `dated`, else its object's."""
     dated: bool = False
     recorded_at: datetime | None = None
-    """The time that a record gives beside its id. Ids of records may repeat, as in a probe."""
+    """The time of a record with an id. It is part of the key, since a nightly test reuses ids."""
     is_anonymous: bool = False
     """True for a record with neither an id nor a time."""
 
@@ -176,7 +176,7 @@ class Ignored:
     source: str
     reason: str
     key: str = ""
-    """Tells it from the others of its object: the id of its spans' trace, or its position."""
+    """Distinguishes it within its object: the id of its spans' trace, or its position."""
 
 
 def normal_question(question: str) -> str:

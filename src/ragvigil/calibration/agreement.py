@@ -47,11 +47,11 @@ def agreement(
 
 
 def best_threshold(unfaithful: Flags, values: Numbers, candidates: Numbers) -> float:
-    """The line with the best balanced accuracy, when values below it are flagged."""
+    """The threshold with the best balanced accuracy, when values below it are flagged."""
     caught = np.searchsorted(np.sort(values[unfaithful]), candidates) / max(unfaithful.sum(), 1)
     alarms = np.searchsorted(np.sort(values[~unfaithful]), candidates) / max((~unfaithful).sum(), 1)
     best = np.flatnonzero(np.isclose(caught - alarms, (caught - alarms).max()))
-    # Of lines that do equally well, the middle one is farthest from the rows on either side.
+    # Of thresholds that do equally well, the middle one is farthest from the rows on either side.
     return float(candidates[best[len(best) // 2]])
 
 

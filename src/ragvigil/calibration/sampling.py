@@ -96,7 +96,7 @@ def draw(strata: Indices, limit: int) -> Indices:
     weight = max(_FLAGGED_WEIGHT, sizes[0] / flagged * _LEAST_FLAGGED / (1 - _LEAST_FLAGGED))
     turns = np.empty(len(strata))
     for stratum, size in enumerate(sizes):
-        # Each stratum takes turns at its own pace, so a longer sheet holds a shorter one.
+        # Strata are interleaved at fixed rates, so a longer sheet contains every shorter one.
         places = np.arange(size)
         pace = size * (weight if stratum else 1)
         turns[strata == stratum] = np.where(places < FEWEST_IN_A_STRATUM, 0, places + 0.5) / max(
@@ -106,7 +106,7 @@ def draw(strata: Indices, limit: int) -> Indices:
 
 
 def _scored_answers(scores: Scores, where: pc.Expression) -> pa.Table | None:
-    """Those of the judge that scored most of the latest day's, since judges are never pooled."""
+    """The answers scored by the latest day's commonest judge, since judges are never pooled."""
     if FLAGGED_METRIC not in scores.metrics:
         return None
     columns = ["trace_key", "timestamp", "batch", FLAGGED_METRIC, _JUDGE]

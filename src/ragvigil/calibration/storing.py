@@ -1,4 +1,4 @@
-"""A sheet's labels go into the `labels` table, and from there beside the headline."""
+"""Storing a sheet's labels in the `labels` table, from which the page gets the true rate."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

@@ -47,7 +47,7 @@ def print_json(value: Any) -> None:
     line = json.dumps(
         to_jsonable_python(value, inf_nan_mode="null", fallback=str), ensure_ascii=False
     )
-    # Half an emoji has no UTF-8, and its backslash form is JSON's own escape for it.
+    # A lone surrogate has no UTF-8, and its backslash form is JSON's own escape for it.
     sys.stdout.buffer.write(f"{line}\n".encode(errors="backslashreplace"))
 
 

@@ -106,7 +106,7 @@ def _print_worst_of_run(summary: RunSummary, settings: Settings) -> None:
         say()
         say(plain("Worst rows", "bold"), plain("(`ragvigil worst` shows more)", "dim"))
     for row in rows:
-        # Anywhere but on a terminal, standard output is somebody's log.
+        # Off a terminal, standard output may go to a log, so it gets no trace text.
         print_worst(row, scores.metrics, show_text=sys.stdout.isatty())
 
 

@@ -38,7 +38,7 @@ def launch(
     settings = load_settings(config, source=source, output=output)
     if no_prefect and settings.dask_scheduler:
         raise UsageError("`dask_scheduler` works through Prefect. Drop it, or --no-prefect.")
-    # The flow makes its own. This one lets wrong settings fail before Prefect starts.
+    # The flow makes its own spec. This one lets wrong settings fail before Prefect starts.
     spec = RunSpec(settings, mode, period, fail_on_breach)
     _log_progress()
     try:
@@ -70,7 +70,7 @@ def _run_flow(
 
 
 def configure_prefect(log_level: str) -> None:
-    """Before its import. It would print a traceback for every error, so its log is kept low."""
+    """Call before importing Prefect. Its log is kept quiet, or every error prints a traceback."""
     defaults = _PREFECT_DEFAULTS | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": log_level}
     os.environ.update({name: value for name, value in defaults.items() if name not in os.environ})
 

@@ -1,7 +1,7 @@
 """Finding e-mail addresses, phone, card and account numbers, and secrets.
 
-A pattern proposes, and libphonenumber or python-stdnum confirms. Every repetition is bounded or
-starts only at a word's edge, so time grows with a text's length alone.
+Patterns find candidates, and libphonenumber or python-stdnum checks them. Every repetition is
+bounded or starts only at a word's edge, so time is linear in a text's length.
 """
 
 import re
@@ -79,7 +79,7 @@ _SIGNIFICANT = 9
 
 
 def find(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Occurrence]:
-    """In order. Of values that overlap, the first takes in the others."""
+    """In order. Values that overlap are merged into the first."""
     found: list[Occurrence] = []
     for each in sorted(_candidates(text, patterns), key=lambda each: (each.start, -each.end)):
         if not found or each.start >= found[-1].end:

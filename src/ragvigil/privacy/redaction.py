@@ -23,7 +23,7 @@ _ID_IN_RECORD = re.compile(
 
 
 def redacted(trace: Trace, privacy: PrivacySettings) -> Trace:
-    """A copy with the same key and trace id, so that duplicates are what they were."""
+    """A copy with the same key and trace id, so that duplicates are still recognised."""
     if not privacy.redact:
         return trace
     said = [*(message.content for message in trace.history), trace.user_input, trace.response]

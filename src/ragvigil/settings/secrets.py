@@ -1,4 +1,4 @@
-"""Secret settings: taking them from Prefect blocks, and leaving them behind."""
+"""Secret settings: loading them from Prefect blocks, and removing them from a copy."""
 
 import re
 from typing import Any, TypeVar, get_args

@@ -50,7 +50,7 @@ def failures(traces: Sequence[Trace]) -> dict[int, str]:
 
     A run uses the library. `inspect`, `score` and the gate cannot: none of its expectations can be
     imported without the whole of it, which takes longer than all of `inspect`.
-    A property test holds the two equal, on values at and around every limit in suite.json.
+    A property test checks that the two agree, on values at and around every limit in suite.json.
     """
     reasons: dict[int, str] = {}
     for expectation in SCHEMA:

@@ -1,1 +1,1 @@
-"""Writes each score and its reason to Langfuse, Phoenix or MLflow, on the trace that it is of."""
+"""Writes each score and its reason to its trace in Langfuse, Phoenix or MLflow."""
