@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ragvigil.metrics import Scorer, plan
 from ragvigil.settings.judge import ScoringSettings
+from ragvigil.store.schemas import SCHEMAS
 from tests.support import make_trace
 
 LLM = {"model": "judge", "base_url": "http://127.0.0.1:1/v1"}
@@ -79,7 +80,6 @@ def test_criteria_follow_the_metrics_and_are_named_by_their_sentence():
         ({"judge": {"models": {"relevancy": "x"}}}, "Did you mean answer_relevancy?"),
         ({"metrics": ["goal_accuracy"]}, "needs an LLM judge"),
         ({"criteria": {"tone": "It is polite."}}, "needs an LLM judge"),
-        ({"criteria": {"passed": "It is polite."}, "judge": LLM}, "another column"),
         ({"criteria": {"Is polite": "It is."}, "judge": LLM}, "small letters"),
         ({"judge": {"base_url": "localhost:11434"}}, "http(s)://host/path"),
         ({"judge": {"base_url": "https://me:hunter2@llm.example/v1"}}, "OPENAI_API_KEY"),
@@ -88,11 +88,17 @@ def test_criteria_follow_the_metrics_and_are_named_by_their_sentence():
         ({"judge": {"prompt_price": 1}}, "completion_price"),
     ],
 )
-def test_wrong_settings_say_how_to_mend_them(settings, message):
+def test_wrong_settings_say_how_to_fix_them(settings, message):
     with pytest.raises(ValidationError) as raised:
         ScoringSettings(**settings)
     assert message in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_criterion_cannot_take_the_name_of_a_stored_column():
+    for column in SCHEMAS["scores"].names:
+        with pytest.raises(ValidationError, match="another column"):
+            ScoringSettings(criteria={column: "It is polite."}, judge=LLM)
 
 
 def test_a_run_with_nothing_to_score_loads_nothing_heavy():

@@ -42,7 +42,7 @@ MOST_REQUESTS_WITHOUT_CAP = 10_000
 _TAKEN_NAMES = {
     *(field.name for field in fields(Trace)),
     *("trace_key", "refusal", "empty_retrieval", "judge", "passed", "has_text"),
-    *("run_id", "batch", "written_at", "feedback_value"),
+    *("run_id", "batch", "written_at", "feedback_thumb", "feedback_rating", "question_key"),
 }
 _OWN_PARAMETERS = {"model", "messages", "n", "stream", "max_tokens", "max_completion_tokens"}
 
