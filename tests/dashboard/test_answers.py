@@ -69,6 +69,13 @@ def test_any_text_and_spans_give_a_tree_with_no_boundary_in_it(text, spans):
     assert not set(orjson.dumps(tree_of(text, spans)).decode()) & set("\ufdd0\ufdd1\ufdd2")
 
 
+def test_short_rows_under_a_wide_header_do_not_swell_the_page():
+    text = "|a" * 256 + "|\n" + "|-" * 256 + "|\n" + "x\n" * 256
+    tree = tree_of(text)
+    assert text_of(tree).count("x") == 256
+    assert len(orjson.dumps(tree)) < 10 * len(text)
+
+
 def test_a_long_follow_up_can_be_read_whole(visit, store):
     sentences = [f"Claim **{number}** is {'very ' * 70}wrong." for number in range(14)]
     found = claims(*(Claim(text=sentence, supported=False) for sentence in sentences))

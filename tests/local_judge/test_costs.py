@@ -7,12 +7,15 @@ import json
 import random
 import subprocess
 import sys
+import time
 
 import pytest
 
 from ragvigil.judges.local.language import foreign_language
-from ragvigil.judges.local.pairs import Question, answer_pair, check_of, context_pair
+from ragvigil.judges.local.networks import Networks
+from ragvigil.judges.local.pairs import Exchange, Question, answer_pair, check_of, context_pair
 from ragvigil.judges.local.passages import Contexts
+from ragvigil.judges.local.retrieval import usefulness_features
 from ragvigil.judges.local.statements import statements_of
 from tests.support import ROOT
 
@@ -28,6 +31,7 @@ def awkward_texts():
     rows = SIZE // 16
     yield "| " + "header " * (SIZE // 14) + "| b |\n|-|-|\n" + "| 1 | 2 |\n" * rows
     yield "|a" * rows + "|\n" + "|-" * rows + "|\n" + "|word " * rows + "|"
+    yield ("|a" * 256 + "|\n" + "|-" * 256 + "|\n" + "x\n" * 256 + "\n") * (SIZE // 1500)
     yield json.dumps({"key " * (SIZE // 8): [{"n": n} for n in range(rows)]})
     yield "[" * SIZE
     rng = random.Random(0)
@@ -59,3 +63,12 @@ for text in awkward_texts():
 assert int(re.search(r"VmHWM:\s+(\d+) kB", open("/proc/self/status").read())[1]) < 700_000
 """
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_many_statements_are_not_each_compared_with_many_contexts():
+    texts = [f"Gate {n} of the depot opens at {n % 12} on weekdays." for n in range(4000)]
+    question, answer, started = Question("When does it open?"), " ".join(texts), time.process_time()
+    contexts = Contexts(texts)
+    assert all(check_of(each, question, contexts, 60).evidence for each in statements_of(answer))
+    usefulness_features([Exchange(question, answer, texts)], Networks(), lambda row: False)
+    assert time.process_time() - started < 30

@@ -37,8 +37,10 @@ def tree_of(text: str, spans: Sequence[Highlight] = ()) -> Node:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
+    from ragvigil.markdown_tables import bounded_tables
+
     # Link definitions would vanish from the text, and "1. ..." under an indent is seldom code.
-    return MarkdownIt("js-default").disable(["reference", "code", "lheading"])
+    return MarkdownIt("js-default").disable(["reference", "code", "lheading"]).use(bounded_tables)
 
 
 def _with_boundaries(text: str, spans: Sequence[Highlight]) -> str:

@@ -9,12 +9,14 @@ from typing import Literal
 from markdown_it import MarkdownIt
 
 from ragvigil.judges.local.sentences import Offsets
+from ragvigil.markdown_tables import bounded_tables
 
 BLANK = "\0"
 Kind = Literal["prose", "heading", "item", "row", "code"]
 
 # Indented text in an answer is far more often a nested list than code.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["code", "inline"])
+_PARSER.use(bounded_tables)
 _LINE_END = re.compile(r"\r\n?|\n")
 _LINE_MARKER = re.compile(
     r"^(?:[ \t>]{0,40}(?:[-*+\u2022]|\#{1,6}|\d{1,3}[.)]|[a-z]\))[ \t]+(?=\S)|[ \t]{0,40}>){1,4}",
