@@ -48,6 +48,14 @@ def test_links_are_followed_and_each_real_file_is_read_once():
     }
 
 
+def test_hard_links_to_one_file_are_listed_once():
+    for name in ("traces/a.jsonl", "traces/copy.jsonl"):
+        write_records(name, [record(0)])
+    Path("traces/b.jsonl").hardlink_to("traces/a.jsonl")
+    Path("traces/latest.jsonl").symlink_to("a.jsonl")
+    assert listed("traces") == listed("traces/*.jsonl") == ["traces/b.jsonl", "traces/copy.jsonl"]
+
+
 def test_a_linked_file_that_grows_is_read_again():
     write_records("elsewhere/a.jsonl", [record(0)])
     Path("traces").mkdir()

@@ -136,6 +136,8 @@ class _DiskWalk(_Walk):
         seen: set[tuple[str, tuple[str, ...]]] = set()
         while waiting:
             entry, real, steps = waiting.popleft()
+            if entry["type"] == "file" and entry["nlink"] > 1:
+                real = f"{entry['ino']}-{entry['mtime']}"  # Hard links share no path.
             if (real, steps) in seen:
                 continue
             seen.add((real, steps))
