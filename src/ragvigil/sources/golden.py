@@ -10,6 +10,7 @@ from ragvigil.sources.names import usual_fields
 from ragvigil.sources.objects import decode_records
 from ragvigil.sources.paths import Record
 from ragvigil.sources.proposal import fields_seen
+from ragvigil.sources.values.context_lists import listed_references, postgres_array
 from ragvigil.sources.values.document_ids import apart
 from ragvigil.sources.values.documents import contexts_in_cell
 from ragvigil.sources.values.payloads import reference_in
@@ -92,10 +93,12 @@ def _records(uri: str, encoding: str | None) -> list[Record]:
 
 
 def _entry(record: Record, reference_field: str) -> tuple[str, _Known]:
-    values = {
-        field: next((record[key] for key in keys if not is_missing(record[key])), None)
+    names = {
+        field: next((key for key in keys if not is_missing(record[key])), "")
         for field, keys in usual_fields(record).items()
     }
-    contexts = apart(contexts_in_cell(values.get("reference_contexts")))[0] or None
-    known = _Known(reference_in(values.get(reference_field)), contexts)
+    values = {field: record[name] for field, name in names.items() if name}
+    reference = listed_references(names.get(reference_field, ""), values.get(reference_field))
+    contexts = apart(contexts_in_cell(postgres_array(values.get("reference_contexts"))))[0] or None
+    known = _Known(reference_in(reference), contexts)
     return normal_question(label(values.get("user_input")) or ""), known

@@ -9,6 +9,7 @@ from typing import Any
 
 from ragvigil.sources.other_names import words_of
 from ragvigil.sources.paths import Record
+from ragvigil.sources.values.context_lists import UNSPACED
 from ragvigil.sources.values.messages import messages_in
 from ragvigil.sources.values.reprs import structure_in
 
@@ -32,7 +33,7 @@ REFERENCE_WORDS = {
 }
 
 # Scripts that put no spaces between words count a character as a word.
-_TERM = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
+_TERM = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _COMMON = {"that", "this", "with", "from", "have", "what", "when", "does", "your", "which", "there"}
 
 
