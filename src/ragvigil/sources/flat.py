@@ -18,20 +18,28 @@ from ragvigil.sources.layout import Layout
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.paths import Record, segments_of
 from ragvigil.sources.proposal import proposal
-from ragvigil.sources.values.context_lists import lacks_text, postgres_array
+from ragvigil.sources.values.context_lists import lacks_text, listed_references, postgres_array
 from ragvigil.sources.values.document_ids import apart, with_ids
 from ragvigil.sources.values.documents import contexts_in_cell, documents_beside
 from ragvigil.sources.values.feedback import feedback_in, feedback_in_metadata
 from ragvigil.sources.values.messages import ChatMessage, as_history, last_question, messages_in
 from ragvigil.sources.values.payloads import answer_in, question_in, reference_in
-from ragvigil.sources.values.plain import count, label, number, object_in, plain, scalar_text
+from ragvigil.sources.values.plain import (
+    NAMES_LIKE_NULL,
+    count,
+    label,
+    number,
+    object_in,
+    plain,
+    scalar_text,
+)
 from ragvigil.sources.values.reprs import structure_in
 from ragvigil.sources.values.times import AmbiguousDate, is_future, time_in
 from ragvigil.trace import Trace, digest
 
 _NO_ERROR = ("false", "0", "no", "none", "ok")
 _MAY_BE_MESSAGES = ("user_input", "messages")
-_LISTS = ("retrieved_contexts", "reference_contexts", "context_ids")
+_LISTS = ("retrieved_contexts", "reference", "reference_contexts", "context_ids")
 
 
 def _messages(cell: Any) -> list[ChatMessage] | None:
@@ -82,12 +90,14 @@ class FlatParser:
     def traces(self, record: Record, layout: Layout, position: int) -> list[Trace]:
         values = layout.values(record)
         corrections = _corrections(values, record, layout)
-        if not corrections and not isinstance(record, UnescapedRecord):
-            return self._traces(values, record, layout, position)
+        traces = self._traces(
+            values | corrections if corrections else values, record, layout, position
+        )
+        if not (corrections or type(record) is UnescapedRecord or _has_name_like_null(traces[-1])):
+            return traces
 
-        traces = self._traces(values | corrections, record, layout, position)
         # Version 0.1 made no corrections, and the rows that it published must stay duplicates.
-        as_written = layout.values(record.as_written) if hasattr(record, "as_written") else values
+        as_written = _earlier_values(getattr(record, "as_written", record), layout)
         with suppress(BadContent):
             uncorrected = self._uncorrected._traces(as_written, record, layout, position)
             for trace, earlier in zip(traces, uncorrected, strict=False):
@@ -219,26 +229,50 @@ class FlatParser:
         return digest(content, self._repeats[short])
 
 
+def _has_name_like_null(trace: Trace) -> bool:
+    names = trace.trace_id, trace.user_id, trace.session_id, trace.model, trace.reference
+    return not NAMES_LIKE_NULL.isdisjoint(names) or trace.response[:4] in NAMES_LIKE_NULL
+
+
+def _earlier_values(record: Record, layout: Layout) -> dict[str, Any]:
+    """As version 0.1 found them. To it Nat was null, unless it was the only question or answer."""
+    values, blanked = layout.values(record), layout.values(_without_names_like_null(record))
+    texts = {name: blanked.get(name) or values.get(name) for name in ("user_input", "response")}
+    return _without_names_like_null(blanked) | texts
+
+
+def _without_names_like_null(record: Record) -> Record:
+    return {
+        key: None if type(value) is str and value.strip() in NAMES_LIKE_NULL else value
+        for key, value in record.items()
+    }
+
+
 def _corrections(values: dict[str, Any], record: Record, layout: Layout) -> dict[str, Any]:
-    """Overrides for `values`: less usual names, Postgres arrays, and ids in place of contexts."""
+    """Overrides for `values`: better names, Postgres arrays, and ids in place of contexts."""
     if values.get("response") is None and any(_messages(values.get(f)) for f in _MAY_BE_MESSAGES):
         return {}
-    found = {}
-    if layout.has_other_names:
-        found = {field: value for field, (_, value) in layout.other_values(record).items()}
+    found, names = {}, layout.sources
+    if layout.has_other_names and (others := layout.other_values(record)):
+        found = {field: value for field, (_, value) in others.items()}
+        names = names | {field: path for field, (path, _) in others.items()}
     if "retrieved_contexts" in found and documents_beside(values.get("response")) is not None:
         del found["retrieved_contexts"]
     contexts = found.get("retrieved_contexts", values.get("retrieved_contexts"))
-    if lacks_text(postgres_array(contexts)):
-        texts = layout.first_fit("retrieved_contexts", record)
+    if lacks_text(postgres_array(contexts) if type(contexts) is str else contexts):
+        texts = layout.passages(record)
         found["retrieved_contexts"] = texts[1] if texts else None
         found["context_ids"] = values.get("context_ids") or contexts
     elif contexts == [] and layout.documents(record):
         found["retrieved_contexts"] = None  # Documents were retrieved, but lack the mapped text.
+    current = values | found if found else values
     for field in _LISTS:
-        cell = found[field] if field in found else values.get(field)
-        if type(cell) is str and (items := postgres_array(cell)) is not cell:
-            found[field] = items
+        cell = current.get(field)
+        if type(cell) is str and cell[:1] == "{":
+            is_reference = field == "reference"
+            items = listed_references(names[field], cell) if is_reference else postgres_array(cell)
+            if items is not cell:
+                found[field] = items
     return found
 
 

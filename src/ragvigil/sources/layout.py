@@ -9,8 +9,15 @@ from typing import Any
 from ragvigil.settings.sources import FieldSettings
 from ragvigil.sources.dialects import Dialect, dialect_of, langsmith
 from ragvigil.sources.names import SETTING_OF, usual_fields
-from ragvigil.sources.other_names import OTHER_NAMES, first_fit, keys_for
+from ragvigil.sources.other_names import (
+    OTHER_NAMES,
+    first_fit,
+    generated_beside,
+    holds_answer,
+    keys_for,
+)
 from ragvigil.sources.paths import Record, finder
+from ragvigil.sources.values.context_lists import is_label
 from ragvigil.sources.values.document_ids import id_of
 from ragvigil.sources.values.feedback import feedback_among
 from ragvigil.sources.values.messages import messages_in
@@ -57,7 +64,14 @@ class Layout:
             if field not in mapped and (found := keys_for(field, free))
         }
         self._only_by_other_names = [name for name in self._other_keys if name not in self.getters]
-        self.has_other_names = bool(self._only_by_other_names)
+        answer = usual["response"][0] if "response" in usual and "response" not in mapped else ""
+        self._generated = generated_beside(answer, free) if answer else []
+        self._answer_is_reference = folded(answer) == "answer" and "reference" not in mapped
+        context_keys = self._other_keys.get("retrieved_contexts", ())
+        self._has_rival_contexts = "retrieved_contexts" in usual and len(context_keys) > 1
+        self.has_other_names = bool(
+            self._only_by_other_names or self._generated or self._has_rival_contexts
+        )
 
         self.metadata_columns = [key for key in keys if key.startswith("metadata.")]
         self.is_deepeval = folded(self.sources.get("retrieved_contexts", "")) == "retrievalcontext"
@@ -71,9 +85,32 @@ class Layout:
         return {field: get(record) for field, get in self.getters.items()}
 
     def other_values(self, record: Record) -> dict[str, tuple[str, Any]]:
-        """The path and value of each field that has no usual name here, but a less usual one."""
-        found = {field: self.first_fit(field, record) for field in self._only_by_other_names}
-        return {field: place for field, place in found.items() if place}
+        """The path and value of each field that is not under its first usual name."""
+        fields = self._only_by_other_names
+        found = {field: place for field in fields if (place := self.first_fit(field, record))}
+        if self._has_rival_contexts:
+            usual = self.getters["retrieved_contexts"](record)
+            if (is_missing(usual) or is_label(usual)) and (passages := self.passages(record)):
+                found["retrieved_contexts"] = passages
+        return self._generated_answer(record) | found if self._generated else found
+
+    def _generated_answer(self, record: Record) -> dict[str, tuple[str, Any]]:
+        """Beside a generated answer, one that is only called `answer` is the reference."""
+        plain = self.sources["response"]
+        filled = [key for key in self._generated if not is_missing(record[key])]
+        key = next((key for key in filled if holds_answer(key, record[key], record[plain])), None)
+        if not self._answer_is_reference or (filled and not key):
+            return {"response": (key, record[key])} if key else {}
+        # Where nothing was generated, the reference must not be scored in its place.
+        found = {"response": (key, record[key]) if key else (self._generated[0], "")}
+        if "reference" not in self.getters or is_missing(self.getters["reference"](record)):
+            found["reference"] = plain, record[plain]
+        return found
+
+    def passages(self, record: Record) -> tuple[str, Any] | None:
+        """The path and value of the first contexts that are neither ids nor a label."""
+        found = self.first_fit("retrieved_contexts", record)
+        return None if found and is_label(found[1]) else found
 
     def first_fit(self, field: str, record: Record) -> tuple[str, Any] | None:
         return first_fit(field, self._other_keys.get(field, ()), record)

@@ -8,9 +8,9 @@ from typing import Any
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.names import usual_fields
 from ragvigil.sources.paths import Record
-from ragvigil.sources.values.context_lists import lacks_text, postgres_array
+from ragvigil.sources.values.context_lists import is_label, lacks_text, postgres_array
 from ragvigil.sources.values.documents import contexts_in_cell
-from ragvigil.sources.values.payloads import reference_in
+from ragvigil.sources.values.payloads import answer_in, reference_in
 from ragvigil.sources.values.plain import is_missing, object_in
 
 OTHER_NAMES = {
@@ -39,6 +39,12 @@ _GROUPS = {
     "reference": ("expectations", "inputs", "vars"),
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+# Words of a name, as `words_of` gives them.
+PREDICTED = {"generated", "generation", "predicted", "prediction", "pred"}
+MODELS = {"model", "llm", "ai", "assistant", "system", "rag", "bot", "chatbot"}
+_SAID = {"answer", "response", "reply"}
+_FIGURE = re.compile(r"-?[\d.]+|true|false", re.IGNORECASE)
 
 
 def words_of(name: str) -> list[str]:
@@ -70,8 +76,42 @@ def keys_for(field: str, keys: tuple[str, ...]) -> list[str]:
 
 def first_fit(field: str, keys: Sequence[str], record: Record) -> tuple[str, Any] | None:
     """The path and value of the first of `keys` that holds what the field needs."""
-    fits = _FITS[field]
-    return next((found for found in _values(field, keys, record) if fits(found[1])), None)
+    fitting = (found for found in _values(field, keys, record) if _FITS[field](found[1]))
+    first = next(fitting, None)
+    if first and field == "retrieved_contexts" and is_label(first[1]):
+        return next((found for found in fitting if not is_label(found[1])), first)
+    return first
+
+
+def generated_beside(plain: str, keys: Sequence[str]) -> list[str]:
+    """Those of `keys` that say, as `plain` does not, that a model made the answer. Best first."""
+    if _says_generated(plain):
+        return []
+    found = filter(_says_generated, dict.fromkeys([*_ranked("response", keys), *keys]))
+    # `response` is Ragas's name for what was generated, so it yields only to a closer one.
+    return [key for key in found if words_of(plain) != ["response"] or "response" in words_of(key)]
+
+
+def _says_generated(name: str) -> bool:
+    in_order = words_of(name)
+    if in_order[-1:] in (["model"], ["system"]) or in_order == ["generated"]:
+        return False  # `response_model` holds a model's name, and `generated` a time.
+    words = set(in_order)
+    makers = words & (PREDICTED | MODELS | {"actual"})
+    rest = words - makers - {"text"}
+    if not rest:
+        return bool(makers & PREDICTED) and in_order[-1] not in MODELS
+    is_the_truth = words == {"actual", "answer"}  # As often as not.
+    return bool(makers) and rest <= _SAID | {"output", "completion"} and not is_the_truth
+
+
+def holds_answer(name: str, value: Any, plain: Any) -> bool:
+    """False for a score, a flag or token counts, which a `prediction` or `llm_output` may be."""
+    text = value if type(value) is str else answer_in(value)
+    if not text or not _FIGURE.fullmatch(text):
+        return text is not None
+    is_named_so = words_of(name)[-1] in _SAID and type(value) is not bool
+    return is_named_so or bool(_FIGURE.fullmatch(answer_in(plain) or ""))
 
 
 def _values(field: str, keys: Sequence[str], record: Record) -> Iterator[tuple[str, Any]]:
@@ -85,6 +125,13 @@ def _values(field: str, keys: Sequence[str], record: Record) -> Iterator[tuple[s
 
 @lru_cache(maxsize=1024)
 def _named(field: str, keys: tuple[str, ...]) -> list[str]:
+    found = _ranked(field, keys)
+    if field == "response" and found:
+        return list(dict.fromkeys([*generated_beside(found[0], keys), *found]))
+    return found
+
+
+def _ranked(field: str, keys: Sequence[str]) -> list[str]:
     places = {key: _FIELD_AND_RANK.get(frozenset(words_of(key)), ("", 0)) for key in keys}
     others = sorted((key for key in keys if places[key][0] == field), key=places.__getitem__)
     return list(dict.fromkeys([*usual_fields(keys).get(field, ()), *others]))

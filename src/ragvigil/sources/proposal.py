@@ -5,6 +5,7 @@ A wrong mapping reads wrong data without complaint, so a doubtful field is left 
 
 from collections.abc import Callable
 
+from ragvigil.sources.other_names import MODELS, PREDICTED
 from ragvigil.sources.paths import Record
 from ragvigil.sources.record_fields import REFERENCE_WORDS, RecordField, fields_of, walk
 from ragvigil.sources.values.context_lists import lacks_text
@@ -16,8 +17,8 @@ _MOST_WORDS_OF_A_QUESTION = 100
 _QUESTION = {"question", "query", "querie", "q", "utterance", "ask"}
 _MAYBE_QUESTION = {"prompt", "input", "message", "request", "user", "human", "instruction"}
 _ANSWER = {"answer", "response", "reply", "completion", "output", "a", "an", "result"}
-_GENERATED = {"generated", "generation", "predicted", "prediction", "pred", "actual", "rag", "bot"}
-_BY_A_MODEL = {"model", "llm", "ai", "assistant", "system", "final"}
+_GENERATED = PREDICTED | {"actual", "rag", "bot"}
+_BY_A_MODEL = MODELS | {"final"}
 _CONTEXTS = {"context", "retrieved", "retrieval", "passage", "chunk", "doc", "document", "hit"}
 _MAYBE_CONTEXTS = {"source", "snippet", "evidence", "node", "citation", "knowledge"}
 _OF_TEXT = {"text", "content", "message"}

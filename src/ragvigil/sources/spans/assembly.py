@@ -16,7 +16,7 @@ from ragvigil.sources.values.context_lists import lacks_text
 from ragvigil.sources.values.document_ids import apart
 from ragvigil.sources.values.feedback import feedback_in_metadata, first_given
 from ragvigil.sources.values.payloads import Asked, answer_in, question_in
-from ragvigil.sources.values.plain import decoded, label, raw_text
+from ragvigil.sources.values.plain import NAMES_LIKE_NULL, decoded, label, raw_text
 from ragvigil.sources.values.times import is_future
 from ragvigil.trace import Ids, Ignored, Rejected, Trace
 
@@ -64,13 +64,15 @@ def assemble(tree: Tree, settings: SourceSettings, now: datetime) -> Assembly:
     parts = Parts(tree, retrievals)
     item = _outcome(tree, parts, now)
     if isinstance(item, Trace):
+        if item.reference in NAMES_LIKE_NULL:
+            item.earlier = replace(item, reference=None)
         if lacks_text(item.retrieved_contexts):
             item = replace(
                 item,
                 retrieved_contexts=None,
                 context_ids=None,
                 contexts_lack_text=True,
-                earlier=item,
+                earlier=item.earlier or item,
             )
         noted = feedback_in_metadata(item.metadata, settings.fields.feedback_field)
         item.feedback = first_given([*(span.feedback for span in (tree.top, *tree.spans)), noted])

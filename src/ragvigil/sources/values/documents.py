@@ -6,7 +6,7 @@ from typing import Any
 
 from ragvigil.sources.limits import BadContent
 from ragvigil.sources.values.document_ids import id_of, with_id, with_ids
-from ragvigil.sources.values.plain import decoded, folded, is_missing, label
+from ragvigil.sources.values.plain import NAMES_LIKE_NULL, decoded, folded, is_missing, label
 from ragvigil.sources.values.reprs import NotARepr, parse_repr, structure_in
 
 _LIST_KEYS = (
@@ -30,6 +30,7 @@ _RESULT_KEYS = (
 _RANKS = {folded(key): rank for rank, key in enumerate((*_TEXT_KEYS, *_RESULT_KEYS))}
 _OF_MESSAGES = ("role", "tool_call_id", "tool_use_id")
 _MAX_DEPTH = 12
+_NO_CONTEXTS = ("None", *NAMES_LIKE_NULL)
 _MARKED = ("page_content=", "deepeval_source=", "Document(")
 
 _LIST_START = re.compile(
@@ -44,7 +45,7 @@ def contexts_in_cell(value: Any, *, joined: bool = False) -> list[str] | None:
     """The contexts field of a flat record. `joined` is DeepEval's CSV form, with `|` between."""
     if type(value) is list and (texts := _plain_texts(value)) is not None:
         return texts
-    if is_missing(value) or value == "None":
+    if is_missing(value) or value in _NO_CONTEXTS:
         return None
     if isinstance(value, str):
         value = _parsed_cell(value)

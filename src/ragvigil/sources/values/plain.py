@@ -14,6 +14,8 @@ from ragvigil.sources.limits import MAX_NESTING, MAX_RAW_CHARACTERS, TOO_DEEP, B
 
 _NULL_WORDS = frozenset({"", "nan", "nat", "null", "<na>", "#n/a", "\\n"})
 _LONGEST_NULL_WORD = 4
+NAMES_LIKE_NULL = frozenset({"Nan", "NAN", "Nat", "NAT", "nat"})
+"""No table writer spells null so, though version 0.1 took them for it."""
 _TYPED_NUMBER = re.compile(
     r"(?P<whole>\d{1,3}([,.'\s]\d{3}){1,3}|\d{1,12})([.,](?P<fraction>\d{1,9}))?\s?(ms|tokens)?"
 )
@@ -97,10 +99,12 @@ def object_in(value: Any) -> dict[str, Any]:
 def is_missing(value: Any) -> bool:
     """True for null, and for the words that table writers put in its place."""
     if isinstance(value, str):
-        return value.isspace() or (
-            len(value) <= _LONGEST_NULL_WORD and value.lower() in _NULL_WORDS
-        )
+        return value.isspace() or (len(value) <= _LONGEST_NULL_WORD and _spells_null(value))
     return value is None or value != value
+
+
+def _spells_null(text: str) -> bool:
+    return text.lower() in _NULL_WORDS and text not in NAMES_LIKE_NULL
 
 
 def scalar_text(value: Any) -> str | None:
@@ -121,7 +125,7 @@ def label(value: Any) -> str | None:
     if type(value) is not str:
         return None if value is None else scalar_text(value)
     text = value.strip()
-    return None if len(text) <= _LONGEST_NULL_WORD and text.lower() in _NULL_WORDS else text
+    return None if len(text) <= _LONGEST_NULL_WORD and _spells_null(text) else text
 
 
 def number(value: Any) -> float | None:

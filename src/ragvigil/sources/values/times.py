@@ -120,7 +120,7 @@ def _from_number(value: float) -> datetime | None:
 
 
 def _from_text(text: str, date_order: str | None) -> datetime | None:
-    if is_missing(text) or text.lower() in ("none", "n/a", "na", "-"):
+    if is_missing(text) or text.lower() in ("none", "n/a", "na", "nan", "nat", "-"):
         return None
     if len(text) > 80:
         raise ValueError
