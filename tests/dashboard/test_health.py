@@ -5,6 +5,7 @@ from datetime import timedelta
 import orjson
 import pytest
 
+from ragvigil.metrics import judges_of
 from tests.dashboard.stores import (
     HOUR,
     NOW,
@@ -109,3 +110,17 @@ def test_a_failed_run_shows_its_present_cause_and_an_accepted_incident_is_gone(s
 
     store.add(alerts=[failed | {"state": "resolved"}]).publish()
     assert content(store)["incidents"] == []
+
+
+@pytest.mark.parametrize(
+    ("usual", "headline"),
+    [(20, (8, 20)), (3, (3, 3)), (0, (0, 10))],
+    ids=["the usual judge", "however few it scored", "or else the busiest"],
+)
+def test_the_headline_is_not_that_of_the_latest_judge(store, usual, headline):
+    judge = judges_of("faithfulness", store.settings)[0]
+    traffic = [scored(int(n >= 8), NOW - 5 * HOUR, f"t{n}", judge=judge) for n in range(usual)]
+    traffic += good_traffic(10, NOW - HOUR, judge="earlier") + good_traffic(1, judge="fallback")
+    store.add(traffic).publish()
+    first = content(store)["flagged"][0]
+    assert (first["flagged"], first["count"]) == headline

@@ -54,18 +54,21 @@ def health_now_and_later(rollup: Rollup, settings: Settings, now: datetime) -> l
     if doubts:
         return [_unknown(doubts[0])]
     time, why = min(expiries)
-    return [_with_nothing_firing(rollup, open_now), replace(_unknown(why), starts=time)]
+    present = _with_nothing_firing(flagged_lately(rollup, settings), open_now)
+    return [present, replace(_unknown(why), starts=time)]
 
 
-def flagged_lately(rollup: Rollup) -> list[Flagged]:
-    """Flagged answers in the 24 hours up to the newest trace, by judge, the newest one first."""
+def flagged_lately(rollup: Rollup, settings: Settings) -> list[Flagged]:
+    """In the 24 hours up to the newest trace, by judge: the usual one first, then the busiest."""
     day = trends.of_all_traffic(rollup.latest(rollup.trends))
     sums = tallies.summed(day.filter(pc.equal(day["metric"], FLAGGED_METRIC)), ["judge"])
-    order = [(tallies.EARLIEST, "descending"), ("count", "descending")]
-    return [
-        Flagged.of(row["flagged"], row["count"], row["judge"])
-        for row in sums.sort_by(order).to_pylist()
-    ]
+    found = [Flagged.of(row["flagged"], row["count"], row["judge"]) for row in sums.to_pylist()]
+    usual = None
+    if len(found) > 1 and FLAGGED_METRIC in settings.selected_metrics:
+        from ragvigil.metrics import judges_of  # Slow, and seldom needed.
+
+        usual = judges_of(FLAGGED_METRIC, settings)[0]
+    return sorted(found, key=lambda each: (each.judge != usual, -each.count))
 
 
 def _of_firing(firing: list[Row]) -> Health:
@@ -93,8 +96,8 @@ def _unknown(why: str) -> Health:
     )
 
 
-def _with_nothing_firing(rollup: Rollup, suspect: list[Row]) -> Health:
-    if any(flagged.interval[0] > MAJORITY for flagged in flagged_lately(rollup)):
+def _with_nothing_firing(lately: list[Flagged], suspect: list[Row]) -> Health:
+    if any(flagged.interval[0] > MAJORITY for flagged in lately):
         why = "most of the latest answers are flagged"
     elif suspect:
         why = "some figures are worse, on too little evidence to be sure"

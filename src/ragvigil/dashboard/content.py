@@ -40,7 +40,7 @@ def page_content(cache: Cache, scores: Scores, now: datetime, last_page: Row) ->
         "version": __version__,
         "built": now,
         "health": health_now_and_later(rollup, settings, now),
-        "flagged": flagged_lately(rollup),
+        "flagged": flagged_lately(rollup, settings),
         "true_rate": latest_true_rate(scores.tables),
         "flagged_metric": FLAGGED_METRIC,
         "last_run": {name: last_run.get(name) for name in ("error", "pending", "objects_left")},
