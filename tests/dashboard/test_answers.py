@@ -1,5 +1,7 @@
 """Reading an answer on the page, and the way to it from an alert."""
 
+import re
+
 import orjson
 import pytest
 from hypothesis import given
@@ -18,6 +20,7 @@ from tests.dashboard.stores import (
     alert,
     claims,
     content,
+    example_cards,
     incident,
     judgement,
     run,
@@ -51,7 +54,7 @@ def text_of(node, only_marked=False):
             "See this",
         ),
         ("# $5 a day\n\nTrue.", "# $5 a day", "$5 a day"),
-        ("```sh\nmake all\n```\nTrue.", "```sh\nmake all\n```", "make all"),
+        ("```sh\nmake all\n```\nTrue.", "```sh\nmake all\n```", "sh\nmake all"),
     ],
 )
 def test_a_claim_is_marked_through_markdown_and_leaves_it_as_it_was(text, claim, marked):
@@ -67,6 +70,56 @@ def test_a_claim_is_marked_through_markdown_and_leaves_it_as_it_was(text, claim,
 )
 def test_any_text_and_spans_give_a_tree_with_no_boundary_in_it(text, spans):
     assert not set(orjson.dumps(tree_of(text, spans)).decode()) & set("\ufdd0\ufdd1\ufdd2")
+
+
+TABLE = "| Plan | Price |\n|---|---|\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "claim"),
+    [
+        (TABLE + "| Pro | $5 | billed yearly, no refunds |", "billed yearly, no refunds"),
+        (TABLE + "| `a|b` | deletes all data |", "deletes all data"),
+        ("``` Refunds take 5 days.\n```", "Refunds take 5 days."),
+        ("It holds 2*3*4 boxes.", "It holds 2*3*4 boxes."),
+        ('See [this](https://a.example "Refunds are free").', "Refunds are free"),
+        ("> " * 120 + "Refunds are free", "Refunds are free"),
+    ],
+    ids=["extra cell", "pipe in code", "fence's line", "product", "link's title", "deep quote"],
+)
+def test_a_claim_that_markdown_would_drop_is_on_the_page(store, text, claim):
+    found = claims(Claim(text=claim, supported=False))
+    store.add([scored(0, evidence=found, response=text)]).publish()
+    assert text_of(example_cards(store)[0]["response"], only_marked=True) == claim
+
+
+def test_ordinary_markdown_is_rendered_with_its_own_numbers(visit, store):
+    text = f"1990. **Opened**\n2005. 这是**重点**内容\n\n{TABLE}"
+    text += "| [Pro](/a%20b) | ✓ |\n\n```sh\nls\n```"
+    store.add([scored(0, response=text)]).publish()
+    answer = visit(store).locator(".answer .markdown").first
+    expect(answer.locator("li").last).to_have_attribute("value", "2005")
+    expect(answer.locator("strong")).to_have_text(["Opened", "重点"])
+    expect(answer.locator("td u")).to_have_attribute("title", "/a%20b")
+    expect(answer.locator("pre")).to_have_text("sh ls")
+
+
+MARKS = [*' \n|*_`\\[]()<>#&;"', "\n\n", "**", "~~", "\n```", "\n- ", "![", "](", "\n7. ", TABLE]
+
+
+@given(
+    st.lists(st.sampled_from(MARKS) | st.none(), max_size=30),
+    st.lists(st.tuples(*[st.integers(0, 90)] * 3), max_size=3),
+)
+def test_no_word_of_an_answer_vanishes(parts, spans):
+    def readable(node):
+        if isinstance(node, str):
+            return node
+        return "".join(map(readable, node[2:])) + node[1].get("title", "")
+
+    text = "".join(part or f"w{number}x" for number, part in enumerate(parts))
+    words = re.compile(r"w\d+x|Plan|Price").findall
+    assert words(readable(tree_of(text, spans))) == words(text)
 
 
 def test_short_rows_under_a_wide_header_do_not_swell_the_page():
