@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragvigil.alerts import deliver, mark_delivered
+from ragvigil.alerts.erasing import without_removed_quotes
 from ragvigil.alerts.wording import inert
 from ragvigil.cli import main
 from tests.alerts.simulation import START, TENANT, Monitor, settings_with, statuses, traces
@@ -116,6 +117,27 @@ def test_text_on_request_is_inert_and_is_not_kept(hooks):
     assert "MARKER" in message["text"]
     assert not set("<>@*[]`#\x1b") & set(message["text"])
     assert "MARKER" not in repr([monitor.state, monitor.rows, monitor.active, events])
+
+
+def test_of_traces_that_share_an_id_the_worst_is_quoted():
+    ids = [f"case.no{number}" for number in range(20)]
+    monitor = Monitor(settings_with(BELOW, include_text=True))
+    rows = [
+        row
+        for hour, score in enumerate([0.5, 0, 0.5])
+        for row in traces([score] * 20, hour, trace_id=ids, response=f"Scored {score}")
+    ]
+    [message] = monitor.run(rows)
+    worst = [each["trace_id"] for each in message["alerts"][0]["diagnosis"]["worst"][:3]]
+    quoted = [(quote["trace_id"], quote["answer"]) for quote in message["quotes"]]
+    assert quoted == [(trace_id, "Scored 0") for trace_id in worst]
+
+
+def test_an_unsent_message_keeps_a_quote_whose_id_has_look_alikes():
+    monitor = Monitor(settings_with(BELOW, include_text=True))
+    monitor.review(traces([0] * 20, trace_id="req.abc", response="No."))
+    [unsent] = without_removed_quotes(monitor.state, monitor.tables)["outbox"]
+    assert unsent["message"]["quotes"][0]["answer"] == "No."
 
 
 def test_a_message_links_its_traces_to_the_tracing_tool(hooks):

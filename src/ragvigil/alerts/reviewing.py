@@ -63,7 +63,7 @@ def review(
     past = explainer.explain(past)
     changes = _with_final_figures(changes, [*past, *firing])
 
-    _queue_messages(memory, changes, firing, past, tables, settings, seconds)
+    _queue_messages(memory, changes, firing, past, scores, settings, seconds)
     suspect = [alert for alert in present.values() if alert.state == "suspect"]
     memory.active = {alert.alert_id: alert for alert in (*firing, *suspect)}
     return Review(
@@ -164,7 +164,7 @@ def _queue_messages(
     changes: Sequence[Alert],
     firing: Sequence[Alert],
     past: Sequence[Alert],
-    tables: Tables,
+    scores: Scores,
     settings: Settings,
     now: int,
 ) -> None:
@@ -176,7 +176,7 @@ def _queue_messages(
     reported_elsewhere = [*firing, *(alert.incident for alert in ended if alert.incident)]
     if entries := group(past, reported_elsewhere)[len(reported_elsewhere) :]:
         notices.insert(0, Notice.of("past", entries))
-    quote = cache(partial(fetch_quotes, tables=tables)) if alerts.include_text else None
+    quote = cache(partial(fetch_quotes, scores=scores)) if alerts.include_text else None
     outbox = Outbox(memory, channels_of(alerts), Origin(memory.output, settings), now)
     gone = [alert for alert in ended if all(alert.alert_id != a.alert_id for a in firing)]
     outbox.post(notices, firing, [*begun, *gone], quote)

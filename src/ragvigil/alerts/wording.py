@@ -7,12 +7,12 @@ from dataclasses import replace
 from ragvigil.alerts.alert import Alert
 from ragvigil.analysis.blamed import BlamedDocument
 from ragvigil.analysis.diagnosis import Diagnosis
+from ragvigil.analysis.lookalikes import LOOKALIKES
 from ragvigil.analysis.releases import Change
 from ragvigil.analysis.rows import DAY, HOUR, moment
 
 NAMED_CHANGES = 3
 
-_LOOKALIKES = str.maketrans("@<>&*`~|[]\\{}_#:.", "＠‹›＆∗ˋ∼¦［］＼｛｝ˍ＃꞉․")  # noqa: RUF001
 # Marks that are common inside names and ids are changed only where they would have an effect.
 _ACTIVE = re.compile(
     r"""
@@ -32,7 +32,7 @@ def inert(text: str, longest: int = 100) -> str:
     line = " ".join(visible.split())
     if len(line) > longest:
         line = line[: longest - 1] + "…"
-    return _ACTIVE.sub(lambda found: found[0].translate(_LOOKALIKES), line)
+    return _ACTIVE.sub(lambda found: found[0].translate(LOOKALIKES), line)
 
 
 def plural(count: float, noun: str) -> str:

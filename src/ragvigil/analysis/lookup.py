@@ -1,6 +1,6 @@
 """One trace, whole, by its id."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import orjson
 import pyarrow.compute as pc
 
+from ragvigil.analysis.lookalikes import spellings
 from ragvigil.analysis.scores import Scores
 from ragvigil.errors import UsageError
 from ragvigil.judgement import Judgement
 from ragvigil.store.lookups import is_in
-from ragvigil.store.rows import JUDGEMENT_COLUMNS, stored_judgement
+from ragvigil.store.rows import JUDGEMENT_COLUMNS, Row, stored_judgement
+from ragvigil.store.tables import Tables
 
 TEXT_ID = "text:"
-_NEWEST_FIRST = [("timestamp", "descending"), ("batch", "descending"), ("trace_key", "ascending")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,18 +31,14 @@ class TraceDetail:
 
 def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -> TraceDetail:
     """The newest trace with this id or key. The turns of a conversation share its id."""
-    tables, light = scores.tables, ["trace_key", "timestamp", "batch"]
-    is_turn = pc.starts_with(pc.field("trace_id"), f"{trace_id}#")
-    is_it = (pc.field("trace_id") == trace_id) | (pc.field("trace_key") == trace_id)
-    if among is not None:
-        is_it, is_turn = among & is_it, among & is_turn
-    matches = tables.read("scores", light, is_it) or tables.read("scores", light, is_turn)
+    tables = scores.tables
+    matches = _newest_first(tables, trace_id, pc.scalar(True) if among is None else among)
     if not matches:
         raise UsageError(
             f"{tables.output} has no trace with that id. Check --output; a trace that was "
             "sampled out, quarantined or is still pending has no row."
         )
-    newest, *others = matches.sort_by(_NEWEST_FIRST).to_pylist()
+    newest, *others = matches
     [row] = scores.whole([newest])
     del row["judgements"]
     row["history"] = orjson.loads(row["history"] or "[]")
@@ -52,6 +49,37 @@ def look_up(scores: Scores, trace_id: str, among: pc.Expression | None = None) -
     judgements = list(map(stored_judgement, stored.to_pylist()))
     named = [{name: other[name] for name in ("trace_key", "timestamp")} for other in others]
     return TraceDetail(row, judgements, named)
+
+
+def _newest_first(tables: Tables, trace_id: str, among: pc.Expression) -> list[Row]:
+    def recency(row: Row) -> tuple[Any, ...]:
+        # Turns may share a time. Their ids differ only in a number, so the longer is the later.
+        return row["timestamp"], len(row["trace_id"]), row["trace_id"], row["batch"]
+
+    columns = ["trace_id", "trace_key", "timestamp", "batch"]
+    for name in spellings(trace_id):
+        is_it = (pc.field("trace_id") == name) | (pc.field("trace_key") == name)
+        for where in (is_it, pc.starts_with(pc.field("trace_id"), f"{name}#")):
+            if found := tables.read("scores", columns, among & where):
+                return sorted(found.sort_by("trace_key").to_pylist(), key=recency, reverse=True)
+    return []
+
+
+def worst_with_ids(
+    scores: Scores,
+    ids: Collection[str],
+    metric: str | None,
+    columns: Sequence[str],
+    among: pc.Expression,
+) -> dict[str, Row]:
+    """The traces with these ids. Of several with one id, as from a nightly test, take the worst."""
+    ranked_by = [metric] if metric and metric in scores.metrics else []
+    pieces = scores.scan(["trace_id", *columns, *ranked_by], among & is_in("trace_id", ids))
+    rows = [row for piece in pieces for row in piece.to_pylist()]
+    if metric and ranked_by:
+        quality = scores.settings.scale(metric).quality
+        rows.sort(key=lambda row: -2 if row[metric] is None else -quality(row[metric]))
+    return {row["trace_id"]: {name: row[name] for name in ("trace_id", *columns)} for row in rows}
 
 
 def text_id(text: str) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 import orjson
-import pyarrow.compute as pc
 
 from ragvigil.analysis.diagnosis import REACH
+from ragvigil.analysis.lookup import worst_with_ids
 from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.analysis.trends import SERIES
 from ragvigil.dashboard.cards import USUAL, WHOLE, card_of, cut
-from ragvigil.store.lookups import is_in
+from ragvigil.store.lookups import in_period
 from ragvigil.store.rows import Row
 
 _MOST_NAMED = 100
@@ -73,17 +73,8 @@ def _with_keys(
 
 
 def _find(scores: Scores, ids: list[str], alert: Row) -> dict[str, Row]:
-    """The traces with these ids. Of several with one id, as from a nightly test, take the worst."""
-    where, metric = is_in("trace_id", ids), alert["metric"]
-    if alert["since"]:
-        where &= pc.field("timestamp") >= alert["since"] - timedelta(seconds=REACH)
-    wanted = ["trace_id", "trace_key", "batch"]
-    ranked_by = [metric] if metric in scores.metrics else []
-    rows = [row for piece in scores.scan([*wanted, *ranked_by], where) for row in piece.to_pylist()]
-    if ranked_by:
-        quality = scores.settings.scale(metric).quality
-        rows.sort(key=lambda row: -2 if row[metric] is None else -quality(row[metric]))
-    return {row["trace_id"]: {name: row[name] for name in wanted} for row in rows}
+    among = in_period(alert["since"] and alert["since"] - timedelta(seconds=REACH), None)
+    return worst_with_ids(scores, ids, alert["metric"], ["trace_key", "batch"], among)
 
 
 def _cards(

@@ -7,7 +7,10 @@ from urllib.parse import urlencode
 from ragvigil.alerts.alert import Alert, iso
 from ragvigil.alerts.notify.notices import Notice
 from ragvigil.alerts.wording import full_name, inert, scope
+from ragvigil.analysis.lookalikes import spellings
+from ragvigil.analysis.lookup import worst_with_ids
 from ragvigil.analysis.rows import DAY, between
+from ragvigil.analysis.scores import Scores
 from ragvigil.settings import Settings
 from ragvigil.store.erasing import HAS_TEXT
 from ragvigil.store.lookups import is_in
@@ -19,6 +22,7 @@ LINKED = 3
 LONGEST_LINK = 500
 QUOTED = 3
 QUOTE_LENGTH = 300
+_QUOTED_COLUMNS = ("user_input", "response")
 
 Quotes = Sequence[Mapping[str, str]]
 
@@ -111,26 +115,30 @@ def alertmanager_alert(alert: Alert, origin: Origin, now: int) -> dict[str, Any]
     return body if alert.state == "firing" else body | {"endsAt": iso(now)}
 
 
-def fetch_quotes(notice: Notice, tables: Tables) -> Quotes:
+def fetch_quotes(notice: Notice, scores: Scores) -> Quotes:
     """The worst questions and answers behind the first alert that names any."""
     alert = next((alert for alert in notice.alerts if alert.diagnosis), None)
     if notice.status != "firing" or not alert or not alert.diagnosis:
         return []
-    worst = [example.trace_id for example in alert.diagnosis.worst[:QUOTED]]
-    return stored_quotes(tables, worst, alert.since or 0)[:QUOTED]
+    ids = list(dict.fromkeys(example.trace_id for example in alert.diagnosis.worst))
+    columns = [*_QUOTED_COLUMNS, "has_text"]
+    rows = worst_with_ids(scores, ids, alert.metric, columns, between(alert.since or 0))
+    return [_quote(rows[each]) for each in ids if each in rows and rows[each]["has_text"]][:QUOTED]
 
 
-def stored_quotes(tables: Tables, trace_ids: Collection[str], since: int = 0) -> Quotes:
-    where = is_in("trace_id", trace_ids) & between(since) & HAS_TEXT
-    rows = tables.read("scores", ["trace_id", "user_input", "response"], where)
-    return [
-        {
-            "trace_id": inert(row["trace_id"]),
-            "question": inert(row["user_input"] or "", QUOTE_LENGTH),
-            "answer": inert(row["response"] or "", QUOTE_LENGTH),
-        }
-        for row in rows.to_pylist()
-    ]
+def stored_quotes(tables: Tables, trace_ids: Collection[str]) -> Quotes:
+    """Every quote that the tables hold for these ids, which are as messages write them."""
+    where = is_in("trace_id", [name for each in trace_ids for name in spellings(each)]) & HAS_TEXT
+    rows = tables.read("scores", ["trace_id", *_QUOTED_COLUMNS], where)
+    return list(map(_quote, rows.to_pylist()))
+
+
+def _quote(row: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "trace_id": inert(row["trace_id"]),
+        "question": inert(row["user_input"] or "", QUOTE_LENGTH),
+        "answer": inert(row["response"] or "", QUOTE_LENGTH),
+    }
 
 
 def as_paragraph(quote: Mapping[str, str]) -> str:
