@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ragvigil.alerts.wording import inert
 from ragvigil.judges.evidence import Claim
 from ragvigil.settings import load_settings
 from ragvigil.store import erasing
@@ -75,6 +76,33 @@ def test_traces_that_share_an_id_can_each_be_reached(store):
     assert newest["response"] == "Answer 3."
     assert shown(store, newest["others"][0]["trace_key"])["response"] == "Answer 4."
     assert shown(store, "chat")["trace_id"] == "chat#1"
+
+
+def test_a_conversation_whose_turns_share_a_time_gives_its_last(tmp_path):
+    turns = [scored(1, trace_id=f"chat#{number}") for number in range(1, 13)]
+    assert shown(Store(tmp_path).add(turns[2:]).add(turns[:2]), "chat")["trace_id"] == "chat#12"
+
+
+def test_an_id_copied_from_a_message_is_found(tmp_path):
+    ids = ["V1StGXR8_-Z5jdHi6BmyT", "req.abc", "a@b", inert("a@b")]
+    store = Store(tmp_path).add([scored(1, trace_id=each) for each in (*ids, "c.de#1")])
+    found = [shown(store, inert(each))["trace_id"] for each in (*ids[:2], "a@b", "c.de")]
+    assert found == [*ids[:2], inert("a@b"), "c.de#1"]
+
+
+@pytest.mark.parametrize("listed", [[], ["metadata.tenant"]], ids=["chosen", "listed"])
+def test_a_segment_is_read_from_the_metadata_where_it_was_not_stored(tmp_path, listed):
+    def of(tenant, trace_id, **fields):
+        return scored(0, trace_id=trace_id, metadata={"tenant": tenant}, **fields)
+
+    def worst(segment):
+        lines = cli("worst", "--jsonl", "--segment", segment, "--output", tmp_path).stdout
+        return sorted(json.loads(line)["trace_id"] for line in lines.splitlines())
+
+    later = [of("acme", "later", segments={"metadata.tenant": "acme"}), of("booking.com", "unsafe")]
+    Store(tmp_path, segments=listed).add([of("acme", "early")]).add(later)
+    assert worst("metadata.tenant=acme") == ["early", "later"]
+    assert worst("tenant=booking.com") == worst(f"tenant={inert('booking.com')}") == ["unsafe"]
 
 
 def test_a_trace_without_its_text_keeps_its_scores_and_documents(tmp_path):

@@ -16,7 +16,7 @@ from ragvigil.analysis.why import Limits, find_why
 from ragvigil.store import erasing
 from ragvigil.store.rows import score_row
 from tests.causes.traffic import ONSET, PAGES, PETS, help_desk
-from tests.dashboard.stores import HOUR, NOW, Store, scored
+from tests.dashboard.stores import HOUR, NOW, Store, alert, scored
 from tests.support.commands import cli
 
 
@@ -38,6 +38,24 @@ def test_an_incident_leads_to_its_document_and_its_gap(desk):
     assert "refund" in found["topics"][0]["label"]
     assert {t["label"]: t["trend"] for t in found["topics"]}[gap["label"]] == "new"
     assert sum(topic["traces"] for topic in found["topics"]) == found["traces"]
+
+
+@pytest.mark.parametrize(
+    ("states", "period"),
+    [
+        ("firing resolved suspect ok", "from 2026-03-04 10:05 UTC until 2026-03-04 13:05 UTC"),
+        ("firing resolved firing", "from 2026-03-04 12:05 UTC"),
+        ("firing resolved suspect", "from 2026-03-04 12:05 UTC"),
+        ("suspect ok suspect ok", "from 2026-03-04 12:05 UTC until 2026-03-04 15:05 UTC"),
+    ],
+    ids=["a later blip", "a later incident", "an open suspect", "never fired"],
+)
+def test_the_period_of_an_alert(tmp_path, states, period):
+    changes = [alert(state, NOW + n * HOUR) for n, state in enumerate(states.split())]
+    Store(tmp_path).add([scored(1, NOW - 9 * HOUR)], alerts=changes)
+    assert (
+        f"Period: {period}." in cli("why", "--alert", "faithfulness", "--output", tmp_path).stdout
+    )
 
 
 def test_the_time_before_it_has_neither(desk):

@@ -89,6 +89,31 @@ def test_it_finds_each_match_once(tmp_path, monkeypatch, seconds):
     assert all_pages(index, store, Query(text="depot")) == []
 
 
+def test_a_segment_is_found_in_the_metadata_where_it_was_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr("ragvigil.analysis.search._BLOCK_TRACES", 1)
+    store, index, name = Store(tmp_path, segments=["metadata.tenant"]), Index(), "metadata.tenant"
+    store.add([scored(1, trace_id="early", metadata={"tenant": "acme"})])
+    store.add([scored(1, trace_id="unsafe", metadata={"tenant": "booking.com"}), scored(1)])
+    store.add([scored(1, trace_id="later", metadata={"tenant": "acme"}, segments={name: "acme"})])
+    index.refresh(Scores(store.tables, store.settings))
+    for value, ids in {"acme": ["later", "early"], "booking.com": ["unsafe"], "no": []}.items():
+        query = Query(selection=Selection(segments={name: inert(value)}))
+        assert all_pages(index, store, query) == all_pages(Index(), store, query) == ids
+
+
+def test_an_id_copied_from_a_message_is_found(store):
+    ids = ["V1StGXR8_-Z5jdHi6BmyT", "req.abc", inert("[typed like this]")]
+    store.add([scored(1, trace_id=each) for each in ids]).publish()
+    index = Index()
+    index.refresh(Scores(store.tables, store.settings))
+    with served(store.output) as url, httpx.Client(base_url=f"{url}/api", timeout=60) as api:
+        for each in ids:
+            assert all_pages(index, store, Query(text=inert(each))) == [each]
+            [found] = api.get("search", params={"text": inert(each)}).json()["traces"]
+            card = api.get("trace", params={"id": inert(each)}).json()
+            assert found["trace_id"] == card["trace_id"] == each
+
+
 def test_it_is_behind_the_password_and_explains_a_mistake(store):
     store.add([scored(0.5, trace_id="a&b")]).publish()
     with served(store.output, password="correct horse") as url:

@@ -8,17 +8,20 @@ the text and are not indexed, so a search that needs them reads every block of i
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ragvigil.analysis.lookalikes import spellings
 from ragvigil.analysis.lookup import TEXT_ID, text_id
 from ragvigil.analysis.scores import Scores, segment_column
 from ragvigil.analysis.segments import segments_in
-from ragvigil.analysis.selection import Selection
+from ragvigil.analysis.selection import Selection, value_in_metadata
 from ragvigil.errors import UsageError
 from ragvigil.judgement import FLAGGED_METRIC
 
@@ -45,14 +48,14 @@ class Query:
     most: float | None = None
 
     @property
-    def words(self) -> list[str]:
-        # Messages write an id's dot as this look-alike, so that chat tools make no link of it.
-        text = self.text.replace("\N{ONE DOT LEADER}", ".")
-        return list(pc.utf8_lower(pa.array(text.split(), pa.string())).to_pylist())
+    def words(self) -> list[list[str]]:
+        """The spellings of each word, of which any will do."""
+        words = pc.utf8_lower(pa.array(self.text.split(), pa.string())).to_pylist()
+        return list(map(spellings, words))
 
     @property
     def has_text_id(self) -> bool:
-        return any(word.startswith(TEXT_ID) for word in self.words)
+        return any(word[-1].startswith(TEXT_ID) for word in self.words)
 
     @property
     def reads_contexts(self) -> bool:
@@ -80,21 +83,23 @@ class IndexBlock:
     scores: dict[str, tuple[float | None, float | None]]
     values: dict[str, frozenset[str | None]]
 
-    def may_match(self, query: Query, words: Sequence[bytes], has_present_scores: bool) -> bool:
+    def has(self, words: list[list[str]]) -> bool:
+        return all(any(each.encode() in self.words for each in word) for word in words)
+
+    def may_match(self, query: Query, words: list[list[str]], has_present_scores: bool) -> bool:
         chosen = query.selection
         if (chosen.since and self.times[1] < chosen.since) or (
             chosen.until and self.times[0] >= chosen.until
         ):
             return False
-        if any(
-            value not in self.values.get(name, [value]) for name, value in chosen.segments.items()
-        ):
-            return False
+        for name, value in chosen.segments.items():
+            if name in self.values and self.values[name].isdisjoint(spellings(value)):
+                return False
         if query.limits_score and has_present_scores:
             low, high = self.scores.get(query.metric, (None, None))
             if low is None or high is None or not _is_within(query, low, high):
                 return False
-        return all(word in self.words for word in words)
+        return self.has(words)
 
 
 class Index:
@@ -138,12 +143,13 @@ class Index:
         if query.limits_score and query.metric not in scores.metrics:
             raise UsageError(f"Give one of these metrics: {', '.join(scores.metrics)}.")
         top, skip = cursor or Cursor(scores.tables.greatest("scores", "batch") or 0)
-        where = query.selection.where(scores)
+        query = replace(query, selection=query.selection.resolved(scores))
         found: list[dict[str, Any]] = []
         for number, batches in enumerate(self._candidates(scores, query, top)):
             if len(found) == PAGE or (number and time.monotonic() > deadline):
                 return found, Cursor(batches[-1], skip)
-            matches = _matches(scores, query, where & _in(batches))
+            where = query.selection.where_among(scores.tables, _in(batches))
+            matches = _matches(scores, query, where)
             taken = matches.slice(skip, PAGE - len(found)).to_pylist() if matches else []
             found += taken
             if skip + len(taken) < len(matches):
@@ -153,8 +159,8 @@ class Index:
 
     def may_hold(self, trace_id: str) -> pc.Expression:
         """The rows of `scores` among which a trace with this id would be."""
-        blocks, words = self._blocks, [word.encode() for word in Query(text=trace_id).words]
-        holding = [b.batches for b in blocks if all(word in b.words for word in words)]
+        blocks, words = self._blocks, Query(text=trace_id).words
+        holding = [b.batches for b in blocks if b.has(words)]
         where = pc.field("batch") >= (blocks[-1].batches.stop if blocks else 0)
         return where | _in(range(holding[0].start, holding[-1].stop)) if holding else where
 
@@ -167,7 +173,7 @@ class Index:
         end = blocks[-1].batches.stop if blocks else 0
         for stop in range(top + 1, end, -_UNINDEXED_STEP):
             yield range(max(stop - _UNINDEXED_STEP, end), stop)
-        words = [] if query.reads_contexts else [word.encode() for word in query.words]
+        words = [] if query.reads_contexts else query.words
         for block in reversed(blocks):
             if block.batches.start <= top and block.may_match(query, words, has_present_scores):
                 yield range(block.batches.start, min(block.batches.stop, top + 1))
@@ -205,7 +211,7 @@ def _joined(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _block(scores: Scores, batches: range, segments: Sequence[str]) -> IndexBlock:
-    columns = [*_TEXTS, "timestamp", *scores.metrics, *map(segment_column, segments)]
+    columns = [*_TEXTS, "timestamp", "metadata", *scores.metrics, *map(segment_column, segments)]
     rows = _read(scores, columns, _in(batches))
     words = pc.list_flatten(pc.ascii_split_whitespace(_searched_text(rows, Query()))).unique()
 
@@ -213,13 +219,19 @@ def _block(scores: Scores, batches: range, segments: Sequence[str]) -> IndexBloc
         found = pc.min_max(rows[name]).as_py()
         return found["min"], found["max"]
 
+    def values(name: str) -> frozenset[str | None]:
+        stored = rows[segment_column(name)]
+        others = rows["metadata"].filter(stored.is_null()).unique().to_pylist()
+        unstored = (value_in_metadata(metadata, name) for metadata in others)
+        return frozenset([*stored.unique().to_pylist(), *unstored])
+
     return IndexBlock(
         batches=batches,
         traces=len(rows),
         words=" ".join(words.to_pylist()).encode(),
         times=extremes("timestamp"),
         scores={metric: extremes(metric) for metric in scores.metrics},
-        values={s: frozenset(rows[segment_column(s)].unique().to_pylist()) for s in segments},
+        values={name: values(name) for name in segments},
     )
 
 
@@ -233,7 +245,7 @@ def _matches(scores: Scores, query: Query, where: pc.Expression) -> pa.Table:
     if query.words:
         rows = rows.append_column("searched text", _searched_text(rows, query))
     for word in query.words:
-        keep &= pc.match_substring(pc.field("searched text"), word)
+        keep &= reduce(or_, (pc.match_substring(pc.field("searched text"), each) for each in word))
     if query.least is not None:
         keep &= pc.field(query.metric) >= query.least
     if query.most is not None:

@@ -1,6 +1,6 @@
 """Which traces a query covers: a period, the values of some segments, or an incident."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ragvigil.analysis.lookalikes import spellings
 from ragvigil.analysis.scores import Scores
 from ragvigil.analysis.segments import OTHER, segments_in
 from ragvigil.errors import UsageError
@@ -46,7 +47,10 @@ class Selection:
             return self
         rows = tables.read("alerts", where=pc.field("alert_id") == alert_id)
         changes = rows.sort_by([("batch", "ascending"), ("time", "ascending")]).to_pylist()
-        opened = [n for n, row in enumerate(changes) if row["state"] in ("firing", "suspect")]
+        states = [row["state"] for row in changes]
+        # A suspicion that has passed sent no message, so it is not what the user asks about.
+        wanted = "firing" if "firing" in states and states[-1] != "suspect" else "suspect"
+        opened = [n for n, state in enumerate(states) if state == wanted]
         if not opened:
             raise UsageError("No alert has that id. Messages and `ragvigil run` show the ids.")
         alert, *after = changes[opened[-1] :]
@@ -63,9 +67,18 @@ class Selection:
 
     def where(self, scores: Scores) -> pc.Expression:
         """Selects rows of `scores`."""
-        where = self.in_period()
+        return self.resolved(scores).where_among(scores.tables, pc.scalar(True))
+
+    def resolved(self, scores: Scores) -> "Selection":
+        """With each segment under its full name. One that no trace has is an error."""
+        named = {_full_name(scores, name): value for name, value in self.segments.items()}
+        return replace(self, segments=named)
+
+    def where_among(self, tables: Tables, among: pc.Expression) -> pc.Expression:
+        """As `where`, once `resolved`. Only the metadata of the rows `among` is read."""
+        where = among = among & self.in_period()
         for name, value in self.segments.items():
-            where &= _has_value(scores, name, value)
+            where &= _has_value(tables, name, spellings(value), among)
         return where
 
     def in_period(self) -> pc.Expression:
@@ -82,32 +95,55 @@ def _in_utc(time: datetime | str | None) -> datetime | None:
         raise UsageError("Write a time as 2026-03-01, or as 2026-03-01T09:30Z.") from None
 
 
-def _has_value(scores: Scores, name: str, value: str) -> pc.Expression:
-    schema = scores.tables.schema("scores")
+def value_in_metadata(metadata: str | None, name: str) -> str | None:
+    """A segment's value for a row that was stored without it: too early, or as looking personal."""
+    if not metadata or not name.startswith(_METADATA) or _last_part(name) not in metadata:
+        return None
+    if (held := _at(orjson.loads(metadata), name.removeprefix(_METADATA))) is None:
+        return None
+    return held.strip() if isinstance(held, str) else orjson.dumps(held).decode()
+
+
+def _full_name(scores: Scores, name: str) -> str:
     segments = segments_in(scores.tables, scores.settings)
-    if name not in segments and _METADATA + name in segments:
-        name = _METADATA + name
-    in_map = pc.map_lookup(pc.field("segments"), pa.scalar(name), "first")
-    if name in schema.names and not pa.types.is_nested(schema.field(name).type):
-        return pc.coalesce(in_map, pc.field(name).cast(TEXT)) == value
-    if name in segments:
-        return in_map == value
-    keys = _keys_with(scores.tables, name.removeprefix(_METADATA), value)
-    if keys is None:
+    key = _METADATA + name.removeprefix(_METADATA)
+    if name not in segments and key in segments:
+        return key
+    if name in segments or _is_column(scores.tables, name):
+        return name
+    if not any(_in_metadata(scores.tables, key, pc.scalar(True))):
         known = ", ".join(dict.fromkeys([*segments, *SEGMENT_FIELDS]))
         raise UsageError(f"No trace has {name}. Give a key of the metadata, or one of: {known}.")
-    return is_in("trace_key", keys)
+    return key
 
 
-def _keys_with(tables: Tables, path: str, value: str) -> list[str] | None:
-    """The traces whose metadata has this value. None if no trace has the key at all."""
-    found = {}
-    may_have_key = pc.match_substring(pc.field("metadata"), path.rpartition(".")[2])
-    for piece in tables.scan("scores", ["trace_key", "metadata"], may_have_key):
+def _is_column(tables: Tables, name: str) -> bool:
+    schema = tables.schema("scores")
+    return name in schema.names and not pa.types.is_nested(schema.field(name).type)
+
+
+def _has_value(tables: Tables, name: str, values: list[str], among: pc.Expression) -> pc.Expression:
+    stored = pc.map_lookup(pc.field("segments"), pa.scalar(name), "first")
+    if _is_column(tables, name):
+        stored = pc.coalesce(stored, pc.field(name).cast(TEXT))
+    where = stored.isin(values)
+    if name.startswith(_METADATA):
+        unstored = _in_metadata(tables, name, among & stored.is_null())
+        where |= is_in("trace_key", [key for key, held in unstored if held in values])
+    return where
+
+
+def _in_metadata(tables: Tables, name: str, among: pc.Expression) -> Iterator[tuple[str, str]]:
+    """The key of each trace whose metadata has this segment, and its value."""
+    may_have = pc.match_substring(pc.field("metadata"), _last_part(name))
+    for piece in tables.scan("scores", ["trace_key", "metadata"], among & may_have):
         for key, metadata in zip(*piece.to_pydict().values(), strict=True):
-            if (held := _at(orjson.loads(metadata), path)) is not None:
-                found[key] = held if isinstance(held, str) else orjson.dumps(held).decode()
-    return [key for key, held in found.items() if held == value] if found else None
+            if (held := value_in_metadata(metadata, name)) is not None:
+                yield key, held
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def _at(holder: Any, path: str) -> Any:

@@ -9,6 +9,7 @@ from ragvigil.cli import options
 
 if TYPE_CHECKING:
     from ragvigil.analysis.documents import DocumentSummary
+    from ragvigil.analysis.selection import Selection
     from ragvigil.analysis.why import Gap, TopicSummary, Why
 
 _SHOWN = 10
@@ -57,7 +58,16 @@ def why(
     if as_json:
         print_json(found)
     else:
+        _print_period(selection)
         _print(found)
+
+
+def _print_period(selection: "Selection") -> None:
+    from ragvigil.cli.display import plain, say
+
+    ends = {"from": selection.since, "until": selection.until}
+    if parts := [f"{word} {time:%Y-%m-%d %H:%M} UTC" for word, time in ends.items() if time]:
+        say(plain(f"Period: {' '.join(parts)}."))
 
 
 def _print(found: "Why") -> None:
