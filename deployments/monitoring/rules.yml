@@ -6,9 +6,11 @@ groups:
       - alert: RagvigilAnswersFlagged
         # ragvigil decides whether a rise is more than chance; this adds the present share.
         expr: >
-          max by (job, instance) (ragvigil_flagged_ratio{segment=""})
-          and on (job, instance)
-          ragvigil_alert_state{statistic="flagged", state="firing"} == 1
+          max by (job, instance) (
+            ragvigil_flagged_ratio{segment=""}
+            and on (job, instance, judge)
+            ragvigil_alert_state{statistic="flagged", state="firing"} == 1
+          )
         labels:
           severity: warning
         annotations:

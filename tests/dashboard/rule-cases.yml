@@ -23,6 +23,24 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="RagvigilAnswersFlagged"}', value: 1}]
 
+  - name: the share is that of the judge whose alert fires
+    interval: 1m
+    input_series:
+      - {series: 'ragvigil_flagged_ratio{segment="", judge="usual"}', values: 0.27x10}
+      - {series: 'ragvigil_flagged_ratio{segment="", judge="fallback"}', values: 1x10}
+      - series: 'ragvigil_alert_state{statistic="flagged", state="firing", judge="usual"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: RagvigilAnswersFlagged
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                An alert on flagged answers is firing. In the latest 24 hours,
+                27% of all answers had an unsupported claim.
+              description: The dashboard says since when, where, and what changed.
+
   - name: the server dies
     interval: 1m
     input_series:
