@@ -77,8 +77,10 @@ def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
 def _may_name(kind: IdKind, id_: str) -> pc.Expression:
     if kind == "trace":
         return pc.starts_with(pc.field("trace_id"), id_)
-    in_metadata = pc.match_substring(pc.field("metadata"), orjson.dumps(id_)[1:-1].decode())
-    return is_in(_ID_COLUMNS[kind], [id_, pseudonym(id_)]) | in_metadata
+    where = is_in(_ID_COLUMNS[kind], [id_, pseudonym(id_)])
+    for form in (orjson.dumps(id_)[1:-1].decode(), pseudonym(id_)):
+        where |= pc.match_substring(pc.field("metadata"), form)
+    return where
 
 
 def _rows(tables: Tables, where: pc.Expression) -> Iterator[Row]:
@@ -150,7 +152,8 @@ def _quarantined(tables: Tables, named: Forgotten) -> Iterator[str]:
 
 def _drop_personal_segments(tables: Tables, rows: list[Row], id_: str) -> set[Segment]:
     """Change the rows, and return the segments that are then in no row at all."""
-    ids = {id_, *(row[name] for row in rows for name in ("user_id", "session_id"))} - {None}
+    ids = {row[name] for row in rows for name in ("user_id", "session_id")} - {None}
+    ids |= {id_, pseudonym(id_)}
     pairs = {pair for row in rows for pair in row["segments"].items()}
     doubtful = {pair for pair in pairs if _is_id(pair, ids) or not _is_plain(*pair)}
     others = ~is_in("trace_key", [row["trace_key"] for row in rows])

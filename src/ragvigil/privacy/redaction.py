@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ragvigil.settings.sections import PrivacySettings
-from ragvigil.trace import Message, Trace, pseudonym
+from ragvigil.trace import Ids, Message, Trace, pseudonym
 
 if TYPE_CHECKING:
     from ragvigil.privacy.detection import Occurrence
@@ -39,7 +39,7 @@ def redacted(trace: Trace, privacy: PrivacySettings) -> Trace:
         retrieved_contexts=value(trace.retrieved_contexts),
         reference=value(trace.reference),
         reference_contexts=value(trace.reference_contexts),
-        metadata=value(trace.metadata),
+        metadata=redactor.metadata(trace.metadata),
         context_ids=trace.context_ids and list(map(redactor.id, trace.context_ids)),
         session_id=redactor.id(trace.session_id),
         user_id=redactor.id(trace.user_id),
@@ -105,6 +105,14 @@ class _Redactor:
             return self._placeholder("SECRET", text)
         new = self.text(text, key and f"{key}: ")
         return value if new == text else new
+
+    def metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        """A user or session id gets a pseudonym here too, or `forget` could not find it."""
+        new: dict[str, Any] = self.value(metadata)
+        for key, value in metadata.items():
+            if new.get(key, value) != value and any(Ids.of([], None, None, {key: value})):
+                new[key] = pseudonym(str(value))
+        return new
 
     def id(self, value: str | None) -> str | None:
         """An id is compared between traces, so it gets a pseudonym rather than a number."""
