@@ -60,8 +60,8 @@ def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
         sessions = _own_sessions(tables, found.traces, pending)
         sessions.update(_recorded_sessions(tables, recorded))
         found.ids += [("own session", session) for session in sessions]
-        unnamed = pc.field("user_id").is_null() & ~is_in("trace_key", found.keys)
-        found.traces += _rows(tables, is_in("session_id", sessions) & unnamed)
+        others = _rows(tables, is_in("session_id", sessions) & ~is_in("trace_key", found.keys))
+        found.traces += [row for row in others if not any(_ids(row).users)]
     if kind == "trace":
         found.ids += [("turn", turn) for turn in _turns(tables, found.traces, pending)]
         found.later_turns = list(_later_turns(tables, found, recorded))
@@ -104,9 +104,8 @@ def _own_sessions(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[
     sessions = {session for session in named if session}
     others = is_in("session_id", sessions) & ~is_in("trace_key", [r["trace_key"] for r in rows])
     turns: Counter[str] = Counter()
-    for piece in tables.scan("scores", ["session_id", "user_id"], others):
-        for session, user in zip(*piece.to_pydict().values(), strict=True):
-            turns[session] += MOST_TURNS + 1 if user else 1
+    for row in _rows(tables, others):
+        turns[row["session_id"]] += MOST_TURNS + 1 if any(_ids(row).users) else 1
     return {session for session in sessions if turns[session] <= MOST_TURNS}
 
 

@@ -64,7 +64,7 @@ class Forgotten:
             self.has("user", ids.users)
             or self.has("session", ids.sessions)
             or self.has("trace", ids.traces)
-            or (not ids.users and self.has("own session", ids.sessions))
+            or (not any(ids.users) and self.has("own session", ids.sessions))
         )
 
     def covers(self, trace: Trace) -> bool:
