@@ -14,7 +14,7 @@ from ragvigil.store.erasing import HAS_TEXT
 from ragvigil.store.forgotten import Forgotten, IdKind, turn_id
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import is_in
-from ragvigil.store.rows import Row, as_json
+from ragvigil.store.rows import Row, as_json, stored_history
 from ragvigil.store.schemas import segment_columns
 from ragvigil.store.tables import Tables
 from ragvigil.trace import Ids, Trace, pseudonym
@@ -63,7 +63,7 @@ def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
         others = _rows(tables, is_in("session_id", sessions) & ~is_in("trace_key", found.keys))
         found.traces += [row for row in others if not any(_ids(row).users)]
     if kind == "trace":
-        found.ids += [("turn", turn) for turn in _turns(tables, found.traces, pending)]
+        found.ids += _turns(tables, found.traces, pending)
         found.later_turns = list(_later_turns(tables, found, recorded))
     found.quarantined = set(_quarantined(tables, Forgotten().with_ids(found.ids)))
     gone = _drop_personal_segments(tables, found.traces, id_)
@@ -116,26 +116,33 @@ def _recorded_sessions(tables: Tables, recorded: Forgotten) -> Iterator[str]:
         yield from (session for session in sessions if recorded.has("own session", [session]))
 
 
-def _turns(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[str]:
-    where = is_in("trace_key", [row["trace_key"] for row in rows]) & HAS_TEXT
+def _turns(tables: Tables, rows: list[Row], pending: list[Trace]) -> set[tuple[IdKind, str]]:
+    """The ids by which the history of later turns gives these traces away."""
+    where = is_in("trace_key", [row["trace_key"] for row in rows])
+    where &= HAS_TEXT | pc.field("session_id").is_valid()  # One that is forgotten has neither.
     stored = tables.read("scores", ["session_id", "user_input", "response"], where).to_pylist()
     said = [tuple(row.values()) for row in stored]
     said += [(trace.session_id, trace.user_input, trace.response) for trace in pending]
-    return {turn_id(session, text) for session, *texts in said for text in ("", *texts)}
+    ids: set[tuple[IdKind, str]] = set()
+    for session, *texts in said:
+        ids.update(("turn", turn_id(session, text)) for text in ("", *filter(None, texts)))
+        if session and not any(texts):
+            ids.add(("history", session))
+    return ids
 
 
 def _later_turns(tables: Tables, found: PersonalData, recorded: Forgotten) -> Iterator[Row]:
-    def is_forgotten(turn: str) -> bool:
-        return ("turn", turn) in found.ids or recorded.has("turn", [turn])
-
+    new = Forgotten().with_ids(found.ids)
     where = pc.field("history").is_valid()
     where &= ~is_in("trace_key", [row["trace_key"] for row in found.traces])
-    if found.traces:
-        where &= is_in("session_id", {row["session_id"] for row in found.traces})
+    # A session may be stored as its pseudonym in some rows only, so its id cannot be looked up.
+    sessions = tables.read("scores", ["session_id"], where)["session_id"].unique().to_pylist()
+    touched = [each for each in sessions if new.has_turns_of(each) or recorded.has_turns_of(each)]
+    where &= is_in("session_id", touched)
     for piece in tables.scan("scores", ["trace_key", "session_id", "history"], where):
         for row in piece.to_pylist():
-            session, history = row.pop("session_id"), orjson.loads(row["history"])
-            kept = [said for said in history if not is_forgotten(turn_id(session, said["content"]))]
+            session, history = row.pop("session_id"), stored_history(row)
+            kept = new.kept_history(session, recorded.kept_history(session, history))
             if kept != history:
                 yield row | {"history": as_json(kept)}
 

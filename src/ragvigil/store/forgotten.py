@@ -10,11 +10,12 @@ import orjson
 import pyarrow.compute as pc
 
 from ragvigil.store.tables import Tables
-from ragvigil.trace import Ids, Trace, digest, pseudonym
+from ragvigil.trace import Ids, Message, Trace, digest, pseudonym
 
-IdKind = Literal["user", "session", "trace", "own session", "turn"]
+IdKind = Literal["user", "session", "trace", "own session", "turn", "history"]
 """An `own session` is a forgotten user's, and covers its turns that name no user. A `turn` is a
-forgotten trace's question or answer, which later turns hold as their history."""
+forgotten trace's question or answer, which later turns hold as their history. A `history` is a
+session with a forgotten turn that had no text left to know it by, so all its history goes."""
 
 _ID_KINDS: tuple[IdKind, ...] = ("user", "session", "trace", "own session")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.){1,400}+"')
@@ -79,12 +80,22 @@ class Forgotten:
 
     def without_turns(self, trace: Trace) -> Trace:
         """The trace, without the forgotten turns in its history."""
-        if not self.has_turns_of(session := trace.session_id):
-            return trace
-        kept = [
-            said for said in trace.history if not self.has("turn", [turn_id(session, said.content)])
-        ]
+        kept = self.kept_history(trace.session_id, trace.history)
         return trace if len(kept) == len(trace.history) else replace(trace, history=kept)
+
+    def kept_history(self, session_id: str | None, history: list[Message]) -> list[Message]:
+        """A forgotten turn takes its whole exchange along, such as its tools' results."""
+        if not self.has_turns_of(session_id):
+            return history
+        if session_id and self.has("history", [session_id]):
+            return []
+        kept = []
+        for exchange in _exchanges(history):
+            question = "\n".join(said.content for said in exchange if said.role == "user")
+            texts = filter(str.strip, [question, *(said.content for said in exchange)])
+            if not self.has("turn", (turn_id(session_id, text) for text in texts)):
+                kept += exchange
+        return kept
 
     def is_named_in(self, raw: str | None, owners: Iterable[str] | None = None) -> bool:
         """For a record that could not be read, in which any value may be the id."""
@@ -95,6 +106,16 @@ class Forgotten:
 
     def _mark(self, kind: IdKind, value: str) -> str:
         return digest(self._salt, kind, pseudonym(value))
+
+
+def _exchanges(history: list[Message]) -> list[list[Message]]:
+    """Each starts where the user starts to speak, as the turns of a conversation do."""
+    exchanges: list[list[Message]] = []
+    for said in history:
+        if not exchanges or (said.role == "user" and exchanges[-1][-1].role != "user"):
+            exchanges.append([])
+        exchanges[-1].append(said)
+    return exchanges
 
 
 def _values_in(raw: str) -> Iterator[str]:
