@@ -75,3 +75,26 @@ def test_it_needs_no_source_and_says_what_retention_has_removed(configure, tmp_p
     mistyped = cli("rescore", "--output", "other", "--no-prefect")
     assert (mistyped.exit_code, "holds no tables" in mistyped.stderr) == (2, True)
     assert not (tmp_path / "other").exists()
+
+
+def test_a_new_fallback_model_scores_what_the_local_judge_passed_over_once(configure):
+    finnish = "Varikko avataan arkisin kello seitsemältä, ja vierailijat saavat ilmaista keittoa."
+    write_records("traces/b.jsonl", [record(4, finnish, retrieved_contexts=[finnish])])
+    run()
+    assert rescore()["scored"] == 0
+
+    with StandIn() as judge:
+        server = f'fallback_model = "stand-in"\nbase_url = "{judge.base_url}"'
+        configure(f"{FAITHFULNESS}[judge]\n{server}")
+        summary, again = rescore(), rescore()
+
+    assert (summary["scored"], summary["duplicates"]) == (1, 3)
+    assert (again["duplicates"], again["metrics"]) == (4, [])
+
+
+def test_the_local_judge_scores_what_its_fallback_model_scored_as_the_judge(configure, judge):
+    write_records("traces/b.jsonl", [record(4)])
+    run()
+    configure(f'{FAITHFULNESS}[judge]\nfallback_model = "stand-in"\nbase_url = "{judge.base_url}"')
+
+    assert rescore()["scored"] == 1

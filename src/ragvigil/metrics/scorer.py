@@ -93,6 +93,11 @@ class Scorer:
             for plan in plans
         ]
 
+    def foreseen_fallback(self, job: Job) -> Job | None:
+        """The job that takes this one's place, if the local judge does not know its language."""
+        fallback = self._fallback(job)
+        return fallback if fallback and self._is_of_unknown_language(job) else None
+
     def score(
         self, plans: Sequence[Plan | Trace], on_progress: Callable[[int], None] | None = None
     ) -> list[Result]:

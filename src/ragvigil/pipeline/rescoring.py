@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from attrs import evolve
 
@@ -30,16 +31,22 @@ class RescorePlanner(Planner):
         plans = []
         for trace in self.with_references([replace(trace) for trace in batch.traces]):
             stored, whole = batch.stored[trace.key], metrics.plan(trace, self.settings)
-            if missing := tuple(each for each in whole.choices if _is_missing(each, stored)):
+            if missing := tuple(c for c in whole.choices if self._is_missing(c, stored)):
                 plans.append(metrics.Plan(whole.trace, missing))
         batch = batch.keeping([plan.trace for plan in plans], others_are="duplicates")
         return PlannedBatch(batch, plans)
 
+    def _is_missing(self, choice: metrics.Job | Judgement, stored: rescoring.StoredTrace) -> bool:
+        if isinstance(choice, Judgement):
+            return stored.gains(choice)
+        if not stored.lacks(choice.metric, choice.variant, choice.judge):
+            return False
+        job = self._scorer.foreseen_fallback(choice) or choice
+        return stored.lacks(job.metric, job.variant, job.judge)
 
-def _is_missing(choice: metrics.Job | Judgement, stored: rescoring.StoredTrace) -> bool:
-    if isinstance(choice, Judgement):
-        return stored.gains(choice)
-    return stored.lacks(choice.metric, choice.variant, choice.judge)
+    @cached_property
+    def _scorer(self) -> metrics.Scorer:
+        return metrics.Scorer(self.settings)
 
 
 class StoredReader(Reader):

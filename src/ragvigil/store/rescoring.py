@@ -31,14 +31,15 @@ class StoredTrace:
 
     def gains(self, new: Judgement) -> bool:
         """Whether to store `new`: not a repeat, nor a skip for a field that an earlier one had."""
-        outcome, identity = _outcome(new.status, new.reason), (new.metric, new.variant, new.judge)
+        outcome = _outcome(new.status, new.reason, new.applies)
+        identity = new.metric, new.variant, new.judge
         if outcome == "no field" and self._outcomes(new.metric) - {outcome}:
             return False
         return self.lacks(*identity) and outcome not in self._outcomes(*identity)
 
     def _outcomes(self, *identity: str) -> set[str]:
         return {
-            _outcome(row["status"], row["reason"])
+            _outcome(row["status"], row["reason"], row["applies"])
             for row in self.judgements
             if (row["metric"], row["variant"], row["judge"])[: len(identity)] == identity
         }
@@ -115,9 +116,11 @@ def _with_judgements(tables: Tables, traces: list[Trace]) -> list[StoredTrace]:
     return [StoredTrace(trace, found[trace.key]) for trace in traces]
 
 
-def _outcome(status: str, reason: str | None) -> str:
-    """A skip for a missing field is not final: a golden set may yet supply the field."""
-    return "no field" if (reason or "").startswith(LACKS_FIELD) else status
+def _outcome(status: str, reason: str | None, applies: bool) -> str:
+    """Two skips are not final: a golden set may supply a field, and a model know a language."""
+    if (reason or "").startswith(LACKS_FIELD):
+        return "no field"
+    return "passed over" if status == "skipped" and applies else status
 
 
 def _was_judged_as_conversation(stored: StoredTrace) -> bool:
