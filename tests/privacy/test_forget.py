@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -14,6 +15,7 @@ from ragvigil import dashboard
 from ragvigil.alerts.wording import inert
 from ragvigil.errors import RunError
 from ragvigil.pipeline import forgetting
+from ragvigil.pipeline.workers import Workers
 from ragvigil.store import erasing
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.tables import FilesReplaced, Tables
@@ -26,6 +28,7 @@ from tests.support.stand_in import error
 from tests.test_docs import label_sheet
 
 ANA = "ana@example.org"
+IN_2021 = datetime(2021, 1, 1, tzinfo=UTC)
 
 
 def hers(number, **fields):
@@ -150,6 +153,38 @@ def test_a_session_that_users_share_is_not_forgotten_with_one_of_them(monitor):
     assert [row["has_text"] for row in rows("out", "scores")].count(True) == 2
 
 
+def test_users_whom_metadata_names_share_a_session_too(monitor):
+    def at_kiosk(trace, user):
+        return trace | {"session_id": "kiosk", "user_id": None, "metadata": {"user_id": user}}
+
+    names_nobody = hers(3, user_id=None, metadata={"user": ""})
+    traces = [at_kiosk(hers(0), ANA), at_kiosk(his(1), "bo"), hers(2), names_nobody]
+    write_records("traces/a.jsonl", [*traces, at_kiosk(his(4), None)])
+    run()
+
+    forget()
+
+    assert {row["trace_id"] for row in rows("out", "scores") if row["has_text"]} == {"t1", "t4"}
+
+
+def test_ids_in_redacted_metadata_are_recognised(monitor, judge):
+    monitor(privacy="redact = true")
+    phone = "+1 415 555 0132"
+    named = [{"email": ANA}, {"user": ANA}, {"thread_id": phone}, {"user_id": ANA}]
+    traces = [marked(n, f"Aardvark{n}", metadata=ids) for n, ids in enumerate(named)]
+    write_records("traces/a.jsonl", [*traces, his(4, metadata={"email": "bo@example.org"})])
+    judge.intercept = lambda request: error(500) if "Aardvark3" in request.prompt else None
+    assert run()["pending"] == 1
+    assert files_with(ANA) == files_with(phone) == []
+
+    said = forget()
+    assert ("2 trace(s) from" in said, "1 trace(s) that wait" in said) == (True, True)
+    forget("--session", phone)
+
+    assert_forgotten()
+    assert "scores" in places_with("Zebra")
+
+
 def test_a_segment_value_that_only_equals_the_id_stays(monitor):
     monitor('segments = ["metadata.version"]')
     bad = [his(n, user_id=str(n), metadata={"version": "2"}) for n in range(30)]
@@ -191,6 +226,35 @@ def test_a_forgotten_turn_leaves_the_history_of_later_turns(monitor, privacy):
     assert len(json.loads(last["history"])) == 4
     forget("--trace", "chat")
     assert files_with("Zebra") == []
+
+
+@pytest.mark.parametrize(
+    ("retention", "left"), [("", 2), ("retention_days = 30", 0)], ids=["stored", "expired"]
+)
+def test_a_forgotten_turn_takes_its_whole_exchange_along(monitor, retention, left):
+    monitor(retention)
+    messages = [
+        {"role": "user", "content": "Hello, Aardvark here."},
+        {"role": "user", "content": "What did the test of Aardvark say?"},
+        {"role": "tool", "content": "Aardvark: positive"},
+        {"role": "assistant", "content": "Positive, Aardvark.", "timestamp": "2020-01-01T00:00Z"},
+    ]
+
+    def add_turn(text):
+        messages.extend({"role": role, "content": text} for role in ("user", "assistant"))
+        write_records("traces/a.jsonl", [{"id": "chat", "messages": messages}])
+        run()
+
+    write_records("traces/other.jsonl", [his(0, session_id=None)])
+    add_turn("Zebras go on.")
+    assert "1 later turn(s)" in forget("--trace", "chat#1")
+    assert files_with("Aardvark") == []
+    assert "later turn(s)" not in forget("--trace", "chat#1")
+    add_turn("Zebras end.")
+
+    assert files_with("Aardvark") == []
+    history = {row["trace_id"]: json.loads(row["history"] or "[]") for row in rows("out", "scores")}
+    assert (len(history["chat#3"]), len(history["t0"])) == (left, 1)
 
 
 @pytest.mark.parametrize(
@@ -247,6 +311,44 @@ def test_it_is_safe_beside_a_run(monitor, monkeypatch, judge, owner, name, comma
 
     assert_forgotten()
     assert ("t3" in scores()) == (command == "run")
+
+
+def test_a_rescore_brings_back_no_text_that_went_while_it_scored(monitor, monkeypatch):
+    write_records("traces/a.jsonl", [hers(0, timestamp="2020-01-01T00:00Z"), his(1)])
+    run()
+    monitor('criteria = {polite = "The answer is polite."}')
+    real = Workers.score
+
+    def interrupted(*args):
+        request = forgetting.ForgetBefore(forgetting.Settings(output="out"), IN_2021)
+        request.carry_out(request.preview())
+        return real(*args)
+
+    monkeypatch.setattr(Workers, "score", interrupted)
+    assert run(command="rescore")["scored"] == 1
+
+    assert {row["trace_id"] for row in rows("out", "judgements") if row["has_text"]} == {"t1"}
+    [key] = [row["trace_key"] for row in rows("out", "scores") if row["trace_id"] == "t0"]
+    assert list(Path("out/judge/links").rglob(f"{key}*")) == []
+
+
+def test_a_rescore_that_commits_in_the_midst_of_forget_leaves_no_text(monitor, monkeypatch):
+    write_records("traces/a.jsonl", [hers(0)])
+    run()
+    ledger, real = Ledger.outside_a_run(Tables("out")), erasing.remove_text
+    [late] = [row | {"judge": "late"} for row in rows("out", "judgements")]
+
+    def interrupted(*args, **options):
+        monkeypatch.setattr(erasing, "remove_text", real)
+        ledger.catch_up()
+        real(*args, **options)
+        ledger.commit(ledger.state, IN_2021, judgements=[late], rescores=[{"traces": 1}])
+
+    monkeypatch.setattr(erasing, "remove_text", interrupted)
+    forget("--all")
+
+    assert [row["has_text"] for row in rows("out", "judgements")] == [False, False]
+    assert files_with("Aardvark") == []
 
 
 def test_no_read_or_write_in_progress_is_harmed_in_silence(monitor):

@@ -227,10 +227,13 @@ class ForgetBefore(ForgetRequest):
         return self._removal(rows, rows["trace_key"].to_pylist(), quarantined=quarantined)
 
     def _remove(self) -> None:
-        self._commit(lambda state: (self._without_pending_text(state), []))
+        # A rescore may commit evidence during the first pass. After the second commit it loses its
+        # race, looks again, and finds that the text has gone.
+        for _ in range(2):
+            self._commit(lambda state: (self._without_pending_text(state), []))
+            erasing.remove_text(self.tables, self._before, with_expired=True)
         older = self.tables.read("scores", ["trace_key"], pc.field("timestamp") < self._before)
         self._delete_replies(older["trace_key"].to_pylist())
-        erasing.remove_text(self.tables, self._before, with_expired=True)
 
     def _older(self, name: str, columns: list[str]) -> pa.Table:
         where = erasing.older_than(self._before, name, with_expired=True)

@@ -9,6 +9,7 @@ from attrs import evolve
 from ragvigil import metrics
 from ragvigil.errors import RunError
 from ragvigil.judgement import Judgement
+from ragvigil.judges.llm.reply_store import forget_replies_of
 from ragvigil.pipeline.batch import Batch, Counts, PlannedBatch, ScoredBatch
 from ragvigil.pipeline.extraction import Reader
 from ragvigil.pipeline.notes import notes_on_failures
@@ -21,7 +22,7 @@ from ragvigil.store.erasing import count_without_text
 from ragvigil.store.ledger import Ledger
 from ragvigil.store.lookups import in_period
 from ragvigil.store.schemas import WHY_NO_TEXT
-from ragvigil.store.tables import Tables
+from ragvigil.store.tables import Tables, again_if_replaced
 
 
 class RescorePlanner(Planner):
@@ -88,6 +89,10 @@ def commit(scored: ScoredBatch, summary: RunSummary, spec: RunSpec, ledger: Ledg
     judged = scored.finished()
     gained = rescoring.commit_judgements(ledger, judged, spec.clock())
     discard_forgotten_replies(scored.batch.traces, ledger)
+    erased = again_if_replaced(
+        lambda: rescoring.keys_without_text(ledger.tables, scored.batch.traces)
+    )
+    forget_replies_of(ledger.tables.output, erased)
     pending = len(scored.results) - len(judged)
     counts = scored.batch.counts.plus(
         scored=gained, duplicates=len(judged) - gained, pending=pending

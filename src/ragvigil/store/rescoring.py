@@ -76,11 +76,12 @@ def commit_judgements(
 
     def commit() -> int:
         stored = _with_judgements(ledger.tables, [trace for trace, _ in judged])
+        erased = keys_without_text(ledger.tables, [each.trace for each in stored])
         gained = [
             judgement_rows(each.trace, new)
             for each, (_, judgements) in zip(stored, judged, strict=True)
             if (new := list(filter(each.gains, judgements)))
-            if not ledger.forgotten.touches(each.trace)
+            if each.trace.key not in erased and not ledger.forgotten.touches(each.trace)
         ]
         if rows := list(chain.from_iterable(gained)):
             times = [row["timestamp"] for row in rows]
@@ -91,6 +92,12 @@ def commit_judgements(
         return len(gained)
 
     return ledger.until_committed(commit) if judged else 0
+
+
+def keys_without_text(tables: Tables, traces: Sequence[Trace]) -> set[str]:
+    """`forget` or retention may remove a trace's text while it is being scored."""
+    rows = tables.read("scores", ["trace_key"], rows_of(traces) & ~erasing.HAS_TEXT)
+    return set(rows["trace_key"].to_pylist())
 
 
 def _groups(counts: Counter[int], size: int) -> Iterator[list[int]]:
