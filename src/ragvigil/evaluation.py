@@ -138,10 +138,15 @@ class Evaluation:
         import pandas as pd
 
         frame = pd.DataFrame(self._data).iloc[[trace.position - 1 for trace in self._traces]].copy()
-        has_turns = any(trace.history or trace.ends_conversation for trace in self._traces)
+        conversations = {trace.position for trace in self._traces if trace.ends_conversation}
         for name in ("trace_id", *SAMPLE_FIELDS):
-            if has_turns or name not in frame:
-                frame[name] = pd.Series([getattr(trace, name) for trace in self._traces]).array
+            values = [getattr(trace, name) for trace in self._traces]
+            if name not in frame:
+                frame[name] = pd.Series(values).array
+            elif conversations:
+                cells = zip(self._traces, values, frame[name], strict=True)
+                values = [new if t.position in conversations else given for t, new, given in cells]
+                frame[name] = pd.Series(values).array
         for name in self.scores[0] if self.scores else ():
             frame[name] = pd.Series(self[name], dtype=None if name == "passed" else float).array
         return frame

@@ -303,3 +303,17 @@ def test_to_pandas_keeps_the_index_and_the_columns():
     assert scored["exact_match"].tolist() == [1, 0, 1]
     assert scored["response"].tolist() == ["c", "b", "a"]
     assert {"evaluate", "score", "load_scores"} <= set(dir(ragvigil))
+
+
+def test_to_pandas_rewrites_only_the_rows_of_conversations():
+    said = [{"role": role, "content": "b"} for role in ("user", "assistant")]
+    row = {"user_input": "Which?", "response": "a", "reference": "a"}
+    records = [row | {"trace_id": 7, "history": said}, row | {"trace_id": 9}]
+    frame = pd.DataFrame(records)
+    scored = ragvigil.evaluate(frame, metrics=["exact_match"]).to_pandas()
+    pd.testing.assert_frame_equal(scored[frame.columns], frame)
+
+    records.append({"trace_id": 11, "messages": said * 2, "reference": "b"})
+    scored = ragvigil.evaluate(records, metrics=["exact_match"]).to_pandas()
+    assert scored["trace_id"].tolist() == [7, 9, "11#1", "11#2"]
+    assert scored["response"].tolist() == ["a", "a", "b", "b"]
