@@ -257,6 +257,16 @@ def test_a_forgotten_turn_takes_its_whole_exchange_along(monitor, retention, lef
     assert (len(history["chat#3"]), len(history["t0"])) == (left, 1)
 
 
+def test_a_turn_with_no_session_leaves_history_too(monitor):
+    first = hers(0, session_id=None)
+    history = [{"role": "user", "content": first["user_input"]}]
+    write_records("traces/a.jsonl", [first, his(1, session_id=None, history=history), his(2)])
+    run()
+
+    assert "1 later turn(s)" in forget("--trace", "t0")
+    assert files_with("Aardvark") == []
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "calls"),
     [(forgetting, "delete_files", 0), (erasing, "overwrite", 2), (erasing, "delete_old_files", 0)],
