@@ -76,14 +76,44 @@ def test_nothing_is_bought_for_a_wrong_side_or_without_a_cap(server, monkeypatch
 
 @pytest.mark.parametrize(
     ("b", "code"),
-    [("f" * 30, 1), ("g" * 30, 0), ("u" * 20 + "g" * 10, 3)],
-    ids=["worse", "the same", "hardly scored"],
+    [
+        ("f" * 30, 1),
+        ("g" * 30, 0),
+        ("u" * 20 + "g" * 10, 3),
+        ("g" * 17, 3),
+        ("g" * 5, 0),
+        ("g" * 50, 0),
+    ],
+    ids=[
+        "worse",
+        "the same",
+        "hardly scored",
+        "left out",
+        "a few of an output's",
+        "more questions",
+    ],
 )
 def test_the_gate(b, code):
     outputs(answers("g" * 30), answers(b))
     assert cli("compare", "a", "b").exit_code == 0
     assert cli("compare", "a", "b", "--fail-if-worse", "--markdown", "c.md").exit_code == code
     assert Path("c.md").read_text().startswith("### ragvigil: ")
+
+
+@pytest.mark.parametrize(
+    ("b", "missing", "code"),
+    [
+        pytest.param(records("", 9) + records(GOOD, 20)[9:], 9, 3, id="blank"),
+        pytest.param(records("", 1) + records(GOOD, 20)[1:], 1, 0, id="one blank"),
+        pytest.param(records("", 9) + records(GOOD, 31)[20:], 9, 3, id="blank, unpaired"),
+        pytest.param(records(GOOD, 6), 14, 3, id="cut short"),
+    ],
+)
+def test_the_gate_counts_the_answers_that_a_source_lacks(server, b, missing, code):
+    write_records("a.jsonl", records(GOOD, 20))
+    write_records("b.jsonl", b)
+    result = cli("compare", "a.jsonl", "b.jsonl", "--fail-if-worse", "--json")
+    assert (json.loads(result.stdout)["b"]["missing"], result.exit_code) == (missing, code)
 
 
 def test_two_values_of_a_segment_in_a_period():

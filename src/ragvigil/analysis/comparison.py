@@ -32,6 +32,8 @@ class SideSummary:
     questions: int
     judged: int
     """The answers that were scored, or found to be refusals."""
+    missing: int
+    """The answers that it should also have had: bad records, or questions that B left out."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,8 +101,8 @@ def compare_sides(a: Side, b: Side, settings: Settings, most_questions: int) -> 
     got_worse, questions = worse_questions(pairing, measures, a, b, most_questions)
     return ComparisonResult(
         verdict=_VERDICTS[winner],
-        a=_summary(pairing, a, A),
-        b=_summary(pairing, b, B),
+        a=_summary(pairing, a, A, a.rejected),
+        b=_summary(pairing, b, B, max(b.rejected, _unanswered(pairing, a, b))),
         paired=pairing.paired,
         test="paired" if pairing.is_paired else "unpaired",
         metrics=[_on_its_scale(test) for test in tests],
@@ -179,13 +181,24 @@ def _doubt(tests: list[_Tested]) -> Doubt | None:
     )
 
 
-def _summary(pairing: Pairing, side: Side, sign: int) -> SideSummary:
+def _unanswered(pairing: Pairing, a: Side, b: Side) -> int:
+    """The answers that B lacks, if both sides were asked the same questions."""
+    of_a, of_b = (int(pairing.asked[side].sum()) for side in (A, B))
+    # An output may hold all of production, of which B was asked only a few questions.
+    is_one_set = 2 * pairing.paired >= of_a or not (a.is_stored or b.is_stored)
+    if not (pairing.is_paired and is_one_set):
+        return 0
+    return round(max(of_a - of_b, 0) * int((pairing.side == B).sum()) / of_b)
+
+
+def _summary(pairing: Pairing, side: Side, sign: int, missing: int) -> SideSummary:
     of_side = pairing.side == sign
     return SideSummary(
         name=side.name,
         answers=int(of_side.sum()),
         questions=int(pairing.asked[sign].sum()),
         judged=int((of_side & ~pairing.unscored).sum()),
+        missing=missing,
     )
 
 

@@ -25,6 +25,7 @@ class Side:
     """As `Scores.whole`."""
     rejected: int = 0
     """Records that could not be read as traces."""
+    is_stored: bool = False
 
     @classmethod
     def stored(cls, name: str, scores: Scores, where: pc.Expression) -> "Side":
@@ -38,7 +39,9 @@ class Side:
             pieces.append(piece.set_column(place, "question_key", _question_keys(piece)))
         tables = [pa.table(piece.select(schema.names)).cast(schema) for piece in pieces]
         answers = pa.concat_tables([schema.empty_table(), *tables])
-        return cls(name=name, metrics=scores.metrics, answers=answers, whole=scores.whole)
+        return cls(
+            name=name, metrics=scores.metrics, answers=answers, whole=scores.whole, is_stored=True
+        )
 
     @classmethod
     def judged(

@@ -87,10 +87,11 @@ def _gate(result: "Comparison") -> None:
 
     if result.verdict == "worse":
         raise click.exceptions.Exit(1)
-    a, b = (side.judged / side.answers for side in (result.a, result.b))
+    a, b = (side.judged / (side.answers + side.missing) for side in (result.a, result.b))
     if min(a, b) < LEAST_COVERAGE * max(a, b):
         raise RunError(
             f"Only {b:.0%} of B's answers were judged, and {a:.0%} of A's, so B cannot pass. "
+            "Bad records, and questions that B left out, count as not judged. "
             "`ragvigil inspect` shows why traces get no score."
         )
 
