@@ -179,6 +179,15 @@ def test_an_open_incident_does_not_hide_a_second_one():
     assert len({message["alerts"][0]["incident_id"] for message in sent}) == 1
 
 
+def test_a_further_fall_is_told_after_another_message_of_the_same_run():
+    monitor = Monitor(settings_with(remind_after="off"))
+    monitor.run(traces([1] * 500, 0, 48) + traces([1, 1, 1, 1, 0] * 200, 48, 72))
+    monitor.run(error="It broke.")
+    sent = monitor.run(traces([1, 1, 1, 0, 0, 1, 0, 1, 0] * 60, 122, 24))
+    assert statuses(sent) == ["resolved", "reminder"]
+    assert "It got worse" in sent[1]["text"]
+
+
 def test_a_recovery_and_a_new_incident_in_one_export_are_both_told():
     monitor = Monitor(settings_with())
     assert statuses(monitor.run(traces([1] * 100) + traces([0] * 50, 1))) == ["firing"]

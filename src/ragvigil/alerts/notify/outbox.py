@@ -46,8 +46,9 @@ class Outbox:
                 if alerts := firing if is_new else changed:
                     self._add(key, {"alerts": self._for_alertmanager(alerts)})
                 continue
+            is_behind = bool(self._waiting(key))
             for notice in [*past, *for_new_channels] if is_new else notices:
-                if notice.status != "reminder" or not self._waiting(key):
+                if notice.status != "reminder" or not is_behind:
                     quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
                     self._add(key, compose(notice, self.origin, self.now, quotes))
 
