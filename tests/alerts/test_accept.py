@@ -54,3 +54,51 @@ def test_a_lower_volume_can_be_accepted():
         monitor.run(traces([1] * count, 24 * day, 24))
     assert statuses(accept_first(monitor)) == ["resolved"]
     assert [m for day in range(5, 9) for m in monitor.run(traces([1] * 2, 24 * day, 24))] == []
+
+
+def of_tenants(hour, hours, **scores):
+    rows = [row for name, each in scores.items() for row in traces(each, hour, hours, tenant=name)]
+    return [row | {"trace_key": row[TENANT] + row["trace_key"]} for row in rows]
+
+
+@pytest.mark.parametrize(
+    "meanwhile", [[], [1] * 5, [1, 1, 1, 1, 0]], ids=["idle", "well", "a slip"]
+)
+@pytest.mark.parametrize(
+    "rules",
+    [[], [{"metric": "faithfulness", "below": 0.85, "segment": TENANT}]],
+    ids=["default rules", "a fixed line"],
+)
+def test_accepting_one_tenants_fall_leaves_the_others_watched(rules, meanwhile):
+    monitor = Monitor(settings_with(*rules, segments=[TENANT]))
+    monitor.run(of_tenants(0, 72, a=[1] * 70, b=[1] * 70, c=[1] * 1400))
+    monitor.run(of_tenants(72, 3, a=[1, 0, 0] * 10, b=meanwhile, c=[1] * 200))
+    assert statuses(accept_first(monitor)) == ["resolved"]
+    [message] = monitor.run(of_tenants(76, 24, a=[1, 0, 0] * 30, b=[0] * 27, c=[1] * 600))
+    assert [alert["segment_value"] for alert in message["alerts"]] == ["b"]
+
+
+def test_a_tenant_that_was_idle_during_a_general_fall_is_accepted_with_it():
+    monitor, fallen = Monitor(settings_with(segments=[TENANT])), [1, 0, 0] * 30
+    monitor.run(of_tenants(0, 48, a=[1] * 200, b=[1] * 200, c=[1] * 200, d=[1] * 200))
+    monitor.run(of_tenants(48, 3, a=fallen, b=fallen, d=[1]))
+    assert statuses(accept_first(monitor)) == ["resolved"]
+    assert monitor.run(of_tenants(52, 24, a=fallen, b=fallen, c=fallen, d=fallen)) == []
+
+
+def test_a_metric_that_did_not_fall_keeps_its_baseline():
+    monitor = Monitor(settings_with())
+    monitor.run(traces([1] * 200, 0, 48, answer_relevancy=0.9))
+    monitor.run(traces([0] * 10, 48, answer_relevancy=0.9))
+    accept_first(monitor)
+    [message] = monitor.run(traces([0] * 100, 49, answer_relevancy=0.6))
+    assert message["title"] == "[Firing] answer_relevancy drop of 0.1"
+
+
+def test_a_fixed_line_that_was_not_crossed_still_holds():
+    monitor = Monitor(settings_with())
+    monitor.run(traces([1] * 200, 0, 48))
+    monitor.run(traces([1, 1, 1, 0] * 3 + [0] * 2, 48))
+    assert statuses(accept_first(monitor)) == ["resolved"]
+    [message] = monitor.run(traces([0] * 100, 49))
+    assert message["title"] == "[Firing] flagged answers above 50%"

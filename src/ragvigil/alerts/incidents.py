@@ -52,6 +52,12 @@ def covers(leader: Alert, alert: Alert) -> bool:
     return _same_traffic(leader, alert) and _same_time(leader, alert)
 
 
+def is_elsewhere(leader: Alert, alert: Alert) -> bool:
+    """A fall that lies in one tenant says nothing of another."""
+    (segment, value), (other, its_value) = _place(leader), _place(alert)
+    return segment == other and value != its_value and not _is_release(leader)
+
+
 def priority(alert: Alert) -> tuple[object, ...]:
     """A sort key: the most severe and most general alert comes first."""
     return (
@@ -72,13 +78,13 @@ def priority(alert: Alert) -> tuple[object, ...]:
 def _same_traffic(leader: Alert, alert: Alert) -> bool:
     if leader.segment is not None:
         return leader.scope in (alert.scope, alert.diagnosed_scope)
-    # A fall that lies in one tenant says nothing of another.
-    (segment, value), (other, its_value) = leader.diagnosed_scope, _place(alert)
-    return segment is None or segment != other or value == its_value or _is_release(leader)
+    return not is_elsewhere(leader, alert)
 
 
 def _same_time(leader: Alert, alert: Alert) -> bool:
-    if leader.family.startswith("health") or alert.state == "suspect":
+    # A yes-or-no rule has no onset to go by: a backlog shows days after the outage that causes it.
+    is_yes_or_no = leader.family.startswith("health") and alert.statistic != "share"
+    if is_yes_or_no or alert.state == "suspect":
         return True
     start, other = leader.since or leader.time, alert.since or alert.time
     for first, then in ((leader, other), (alert, start)):
