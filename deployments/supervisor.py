@@ -88,5 +88,5 @@ class Supervisor:
         self.problem, now = problem, datetime.now(UTC)
         log.warning(problem or "The Prefect server answers again.")
         # `newest_arrival` keeps the rule on missing traces quiet: the runs check that.
-        facts = RunFacts(error=problem, newest_arrival=now)
+        facts = RunFacts(error=problem, newest_arrival=now, of_supervisor=True)
         self._alert_state = alert_without_tables(self._alert_state, facts, self._settings, now)

@@ -8,7 +8,16 @@ import pytest
 
 from ragvigil.alerts import RunFacts, review
 from ragvigil.store.tables import Tables
-from tests.alerts.simulation import HOUR, START, Monitor, flips, settings_with, statuses, traces
+from tests.alerts.simulation import (
+    HOUR,
+    START,
+    HeldTables,
+    Monitor,
+    flips,
+    settings_with,
+    statuses,
+    traces,
+)
 
 
 def headlines(messages):
@@ -189,3 +198,93 @@ def test_the_outbox_of_a_dead_channel_is_bounded():
         monitor.review(after=timedelta(days=1), error="It broke." if run % 2 else None)
     assert len(monitor.state["outbox"]) == 200
     assert len(json.dumps(monitor.state)) < 250_000
+
+
+def test_a_failed_run_recovers_while_an_earlier_backlog_goes_on():
+    monitor = Monitor(settings_with())
+    sent = [message for pending in (10, 20, 30, 40) for message in monitor.run(pending=pending)]
+    sent += monitor.run(pending=50, error="It broke.") + monitor.run(pending=60) + monitor.run()
+    assert headlines(sent) == [
+        "[Firing] growing backlog",
+        "[Firing] run failed",
+        "[Resolved] run failed",
+        "[Resolved] growing backlog",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_incident_is_resolved_exactly_once(seed):
+    monitor, rng, sent = Monitor(settings_with(quiet_after="6h")), np.random.default_rng(seed), []
+    for run in range(1, 40):
+        troubles = {
+            "error": "It broke.",
+            "judge_problem": "It answered 503.",
+            "newest_arrival": None,
+            "ignored": 50,
+            "new_traces": 5,
+        }
+        facts = {name: value for name, value in troubles.items() if rng.random() < 0.3}
+        pending = 10 * run * (rng.random() < 0.9)
+        after = HOUR * int(rng.choice([1, 1, 8, 30]))
+        sent += monitor.run(after=after, pending=pending, scored=rng.choice([0, 5]), **facts)
+    sent += monitor.run(scored=5)
+
+    still_open = set()
+    for message in sent:
+        for incident in message["incident_ids"]:
+            if message["status"] == "resolved":
+                still_open.remove(incident)
+            else:
+                assert message["status"] == "reminder" or incident not in still_open
+                still_open.add(incident)
+    assert (still_open, monitor.active) == (set(), [])
+
+
+def scoring_day(day, *, skipped=False, failed=False):
+    status = ["scored", "failed" if failed else "scored"] * 50
+    recall = None if skipped else 1.0
+    return traces([1] * 100, 24 * day, 24, context_recall=recall, faithfulness_status=status)
+
+
+def test_an_old_warning_on_a_share_does_not_hide_a_new_one():
+    monitor = Monitor(settings_with(remind_after="off"))
+    sent = [m for day in range(10) for m in monitor.run(scoring_day(day, skipped=day > 0))]
+    sent += monitor.run(scoring_day(10, skipped=True, failed=True))
+    assert headlines(sent) == [
+        "[Firing] skipped rows of context_recall",
+        "[Firing] failed judgements",
+    ]
+
+
+def test_an_alert_that_returns_does_not_reuse_the_id_of_an_incident_that_is_still_open():
+    monitor = Monitor(settings_with(remind_after="off"))
+    days = ["", "", "sf", "sf", "f", "f", "f", "sf", "f", ""]
+    rows = [scoring_day(n, skipped="s" in day, failed="f" in day) for n, day in enumerate(days)]
+    sent = [(m["status"], *m["incident_ids"]) for new in rows for m in monitor.run(new)]
+    first, second = sent[0][1], sent[1][1]
+    assert first != second
+    assert sent == [
+        ("firing", first),
+        ("firing", second),
+        ("resolved", second),
+        ("resolved", first),
+    ]
+
+
+def test_the_supervisors_recovery_does_not_close_the_incident_of_failed_runs(monkeypatch):
+    from ragvigil.deployments import supervisor
+
+    settings, states = settings_with(), []
+
+    def without_sending(state, facts, settings, now):
+        states.append(review(state, HeldTables(), facts, settings, now).state)
+        return states[-1]
+
+    monkeypatch.setattr(supervisor, "alert_without_tables", without_sending)
+    serving = supervisor.Supervisor(settings, None, "ragvigil")
+    serving._report("The server is down.")
+    serving._report(None)
+    down, back = (unsent["message"] for unsent in states[-1]["outbox"])
+    [failed] = Monitor(settings).run(error="Access is denied.")
+    assert statuses([down, back]) == ["firing", "resolved"]
+    assert down["incident_ids"] == back["incident_ids"] != failed["incident_ids"]

@@ -43,6 +43,8 @@ class Announcement:
     worse_since: int | None = None
     predecessor: Alert | None = None
     """The alert that announced the incident, if it has ended before this one."""
+    incident_id: str | None = None
+    """Set if the alert's own id still named an earlier incident, which another alert carries on."""
     leads: bool
     """False if it is part of another alert's incident, and has no messages of its own."""
 

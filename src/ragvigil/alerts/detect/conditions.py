@@ -36,6 +36,8 @@ class RunFacts:
     """An outage or a refusal of the judge, in one safe line."""
     error: str | None = None
     """Why the run failed, in one safe line."""
+    of_supervisor: bool = False
+    """Whether these come from `serve`'s supervisor, and not from a run."""
 
 
 def health_alert(
@@ -87,7 +89,11 @@ class Condition:
 
 
 def run_alerts(memory: Memory, facts: RunFacts, now: int) -> list[Alert]:
-    failed = Condition(health_alert("run failed", severity="critical"), memory, now)
+    subject = health_alert("run failed", severity="critical")
+    if facts.of_supervisor:
+        # Under the runs' id, its recovery would close their incident too.
+        subject = replace(subject, alert_id=digest(subject.alert_id, "supervisor")[:16])
+    failed = Condition(subject, memory, now)
     judge = Condition(health_alert("judge failing", severity="critical"), memory, now)
     backlog = Condition(health_alert("growing backlog"), memory, now)
     return [

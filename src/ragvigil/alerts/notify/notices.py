@@ -9,6 +9,7 @@ from ragvigil.alerts.alert import Alert
 from ragvigil.alerts.incidents import AlertGroup, covers, group, priority
 from ragvigil.alerts.memory import Announcement
 from ragvigil.analysis.rows import DAY
+from ragvigil.trace import digest
 
 NoticeStatus = Literal["firing", "reminder", "resolved", "retired", "past", "test"]
 Interval = timedelta | Literal["auto"] | None
@@ -77,8 +78,11 @@ def _announce(
     status: NoticeStatus, entries: Sequence[AlertGroup], announced: Announced, now: int
 ) -> Notice:
     notice = Notice.of(status, entries)
+    inherited = {told.predecessor.alert_id for told in announced.values() if told.predecessor}
     for alert in (*notice.alerts, *notice.related):
         announcement = announced[alert.alert_id]
+        if alert.alert_id in inherited and alert in notice.alerts and not announcement.leads:
+            announcement.incident_id = digest(alert.alert_id, now)[:16]
         announcement.time, announcement.leads, announcement.worse_since = (
             now,
             alert in notice.alerts,
@@ -89,7 +93,8 @@ def _announce(
 
 
 def identified(alert: Alert, announcement: Announcement) -> Alert:
-    return replace(alert, incident_id=(announcement.predecessor or alert).alert_id)
+    first = announcement.predecessor or alert
+    return replace(alert, incident_id=announcement.incident_id or first.alert_id)
 
 
 def _has_got_worse(known: Sequence[Alert], announced: Announced) -> bool:
@@ -115,15 +120,16 @@ def _endings(announced: Announced, firing: list[Alert], ended: list[Alert]) -> l
         if not announcement or not announcement.leads:
             continue
         incident = alert.incident or alert
+        # An alert that leads an incident of its own cannot carry on this one too.
+        followers = {key for key, told in announced.items() if not told.leads}
         left = [
-            other for other in firing if other.alert_id in announced and covers(incident, other)
+            other for other in firing if other.alert_id in followers and covers(incident, other)
         ]
         # The incident is not over while another alert says the same of the same traffic.
         if successor := next((other for other in left if covers(other, incident)), None):
-            announced[successor.alert_id].leads = True
-            announced[successor.alert_id].predecessor = announcement.predecessor or replace(
-                alert, incident=None
-            )
+            heir = announced[successor.alert_id]
+            heir.leads, heir.incident_id = True, announcement.incident_id
+            heir.predecessor = announcement.predecessor or replace(alert, incident=None)
             continue
         notice = resolved if alert.state == "resolved" else retired
         # Announce the end under the same alert that announced the start.
