@@ -11,7 +11,8 @@ import pytest
 from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
 from ragvigil.judges.evidence import Claim
 from ragvigil.metrics import Scorer
-from ragvigil.store import rescoring
+from ragvigil.sources.limits import MAX_NESTING
+from ragvigil.store import rescoring, staging
 from ragvigil.store.erasing import count_without_text, remove_text
 from ragvigil.store.ledger import LostRace
 from ragvigil.store.lookups import in_period
@@ -117,6 +118,18 @@ def test_a_stored_trace_is_read_back_as_it_was(store):
     )
     [each] = stored(store.add([(trace, found)]))
     assert each.trace == replace(trace, key_as_read=trace.key)
+
+
+def test_a_pending_trace_is_read_back_however_deep_its_metadata(tmp_path):
+    metadata = {"level": MAX_NESTING}
+    for _ in range(MAX_NESTING):
+        metadata = {"inner": metadata}
+    trace, _ = scored(1, metadata=metadata, feedback=1.0, span_sources=("a",))
+    state = staging.State(pending=[staging.PendingTrace(trace=trace)], spans=bytes(range(256)))
+    name = staging.write(str(tmp_path), 1, staging.Staged({}, state))
+    found = staging.read(str(tmp_path), name).state
+    assert found == state
+    assert found.pending[0].trace.feedback is not True
 
 
 def test_a_period_is_read_once_in_bounded_batches_without_expired_traces(store):

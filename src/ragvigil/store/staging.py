@@ -8,6 +8,7 @@ from datetime import datetime
 from posixpath import basename
 from typing import Any
 
+import orjson
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
@@ -88,7 +89,8 @@ def write(output: str, number: int, staged: Staged) -> str:
 def read(output: str, name: str) -> Staged:
     fs, path = locate(f"{output}/{FOLDER}/{name}")
     with zipfile.ZipFile(io.BytesIO(fs.cat_file(path))) as archive:
-        state = State.model_validate_json(archive.read(_STATE))
+        # Pydantic's own parser stops at 200 levels, and a trace's metadata may have more.
+        state = State.model_validate(orjson.loads(archive.read(_STATE)))
         tables = (table for table in archive.namelist() if table != _STATE)
         return Staged({t: pa.ipc.open_stream(archive.read(t)).read_all() for t in tables}, state)
 
