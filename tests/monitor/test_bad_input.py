@@ -75,6 +75,16 @@ def test_flags_beat_variables_which_beat_the_file(configure, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("variable", "value"),
+    [("RAGVIGIL_CONFIG", ""), ("RAGVIGIL_DASHBOARD_PORT", "tcp://set-by-kubernetes:8470")],
+)
+def test_a_variable_that_sets_nothing_is_no_mistake(monkeypatch, variable, value):
+    usual = load_settings()
+    monkeypatch.setenv(variable, value)
+    assert load_settings() == usual
+
+
+@pytest.mark.parametrize(
     ("variable", "nearest"),
     [
         ("RAGVIGIL_SAMPEL", "RAGVIGIL_SAMPLE"),

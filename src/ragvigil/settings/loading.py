@@ -22,7 +22,7 @@ CONFIG_VARIABLE = "RAGVIGIL_CONFIG"
 def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
     """Read the settings. An override of None is a flag that was not given."""
     given = {key: value for key, value in overrides.items() if value is not None}
-    in_file = _read_file(config or os.environ.get(CONFIG_VARIABLE))
+    in_file = _read_file(config or os.environ.get(CONFIG_VARIABLE) or None)
     values = _merged(_merged(in_file, _read_environment()), given)
     try:
         return Settings.model_validate(with_blocks_loaded(values, Settings))
@@ -57,7 +57,10 @@ def _read_environment() -> dict[str, Any]:
         # Other empty variables count as unset, but this one would leave the page open.
         if name.upper() == f"{ENV_PREFIX}DASHBOARD__PASSWORD" and not os.environ[name]:
             raise UsageError(f"{name} is empty. Give it 8 characters or more, or unset it.")
-        # Only near misses: Kubernetes sets RAGVIGIL_PORT and the like for a service of that name.
+        # Kubernetes sets RAGVIGIL_DASHBOARD_PORT and the like for a service of that name.
+        if name.endswith("_PORT") and os.environ[name].startswith("tcp://"):
+            continue
+        # Only near misses, since it sets others too.
         is_unknown = name.upper().split("__")[0] not in known
         if is_unknown and (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.9)):
             raise UsageError(f"Unknown variable {name}. Did you mean {nearest[0]}?")
