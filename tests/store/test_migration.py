@@ -15,6 +15,7 @@ from deltalake import CommitProperties, Transaction, write_deltalake
 import ragvigil
 from ragvigil.alerts.notify.channels import channels_of
 from ragvigil.analysis.scores import FEEDBACK, Scores, segment_column
+from ragvigil.errors import UsageError
 from ragvigil.settings import Settings, load_settings
 from ragvigil.store import schemas, staging
 from ragvigil.store.ledger import Ledger
@@ -119,6 +120,17 @@ def test_rows_of_format_1_are_rescored_and_the_first_run_names_what_changed(conf
     assert all(judge.startswith("local") for judge in piece[0].to_pylist())
     notes = [" ".join(run()["notes"]) for _ in range(2)]
     assert ["claim_threshold" in each for each in notes] == [True, False]
+
+
+def test_a_criterion_may_have_any_name_but_that_of_a_column():
+    def with_criteria(*names):
+        return load_settings(criteria=dict.fromkeys(names, "It is kind."), judge={"model": "llm"})
+
+    allowed = ["feedback", "is_anonymous", "earlier"]
+    assert with_criteria(*allowed).selected_metrics[-3:] == allowed
+    for name in SCHEMAS["scores"].names:
+        with pytest.raises(UsageError, match="kept for another column"):
+            with_criteria(name)
 
 
 def test_a_migration_that_crashed_at_any_point_is_finished():

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import fields
 from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
@@ -33,14 +32,18 @@ from ragvigil.catalogue import (
 )
 from ragvigil.judgement import DEFAULT_METRICS, Judgement
 from ragvigil.settings.sections import PrivacySettings, Section
-from ragvigil.trace import Trace
+from ragvigil.trace import SAMPLE_FIELDS, SEGMENT_FIELDS
 
 LOCAL = "local"
 MOST_REQUESTS_WITHOUT_CAP = 10_000
 
 # A metric gets a column in `scores`, so its name must not be that of another column.
 _TAKEN_NAMES = {
-    *(field.name for field in fields(Trace)),
+    *SAMPLE_FIELDS,
+    *SEGMENT_FIELDS,
+    *("trace_id", "timestamp", "dated", "context_ids", "reference_source", "source", "position"),
+    *("history", "ends_conversation", "metadata", "segments"),
+    *("latency_ms", "input_tokens", "output_tokens"),
     *("trace_key", "refusal", "empty_retrieval", "judge", "passed", "has_text"),
     *("run_id", "batch", "written_at", "feedback_thumb", "feedback_rating", "question_key"),
 }
