@@ -76,6 +76,24 @@ def test_a_mended_url_hears_of_what_is_firing(hooks):
     assert statuses(hook.received) == ["firing"]
 
 
+def test_a_new_channel_hears_the_end_of_a_segment_that_outlasted_its_incident():
+    def hour_of(hour, small):
+        tenants = [*["a", "b", "c"] * 100, *["small"] * 20]
+        return traces([int(hour > 0)] * 300 + [small] * 20, hour, tenant=tenants)
+
+    monitor = Monitor(settings_with(BELOW, segments=[TENANT]))
+    earlier = monitor.run(hour_of(0, 0)) + monitor.run(hour_of(1, 0))
+    assert statuses(earlier) == ["firing", "resolved"]
+    monitor.settings = settings_with(BELOW, segments=[TENANT], webhook="http://127.0.0.1:1/new")
+    [firing] = monitor.run(hour_of(2, 0))
+    endings = monitor.run(hour_of(3, 1)) + monitor.run(hour_of(4, 1))
+
+    assert monitor.active == []
+    assert {(m["status"], *m["incident_ids"]) for m in endings} == {
+        ("resolved", *firing["incident_ids"])
+    }
+
+
 def test_a_run_without_the_secret_leaves_the_message_for_one_that_has_it(hooks):
     hook = hooks()
     scheduled = settings_with(BELOW, webhook=hook.url)

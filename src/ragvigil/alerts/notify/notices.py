@@ -62,33 +62,30 @@ def as_announced(alerts: Collection[Alert], announced: Announced) -> list[AlertG
     return sorted(entries, key=lambda entry: priority(entry.leader))
 
 
-def all_firing(firing: Collection[Alert], announced: Announced) -> Notice:
+def all_firing(firing: Collection[Alert], announced: Announced, now: int) -> Notice:
     """All firing incidents, for a new channel, under the ids that their recoveries will use."""
-    notice = Notice.of("firing", as_announced(firing, announced))
-    leaders = [
-        identified(alert, announcement)
-        if (announcement := announced.get(alert.alert_id))
-        else alert
-        for alert in notice.alerts
-    ]
-    return replace(notice, alerts=leaders)
+    return _led(Notice.of("firing", as_announced(firing, announced)), announced, now)
 
 
 def _announce(
     status: NoticeStatus, entries: Sequence[AlertGroup], announced: Announced, now: int
 ) -> Notice:
     notice = Notice.of(status, entries)
-    inherited = {told.predecessor.alert_id for told in announced.values() if told.predecessor}
     for alert in (*notice.alerts, *notice.related):
         announcement = announced[alert.alert_id]
-        if alert.alert_id in inherited and alert in notice.alerts and not announcement.leads:
-            announcement.incident_id = digest(alert.alert_id, now)[:16]
-        announcement.time, announcement.leads, announcement.worse_since = (
-            now,
-            alert in notice.alerts,
-            alert.worse_since,
-        )
+        announcement.time, announcement.worse_since = now, alert.worse_since
         announcement.reminders += status == "reminder"
+    return _led(notice, announced, now)
+
+
+def _led(notice: Notice, announced: Announced, now: int) -> Notice:
+    """Each alert that heads a message leads an incident from then on, so its end is announced."""
+    inherited = {told.predecessor.alert_id for told in announced.values() if told.predecessor}
+    for alert in notice.alerts:
+        announcement = announced[alert.alert_id]
+        if alert.alert_id in inherited and not announcement.leads:
+            announcement.incident_id = digest(alert.alert_id, now)[:16]
+        announcement.leads = True
     return replace(notice, alerts=[identified(a, announced[a.alert_id]) for a in notice.alerts])
 
 

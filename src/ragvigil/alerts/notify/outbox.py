@@ -37,7 +37,6 @@ class Outbox:
         quote: Callable[[Notice], Quotes] | None,
     ) -> None:
         """Queue what is due. A channel that is new is told of all that is firing instead."""
-        for_new_channels = [all_firing(firing, self.memory.announced)] if firing else []
         past = [notice for notice in notices if notice.status == "past"]
         for key in self.memory.channels:
             kind, is_new = key.split(":")[0], key in self.new_channels
@@ -47,7 +46,10 @@ class Outbox:
                     self._add(key, {"alerts": self._for_alertmanager(alerts)})
                 continue
             is_behind = bool(self._waiting(key))
-            for notice in [*past, *for_new_channels] if is_new else notices:
+            due = past if is_new else notices
+            if is_new and firing:
+                due = [*past, all_firing(firing, self.memory.announced, self.now)]
+            for notice in due:
                 if notice.status != "reminder" or not is_behind:
                     quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
                     self._add(key, compose(notice, self.origin, self.now, quotes))
