@@ -257,6 +257,20 @@ def test_alertmanager_soon_forgets_the_alarm_of_a_run_that_kept_no_state(hooks):
     assert leases == [timedelta(hours=3), timedelta(days=8)]
 
 
+@pytest.mark.parametrize("score", [0, 1], ids=["still firing", "recovered"])
+def test_alertmanager_holds_no_alert_under_a_severity_that_its_rule_has_left(hooks, score):
+    hook = hooks()
+    channels = {"webhook": None, "alertmanager": hook.url}
+    monitor = Monitor(settings_with(BELOW, **channels))
+    run(monitor, traces([0] * 20))
+    monitor.settings = settings_with(BELOW | {"severity": "critical"}, **channels)
+    run(monitor, traces([score] * 60, hour=1))
+
+    ends = {a["labels"]["severity"]: a["endsAt"] for posted in hook.received for a in posted}
+    held = [name for name, end in ends.items() if datetime.fromisoformat(end) > monitor.now]
+    assert held == ([] if score else ["critical"])
+
+
 def test_the_test_command_reports_each_channel(hooks, tmp_path):
     up, down, config = hooks(), hooks(), tmp_path / "ragvigil.toml"
     down.answer = lambda: 404

@@ -1,6 +1,7 @@
 """Messages wait in the state, one for each channel, until they have been delivered."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ragvigil.alerts.alert import Alert
@@ -42,7 +43,7 @@ class Outbox:
             kind, is_new = key.split(":")[0], key in self.new_channels
             if kind == "alertmanager":
                 # It groups and reminds by itself, so it gets each alert as it begins and ends.
-                if alerts := firing if is_new else changed:
+                if alerts := firing if is_new else [*self._superseded(firing, changed), *changed]:
                     self._add(key, {"alerts": self._for_alertmanager(alerts)})
                 continue
             is_behind = bool(self._waiting(key))
@@ -53,6 +54,15 @@ class Outbox:
                 if notice.status != "reminder" or not is_behind:
                     quotes = quote(notice) if quote and kind in TAKE_TEXT else ()
                     self._add(key, compose(notice, self.origin, self.now, quotes))
+
+    def _superseded(self, firing: Sequence[Alert], changed: Sequence[Alert]) -> list[Alert]:
+        """The severity is a label, so to Alertmanager a new one makes another alert."""
+        severities = {alert.alert_id: alert.severity for alert in (*changed, *firing)}
+        return [
+            replace(last, state="ok")
+            for key, last in self.memory.active.items()
+            if last.state == "firing" and severities.get(key, last.severity) != last.severity
+        ]
 
     def _for_alertmanager(self, alerts: Sequence[Alert]) -> list[dict[str, Any]]:
         return [alertmanager_alert(alert, self.origin, self.now) for alert in alerts]
