@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_CHECKS = 3
 _MISSED_CHECKS = 3
+_SECONDS_BETWEEN_RESENDS = 60
 _SERVER_DOWN = (
     "The Prefect server does not answer. Until it does, `serve` keeps the schedule without it."
 )
@@ -44,6 +45,7 @@ class Supervisor:
             "prefix": prefix,
         }
         self._alert_state: dict[str, Any] = {}
+        self._sent_at = time.monotonic()
 
     def serve_forever(self, server: PrefectServer) -> None:
         while True:
@@ -64,6 +66,7 @@ class Supervisor:
                     if runner.poll() is not None and not missed:
                         self._report(_RUNNER_STOPPED)
                         raise RunError(_RUNNER_STOPPED)
+                    self._resend_if_due()
                 runner.kill()  # A clean stop would need the server. Its runs go on.
             finally:
                 stop(runner)
@@ -85,8 +88,19 @@ class Supervisor:
         return next(CronSim(self._settings.schedule, datetime.now(UTC)))
 
     def _report(self, problem: str | None) -> None:
-        self.problem, now = problem, datetime.now(UTC)
+        self.problem = problem
         log.warning(problem or "The Prefect server answers again.")
+        self._send()
+
+    def _resend_if_due(self) -> None:
+        """A channel that missed the recovery would keep its incident open."""
+        is_due = time.monotonic() - self._sent_at >= _SECONDS_BETWEEN_RESENDS
+        if is_due and self._alert_state.get("outbox"):
+            self._send()
+
+    def _send(self) -> None:
+        now = datetime.now(UTC)
         # `newest_arrival` keeps the rule on missing traces quiet: the runs check that.
-        facts = RunFacts(error=problem, newest_arrival=now, of_supervisor=True)
+        facts = RunFacts(error=self.problem, newest_arrival=now, of_supervisor=True)
         self._alert_state = alert_without_tables(self._alert_state, facts, self._settings, now)
+        self._sent_at = time.monotonic()

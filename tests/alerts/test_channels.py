@@ -288,3 +288,21 @@ def test_the_test_command_needs_a_channel(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["test-alert"])
     assert result.exit_code == 2
     assert "No channel is set" in result.stderr
+
+
+def test_serve_sends_its_recovery_again_to_a_channel_that_missed_it(hooks, monkeypatch, caplog):
+    from ragvigil.deployments import supervisor
+
+    hook = hooks()
+    monkeypatch.setattr(logging.getLogger("ragvigil"), "handlers", [caplog.handler])
+    serving = supervisor.Supervisor(settings_with(webhook=hook.url), None, "ragvigil")
+    serving._report("The server is down.")
+    hook.answer = lambda: 404
+    serving._report(None)
+    assert "alerts.webhook did not take a message" in caplog.text
+
+    hook.answer = lambda: 200
+    monkeypatch.setattr(supervisor, "_SECONDS_BETWEEN_RESENDS", 0)
+    serving._resend_if_due()
+    serving._resend_if_due()
+    assert statuses(hook.received) == ["firing", "resolved"]

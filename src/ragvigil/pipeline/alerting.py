@@ -1,6 +1,7 @@
 """The end of a run: its row in `runs`, the alert rules, and their messages."""
 
 import dataclasses
+import logging
 import tempfile
 from datetime import datetime
 from typing import Any
@@ -22,6 +23,8 @@ from ragvigil.store.rows import as_json
 from ragvigil.store.schemas import FORMAT_VERSION
 from ragvigil.store.staging import State
 from ragvigil.store.tables import Tables
+
+log = logging.getLogger(__name__)
 
 
 def record_and_send(
@@ -56,6 +59,8 @@ def alert_without_tables(
     with tempfile.TemporaryDirectory() as empty:
         state = alerts.review(state, Tables(empty), facts, settings, now).state
     delivery = alerts.deliver(state, settings, now, emit_event=emit_event)
+    for problem in delivery.problems:
+        log.warning("%s", problem)
     return alerts.mark_delivered(state, delivery.sent)
 
 
