@@ -174,6 +174,21 @@ def test_the_cap_holds_when_thinking_shows_only_in_the_total(server, thinking):
     assert scorer.usage.prompt_tokens + scorer.usage.completion_tokens == server.tokens
 
 
+def test_the_cap_holds_when_a_model_that_thinks_is_not_the_first_to_reply(server):
+    def think(request):
+        if request.kind == "embedding":
+            return None
+        response = completion(request, [json.dumps(request.right_reply)])
+        response.body["usage"]["total_tokens"] += 8000
+        return response
+
+    server.intercept = think
+    metrics = ["semantic_similarity", "context_precision"]
+    traces = [replace(trace, reference=trace.response) for trace in distinct_traces(10)]
+    assert waiting(score_all(settings_for(server, metrics, daily_tokens=2 * CAP), traces))
+    assert server.tokens <= 2 * CAP
+
+
 def test_spend_from_before_the_cap_was_set_counts(server, tmp_path):
     score_all(settings_for(server), distinct_traces(3), str(tmp_path))
     settings = settings_for(server, daily_tokens=server.tokens + 100)

@@ -52,10 +52,10 @@ class Transport:
 
     async def send(self, request: JudgeRequest) -> Json:
         """The server's reply. Once an outage is declared, nothing more is sent."""
-        # Near the cap, the first request goes alone, in case replies pass their limit.
+        # Near the cap, each model's first request goes alone, in case replies pass their limit.
         if self._budget.left < self._settings.max_workers * self._settings.max_reply_tokens:
             async with self._first_request:
-                if not self._replied_at:
+                if request.server not in self._replied_at:
                     return await self._send_with_retries(request)
         return await self._send_with_retries(request)
 
