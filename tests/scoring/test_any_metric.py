@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import pandas as pd
 import pytest
 from openai import AsyncOpenAI, OpenAI
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from ragas.llms import llm_factory
 from ragas.metrics import DiscreteMetric, collections, numeric_metric
 from ragas.metrics._aspect_critic import AspectCritic
@@ -173,6 +173,22 @@ def test_each_kind_of_own_metric_gets_a_score_evidence_and_stored_replies(server
     assert result[0].evidence == {"reason": "Counted."}
     assert result[1].evidence == {"replies": [{"warmth": 7, "note": None}]}
     assert json.loads(settings.model_dump_json())["metrics"][0] == "word_count"
+
+
+def test_one_prompt_with_another_schema_does_not_get_the_stored_reply(server, tmp_path):
+    def rate(quality):
+        class Rating(BaseModel):
+            value: float = Field(description=f"How {quality} is it?")
+
+        @numeric_metric(name=quality, allowed_values=(0, 10))
+        async def metric(response: str, llm):
+            return (await llm.agenerate(response, Rating)).value
+
+        return score_all(settings_for(server, [metric]), [make_trace()], str(tmp_path))[0][0].score
+
+    server.intercept = lambda request: {"value": 9 if "How polite" in request.prompt else 2}
+    assert [rate("polite"), rate("funny"), rate("polite")] == [9, 2, 9]
+    assert len(server.requests) == 2
 
 
 def test_an_import_path_gets_columns_in_a_run(tmp_path, monkeypatch):

@@ -66,7 +66,7 @@ class LlmJudge:
     async def ask(self, prompt: Prompt, model: str, ragas_llm: Any = None) -> list[BaseModel]:
         """A reply for each sample. A Ragas LLM, if given, takes the place of the server."""
         parameters = sorted(self._settings.parameters.items())
-        key = digest(REVISION, model, parameters, prompt.samples, prompt.text)
+        key = digest(REVISION, model, parameters, prompt.samples, _with_schema(prompt))
         await self._link(prompt.trace, key)
         return await self._once(
             (key, prompt.shape), lambda: self._stored_or_bought(key, prompt, model, ragas_llm)
