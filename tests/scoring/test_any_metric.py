@@ -97,6 +97,16 @@ def test_a_slip_is_no_score_in_any_metric(server, name, kind, reply):
     assert "The judge's reply" in judged(settings_for(server, [name]), **WHOLE)[name].reason
 
 
+@pytest.mark.parametrize(
+    "metric", ["context_precision_with_reference", "context_utilization", collections.ContextRecall]
+)
+def test_an_empty_retrieval_is_0_whatever_the_model_knows(server, metric):
+    known = {"statement": TRUTH, "reason": "", "attributed": 1}
+    server.intercept = lambda request: {"verdict": 1, "classifications": [known]}
+    result = judged(settings_for(server, [metric]), retrieved_contexts=[], reference=TRUTH)
+    assert [judgement.score for judgement in result.values()] == [0]
+
+
 def test_a_fault_that_the_metric_swallows_still_leaves_the_trace_pending(server):
     server.intercept = lambda request: error(500) if "I will rate" in request.prompt else None
     [result] = score_all(settings_for(server, ["answer_accuracy"]), [make_trace(**WHOLE)])

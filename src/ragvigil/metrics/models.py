@@ -87,6 +87,12 @@ class JudgeLLM(InstructorBaseRagasLLM):
             # With no context, no claim is supported, whatever the model knows by itself.
             verdicts = [{"statement": claim, "verdict": 0} for claim in prompt.data["statements"]]
             return [shape.model_validate({"statements": verdicts})]
+        if job.trace.retrieved_contexts == [] and prompt.data.get("context") == "":
+            if shape is shapes.Usefulness:
+                return [shapes.Usefulness(verdict=0)]
+            if shape is shapes.Attributions:
+                whole = shapes.Attribution(statement=prompt.data["answer"], attributed=0)
+                return [shapes.Attributions(classifications=[whole])]
         return await self._judge.ask(prompt, job.model, self._ragas_llm)
 
     async def embed(self, texts: list[str]) -> list[list[float]]:
