@@ -17,7 +17,7 @@ from ragas.metrics.result import MetricResult
 
 import ragvigil
 from ragvigil.catalogue import BUILT_IN, describe
-from ragvigil.errors import RunError, UsageError
+from ragvigil.errors import DEBUG_VARIABLE, RunError, UsageError
 from ragvigil.metrics import Scorer, plan
 from ragvigil.settings import load_settings
 from ragvigil.settings.judge import ScoringSettings
@@ -232,6 +232,18 @@ def test_a_broken_metric_fails_its_trace_and_quotes_no_text():
     assert [judgement.status for [judgement] in results] == ["failed", "failed", "scored"]
     assert results[0][0].reason == "The metric raised KeyError."
     assert "allowed_values" in results[1][0].reason
+
+
+@pytest.mark.parametrize("debug", ["0", "1"])
+def test_debugging_shows_the_exception_of_a_decorated_function(debug, monkeypatch, capsys):
+    @numeric_metric(name="broken")
+    def broken(response: str):
+        raise KeyError(response)
+
+    monkeypatch.setenv(DEBUG_VARIABLE, debug)
+    judgement = judged(ScoringSettings(metrics=[broken]), response=HALF_TRUE)["broken"]
+    assert (judgement.status, judgement.reason) == ("failed", "The metric gave no score.")
+    assert (HALF_TRUE in capsys.readouterr().err) == (debug == "1")
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,9 @@ async def call(entry: CatalogueEntry, fields: dict[str, Any], llm: JudgeLLM) -> 
             raise Failed(f"The metric raised {type(error).__name__}.") from None
     if llm.fault:
         raise llm.fault
+    if result.value is None and result.reason:
+        # Ragas's decorators catch a function's exception, and give its message as the reason.
+        print_if_debugging(RuntimeError(result.reason))
     return result
 
 
