@@ -127,12 +127,12 @@ def test_a_402_that_asks_for_a_short_wait_is_no_outage(server):
     assert judged(settings_for(server))["faithfulness"].score == 1
 
 
-@pytest.mark.parametrize("where", ["choice", "body"])
+@pytest.mark.parametrize("where", ["body", "error", "abort", "insufficient_system_resource"])
 def test_an_error_inside_http_200_is_a_passing_fault(server, where):
     def fail(request):
         if where == "body":
             return Response(200, {"error": {"code": 502, "message": "Provider returned error"}})
-        return completion(request, [json.dumps({"statements": []})], "error")
+        return completion(request, [json.dumps({"statements": []})], where)
 
     server.intercept = lambda request: fail(request) if len(server.requests) <= 4 else None
     settings = settings_for(server, ["faithfulness"])
@@ -158,7 +158,7 @@ def test_a_judge_that_goes_away_keeps_what_it_had_scored(server, tmp_path):
     assert causes(score_all(settings, distinct_traces(4), str(tmp_path))) == [None] * 4
 
 
-@pytest.mark.parametrize("status", [500, 502, 408, 429])
+@pytest.mark.parametrize("status", [500, 502, 408, 424, 429, 498, 499])
 def test_passing_faults_are_retried(server, status):
     server.fail(status, times=5, message="Too many tokens for the context size just now.")
     assert judged(settings_for(server), response=HALF_TRUE)["faithfulness"].score == 0.5

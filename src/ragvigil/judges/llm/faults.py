@@ -96,7 +96,8 @@ def fault_of(status: int, error_text: str, retry_after: float | None) -> BadRequ
         return BadRequest(413, error_text)
     if status == 429 or (status in (402, 503) and retry_after):
         return RateLimited(f"is limiting requests (HTTP {status})", retry_after)
-    if status >= 500 or status in (408, 409):
+    # 424 is a fault of Bedrock's model, 498 Groq's lack of capacity, and 499 a cancelled request.
+    if status >= 500 or status in (408, 409, 424, 498, 499):
         return Unavailable(f"answers with HTTP {status}", error_text=error_text)
     return BadRequest(status, error_text)
 

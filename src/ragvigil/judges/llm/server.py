@@ -24,6 +24,8 @@ _OPENAI = "https://api.openai.com/v1"
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d|chatgpt-|ft:|text-embedding-")
 _MOST_BYTES = 32 * 2**20
 _CONNECT_SECONDS = 10
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
+"""What servers give as `finish_reason` when they stop a reply for a fault of their own."""
 
 
 class Server(ABC):
@@ -166,7 +168,7 @@ def _setting_of(model: str, settings: JudgeSettings) -> str:
 
 
 def _is_error(choice: object) -> bool:
-    return isinstance(choice, dict) and choice.get("finish_reason") == "error"
+    return isinstance(choice, dict) and choice.get("finish_reason") in _BROKEN_OFF
 
 
 def _error_text(error: object) -> str:
