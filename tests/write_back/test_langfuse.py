@@ -2,12 +2,14 @@
 stand-in, and its requests are held against the schema that Langfuse's own client ships."""
 
 import json
+import os
 
 import pytest
 
 from ragvigil.settings import load_settings
 from ragvigil.write_back.sending import send_scores
-from tests.dashboard.stores import HOUR, NOW, Store, scored
+from tests.dashboard.stores import HOUR, NOW, Store, judgement, scored
+from tests.support import make_trace
 from tests.support.commands import BAD, record, rows, run, shell, write_records
 from tests.write_back.conftest import SECRET
 from tests.write_back.tools import PYTHON
@@ -76,6 +78,29 @@ def test_an_older_server_gets_single_scores_and_a_bad_one_holds_up_none(langfuse
     langfuse.status = lambda body: 400 if isinstance(body, list) or body["traceId"] == "t7" else 200
     progress = send(store, progress.positions)
     assert (len(langfuse.scores), send(store, progress.positions).notes) == (29, [])
+
+
+@pytest.mark.parametrize("status", [400, 207])
+def test_a_metric_that_is_always_rejected_holds_up_none(langfuse, tmp_path, monkeypatch, status):
+    monkeypatch.setattr("ragvigil.write_back.sending._REQUESTS_IN_A_ROUND", 1)
+    both = [judgement(1), judgement(1, "answer_relevancy")]
+    store = Store(tmp_path).add([(make_trace(trace_id=f"t{n}"), both) for n in range(30)])
+    langfuse.status = lambda body: status if "answer_relevancy" in str(body) else 200
+    progress = send(store)
+    assert progress.notes == ["write_back.langfuse rejected 2 requests, now left out."]
+    assert send(store, progress.positions).notes == []
+    assert len({s["id"] for s in langfuse.scores if s["name"] == "faithfulness"}) == 30
+
+
+@pytest.mark.parametrize(("typo", "key"), [("", "\u201cMARKER\u201d"), ("MARKER", "")])
+def test_a_mistyped_address_or_key_is_a_note(langfuse, tmp_path, monkeypatch, typo, key):
+    address = os.environ["RAGVIGIL_WRITE_BACK__LANGFUSE"] + typo
+    monkeypatch.setenv("RAGVIGIL_WRITE_BACK__PHOENIX", address)
+    monkeypatch.setenv("PHOENIX_API_KEY", key)
+    [note] = send(Store(tmp_path).add([scored(0.5)])).notes
+    assert note.startswith("write_back.phoenix did not take all scores")
+    assert "MARKER" not in note
+    assert len(langfuse.scores) == 1
 
 
 def test_a_new_tool_starts_within_the_lookback(langfuse, tmp_path):

@@ -33,10 +33,17 @@ def send_scores(
     positions: Mapping[str, Position], tables: Tables, settings: Settings, now: datetime
 ) -> WriteBackProgress:
     """A tool that is new gets the scores that were published within `lookback_days`."""
+    import httpx
+
     from ragvigil.write_back.tools import tools_of
 
     progress = WriteBackProgress()
-    for tool in tools_of(settings.write_back, settings.alerts.timeout):
+    for name, make_tool in tools_of(settings.write_back, settings.alerts.timeout).items():
+        try:
+            tool = make_tool()
+        except (httpx.InvalidURL, UnicodeError):
+            progress.notes.append(_waiting(name, "its address or key is not valid"))
+            continue
         since = now - timedelta(days=settings.lookback_days)
         start = progress.positions[tool.key] = positions.get(tool.key) or start_at(tables, since)
         with tool.client:
@@ -60,7 +67,7 @@ def _send(
                 raise NotWritten("it is too slow for all that was waiting")
             outcomes = _write(tool, [scores for _, scores in some])
             # A bad score must not hold up the rest, but a server that rejects all must lose none.
-            if set(outcomes) == {"rejected"} and not counts["written"]:
+            if set(outcomes) == {"rejected"} and not counts["written"] + counts["in_part"]:
                 raise NotWritten("it rejected every request")
             counts.update(outcomes)
             progress.positions[tool.key] = some[-1][0]
@@ -74,11 +81,15 @@ def _send(
 
     name = f"write_back.{tool.name}"
     if problem:
-        progress.notes.append(f"{name} did not take all scores: {problem}. They wait for a rerun.")
+        progress.notes.append(_waiting(tool.name, problem))
     if counts["unknown"]:
         progress.notes.append(f"{name} does not have {counts['unknown']:,} of the traces.")
-    if counts["rejected"]:
-        progress.notes.append(f"{name} rejected {counts['rejected']:,} requests, now left out.")
+    if rejected := counts["rejected"] + counts["in_part"]:
+        progress.notes.append(f"{name} rejected {rejected:,} requests, now left out.")
+
+
+def _waiting(tool: str, problem: str) -> str:
+    return f"write_back.{tool} did not take all scores: {problem}. They wait for a rerun."
 
 
 def _write(tool: "Tool", traces: Sequence[list[Score]]) -> list["WriteOutcome"]:

@@ -3,7 +3,8 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -14,8 +15,8 @@ from ragvigil.settings.sections import WriteBackSettings
 from ragvigil.trace import digest
 from ragvigil.write_back.scores import Score
 
-WriteOutcome = Literal["written", "unknown", "rejected"]
-"""`unknown` is a trace that the tool does not have."""
+WriteOutcome = Literal["written", "unknown", "rejected", "in_part"]
+"""`unknown` is a trace that the tool does not have. `in_part`, it rejected only some scores."""
 
 _REJECTIONS = (400, 413, 422)
 
@@ -92,11 +93,11 @@ class MLflow(Tool):
         # MLflow does not replace an assessment that is sent again, so those it has are left out.
         present = reply.json()["trace"]["trace_info"].get("assessments", [])
         ids = {assessment.get("metadata", {}).get("ragvigil_id") for assessment in present}
+        outcomes: set[WriteOutcome] = {"written" for score in scores if score.id in ids}
         for score in (score for score in scores if score.id not in ids):
             body = {"assessment": self._assessment(score, trace_id)}
-            if _outcome(self.client.post(f"{path}/assessments", json=body)) != "written":
-                outcome = "rejected"
-        return outcome
+            outcomes.add(_outcome(self.client.post(f"{path}/assessments", json=body)))
+        return _joined(outcomes)
 
     def _assessment(self, score: Score, trace_id: str) -> dict[str, Any]:
         time = score.time.isoformat()
@@ -132,24 +133,25 @@ class Langfuse(Tool):
             for score in scores
         ]
         replies = [self.client.post("api/public/scores", json=bodies)]
-        if replies[0].status_code in _REJECTIONS:  # Older servers take one score at a time.
+        # Older servers take one score at a time, and HTTP 207 says that some were not taken.
+        if replies[0].status_code in (207, *_REJECTIONS):
             replies = [self.client.post("api/public/scores", json=body) for body in bodies]
-        outcomes = {"rejected" if r.status_code == 207 else _outcome(r) for r in replies}
-        return "rejected" if "rejected" in outcomes else "written"
+        return _joined({"rejected" if r.status_code == 207 else _outcome(r) for r in replies})
 
 
-def tools_of(settings: WriteBackSettings, timeout: float) -> list[Tool]:
-    tools: list[Tool] = []
+def tools_of(settings: WriteBackSettings, timeout: float) -> dict[str, Callable[[], Tool]]:
+    """What makes each tool that is set, by its name. A mistyped address or key makes it raise."""
+    tools: dict[str, Callable[[], Tool]] = {}
     if settings.langfuse:
         public = _secret(settings.langfuse_public_key, "LANGFUSE_PUBLIC_KEY")
         secret = _secret(settings.langfuse_secret_key, "LANGFUSE_SECRET_KEY")
-        tools.append(Langfuse(settings.langfuse, timeout, auth=(public, secret)))
+        tools[Langfuse.name] = partial(Langfuse, settings.langfuse, timeout, auth=(public, secret))
     if settings.phoenix:
         key = _secret(settings.phoenix_api_key, "PHOENIX_API_KEY")
-        tools.append(Phoenix(settings.phoenix, timeout, key))
+        tools[Phoenix.name] = partial(Phoenix, settings.phoenix, timeout, key)
     if settings.mlflow:
         token = _secret(settings.mlflow_token, "MLFLOW_TRACKING_TOKEN")
-        tools.append(MLflow(settings.mlflow, timeout, token))
+        tools[MLflow.name] = partial(MLflow, settings.mlflow, timeout, token)
     return tools
 
 
@@ -159,6 +161,10 @@ def _secret(given: SecretStr | None, variable: str) -> str:
 
 def _metadata(score: Score) -> dict[str, str]:
     return {"by": "ragvigil", "judge": score.judge, "variant": score.variant}
+
+
+def _joined(outcomes: set[WriteOutcome]) -> WriteOutcome:
+    return "in_part" if len(outcomes) > 1 else outcomes.pop()
 
 
 def _outcome(reply: httpx.Response) -> WriteOutcome:
