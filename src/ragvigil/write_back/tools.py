@@ -16,7 +16,7 @@ from ragvigil.trace import digest
 from ragvigil.write_back.scores import Score
 
 WriteOutcome = Literal["written", "unknown", "rejected", "in_part"]
-"""`unknown` is a trace that the tool does not have. `in_part` means that it rejected some scores."""
+"""`unknown` is a trace that the tool does not have. With `in_part`, it took some scores."""
 
 _REJECTIONS = (400, 413, 422)
 
