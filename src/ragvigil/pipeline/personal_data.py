@@ -69,8 +69,8 @@ def find(ledger: Ledger, kind: IdKind, id_: str) -> PersonalData:
     gone = _drop_personal_segments(tables, found.traces, id_)
     # A value is removed from alerts under any name, so forgetting user 2 must spare version 2.
     watched = state.alerts.get("traffic", {})
-    others = {(name, value) for name, values in watched.items() for value in values} - gone
-    found.segment_values = {value for _, value in gone} - {value for _, value in others}
+    kept = {(name, value) for name, values in watched.items() for value in values} - gone
+    found.segment_values = {value for _, value in gone} - {value for _, value in kept}
     return found
 
 
