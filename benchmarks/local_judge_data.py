@@ -6,13 +6,13 @@ import json
 import numpy as np
 from scipy.stats import rankdata
 
+from benchmarks.judged import CachingJudge
 from ragvigil.judges.evidence import Claims
-from ragvigil.judges.local import LocalJudge
 from ragvigil.trace import Message
 from tests.support import SHARED, make_trace
 
 LABELLED = SHARED / "labelled"
-judge = LocalJudge()
+judge = CachingJudge()
 
 
 def examine(metric, traces):

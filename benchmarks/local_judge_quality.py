@@ -1,9 +1,11 @@
 """How well the local judge, with default settings, agrees with labels that it never learnt from.
 
 An answer is flagged when any of its claims is unsupported. Name parts to run only those:
-`python -m benchmarks.local_judge_quality chat people recent retrieval`. All take 25 CPU minutes.
+`python -m benchmarks.local_judge_quality chat people languages recent retrieval`.
 """
 
+import json
+import os
 import sys
 from pathlib import Path
 
@@ -132,6 +134,39 @@ def people():
     )
 
 
+def languages():
+    """LLMs' answers, labelled by native speakers. $MEMERAG is a clone of that repository."""
+    if "MEMERAG" not in os.environ:
+        print("\nPeople's labels in other languages need $MEMERAG; see docs/local-judge.md.")
+        return
+    table, accuracies = [], []
+    for language in ("de", "es", "fr", "hi"):
+        path = Path(os.environ["MEMERAG"], "data", "memerag", f"{language}.jsonl")
+        rows = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+        rows = [row for row in rows if "Challenging to determine" not in _labels(row)]
+        support = supports(
+            make_trace(
+                user_input=row["query"],
+                retrieved_contexts=[context["text"] for context in row["context"]],
+                response=" ".join(each["sentence"] for each in row["answer"]),
+            )
+            for row in rows
+        )
+        truth = np.array(["Not Supported" in _labels(row) for row in rows])
+        flagged, groups = support < judge.claim_threshold, range(len(rows))
+        accuracies.append(balanced_accuracy(truth, flagged))
+        shares = [f"{each.mean():.0%}" for each in (truth, flagged, flagged[~truth])]
+        accuracy = with_interval(balanced_accuracy, truth, flagged, groups)
+        table.append([language, len(rows), *shares, accuracy, f"{auroc(truth, -support):.2f}"])
+    header = ["Language", "Answers", "Unfaithful", "Flagged", "False flags", "Accuracy", "AUROC"]
+    print_table(f"MEMERAG, {judge.name}", header, table)
+    print_targets(("Mean balanced accuracy, other languages", np.mean(accuracies), 65))
+
+
+def _labels(row):
+    return {sentence["factuality"] for sentence in row["answer"]}
+
+
 def recent():
     """Recent LLMs' real answers, labelled by o3-mini: all that slip, and every third other one."""
     rows = [row for row in rows_of("more/faithjudge", split=None) if row["task"] == "qa"]
@@ -147,10 +182,10 @@ def recent():
 
 
 def main(names=()):
-    parts = {"chat": chat, "people": people, "recent": recent}
+    parts = {"chat": chat, "people": people, "languages": languages, "recent": recent}
     parts["retrieval"] = local_judge_retrieval.main
     for name in names or parts:
-        if name == "chat" or LABELLED.is_dir():
+        if name in ("chat", "languages") or LABELLED.is_dir():
             parts[name]()
         else:
             print(f"\nThe local judge's part '{name}' needs ../shared/labelled, which is absent.")

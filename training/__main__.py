@@ -1,37 +1,26 @@
-"""Rebuilds src/ragvigil/judges/local/fitted. It takes about two and a half hours on one core."""
+"""Rebuilds src/ragvigil/judges/local/fitted. It takes about five hours on one core."""
 
 import argparse
+import subprocess
+import sys
 
-from ragvigil.judges.local.models import BASE, NETWORKS, SMALL
 from training import cases
-from training.examples import taught
 from training.fitting import fit_heads
-from training.recipes import STAGES, Sampler, chat
-from training.tune import Tuner
+from training.stages import tune_networks
 
 
 def main() -> None:
-    names = [model.name for model in NETWORKS]
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument(
-        "--tune", nargs="*", choices=names, default=names, help="name none to fit only the heads"
-    )
+    parser.add_argument("--heads", action="store_true", help="fit only the heads")
     arguments = parser.parse_args()
     if not cases.LABELLED.is_dir():
         parser.error(f"the labelled data is not in {cases.LABELLED}; see docs/local-judge.md")
-    teacher = {}
-    for model, stages in STAGES.items():
-        if model.name in arguments.tune:
-            tuner = Tuner(model)
-            for seed, stage in enumerate(stages, start=1):
-                examples = stage.examples(Sampler(model, seed, stage.scale))
-                if model == SMALL and stage.examples == chat:
-                    examples = taught(examples, teacher)
-                tuner.learn(examples, stage.rates, stage.kept)
-                if model == BASE and stage.examples == chat:
-                    teacher = tuner.doubts
-            tuner.save()
-    fit_heads()
+    if arguments.heads:
+        fit_heads()
+    else:
+        tune_networks()
+        # A process loads each model once, and this one has loaded an earlier small network.
+        subprocess.run([sys.executable, "-m", "training", "--heads"], check=True)
 
 
 main()

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from ragvigil.judges.local.pairs import Question
 from ragvigil.judges.local.passages import Contexts
-from ragvigil.judges.local.sentences import Offsets
+from ragvigil.judges.local.sentences import Offsets, split_sentences
 
 LABELLED = Path(__file__).parents[2] / "shared" / "labelled"
 _QUANTITY = re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten)\b", re.IGNORECASE)
@@ -74,6 +74,32 @@ def claim_cases(name: str, split: str | None = None) -> list[Case]:
         )
         for row in read_rows(name, split)
     ]
+
+
+def summary_cases() -> Iterator[Case]:
+    """SummEdits, by sentence. A wrong summary's fault is in the sentence that no right one has."""
+    rows = read_rows("more/summedits")
+    sentences = {
+        row["id"]: [row["response"][start:end] for start, end in split_sentences(row["response"])]
+        for row in rows
+    }
+    right = {text for row in rows if row["faithful"] for text in sentences[row["id"]]}
+    for row in rows:
+        texts = [text for text in sentences[row["id"]] if row["faithful"] or text not in right]
+        for text in texts if row["faithful"] or len(texts) == 1 else []:
+            spans = [] if row["faithful"] else [(0, len(text))]
+            sentence = row | {"response": text}
+            yield _case("summedits", sentence, unsupported=spans, has_word_labels=False)
+
+
+def reply_cases() -> Iterator[Case]:
+    """Replies in real conversations, which either answer or decline."""
+    for row in read_rows("more/noclaim_mtrag_un"):
+        question, label = (
+            Question.following([], row["user_input"]),
+            "+" if row["checkable"] else "0",
+        )
+        yield Case("replies", row["group"], question, [], row["sentence"], relevancy=label)
 
 
 def passage_cases(name: str) -> list[Case]:

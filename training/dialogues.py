@@ -10,6 +10,7 @@ from training.cases import Case
 
 DIALOGUES = Path(__file__).parent / "dialogues"
 
+_KINDS = ("short", "terse", "contrast", "knowledge", "framed")
 _MARK = re.compile(r"\{([SUNRsunr])\}")
 _USER_TURN = re.compile(r"User: (.*?)(?= Assistant: |$)")
 
@@ -21,7 +22,7 @@ def dialogue_cases(folder: Path = DIALOGUES) -> list[Case]:
 def _read(path: Path) -> Iterator[Case]:
     text = path.read_text(encoding="utf-8")
     kind = path.name.partition("-")[0]
-    source = f"{kind}-dialogues" if kind in ("short", "terse") else "dialogues"
+    source = f"{kind}-dialogues" if kind in _KINDS and path.parent.name == "en" else "dialogues"
     marks_clauses = "{s}" in text
     for line in text.splitlines():
         key, _, value = line.replace("\\n", "\n").partition(": ")

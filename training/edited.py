@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from ragvigil.judges.local.pairs import Mark, Question, check_of
+from ragvigil.judges.local.marks import Mark
+from ragvigil.judges.local.pairs import Question, check_of
 from ragvigil.judges.local.passages import Contexts
 from ragvigil.judges.local.statements import statements_of
 from ragvigil.judges.local.words import content_terms, is_number
@@ -48,6 +49,15 @@ def copied_sentences(cases: list[Case], count: int, rng: random.Random) -> Itera
             yield from _spoiled(case, sentence, evidence, rng.choice(cases), rng)
         else:
             yield from _without_source(case, sentence, chosen[-1].text)
+
+
+def quoted_answers(cases: list[Case]) -> Iterator[Case]:
+    """In any language: the sentence that bears most on the question, copied as the answer."""
+    for case in {case.question: case for case in cases if case.answering}.values():
+        passage = case.contexts[min(case.answering)]
+        for best, _ in list(Contexts([passage]).ranked(case.question.text))[:1]:
+            if best.text in passage and best.text.endswith((".", "\u3002", "\u0964")):
+                yield replace(_as_case(case, best.text, []), parts=[(0, "S")], relevancy=None)
 
 
 def _joined(sentences: list[str]) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from ragvigil.judges.local.pairs import Mark, Pair, answer_pair, check_of, context_pair
+from ragvigil.judges.local.marks import Mark
+from ragvigil.judges.local.pairs import Check, Pair, answer_pair, check_of, context_pair
 from ragvigil.judges.local.passages import Contexts, Embed
-from ragvigil.judges.local.statements import Statement, Word, statements_of
+from ragvigil.judges.local.statements import Word, statements_of
 from training.cases import Case
 
 UNKNOWN = -1
@@ -28,6 +29,7 @@ class Example:
     answers: int = UNKNOWN
     words: list[tuple[int, int, int]] = field(default_factory=list)
     """For each word of the statement: unsupported, starts a clause, makes no claim."""
+    weight: float = 1
 
     @property
     def wording(self) -> tuple[str, str]:
@@ -53,10 +55,11 @@ def statement_examples(
         for statement in statements:
             contexts = index(tuple(case.contexts))
             check = check_of(statement, case.question, contexts, room + rng.randint(-10, 10))
-            yield _statement_example(case, statement, check.pair)
+            yield statement_example(case, check)
 
 
-def _statement_example(case: Case, statement: Statement, pair: Pair) -> Example:
+def statement_example(case: Case, check: Check) -> Example:
+    statement, pair = check.statement, check.pair
     wrong = [_is_within(word, case) for word in statement.words]
     doubts = [int(each) if case.has_word_labels or not any(wrong) else UNKNOWN for each in wrong]
     starts = no_claim = [UNKNOWN] * len(wrong)

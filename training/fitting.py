@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -13,14 +13,25 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from ragvigil.judges.local import retrieval, support
 from ragvigil.judges.local.heads import HEADS, Features, Head, fitted_head
 from ragvigil.judges.local.language import MEASURED
+from ragvigil.judges.local.models import Model
 from ragvigil.judges.local.networks import Networks
 from ragvigil.judges.local.pairs import Exchange
+from ragvigil.judges.local.support import Opinion
 from training.cases import Case, claim_cases, passage_cases, ragtruth_cases
 from training.dialogues import dialogue_cases
+from training.examples import statement_example
 
-SOURCE_WEIGHTS = {"ragtruth": 2.0, "dialogues": 2.0, "short-dialogues": 0.5, "terse-dialogues": 0.2}
-FALSE_ALARM_COSTS = {"ragtruth": 2.5, "dialogues": 1.5, "short-dialogues": 1.5}
+SOURCE_WEIGHTS = {
+    "ragtruth": 2.0,
+    "dialogues": 2.0,
+    "short-dialogues": 0.4,
+    "contrast-dialogues": 0.4,
+    "framed-dialogues": 0.3,
+    "terse-dialogues": 0.2,
+}
+FALSE_ALARM_COSTS = {"ragtruth": 2.5, "dialogues": 2.5, "short-dialogues": 2.5}
 """Most real answers are faithful, so weighing both labels alike would flag too much."""
+_ROLE_FEATURES = ("role", "idle_words", "first_role")
 _FAR = 8.0
 
 
@@ -107,10 +118,8 @@ def support_cases(networks: Networks) -> list[Case]:
 def fit_support(networks: Networks) -> None:
     cases = support_cases(networks)
     exchanges = _exchanges(cases)
-    known = [case.source for case in cases], [case.faithful for case in cases]
     first = support.first_opinions(exchanges, networks)
-    rows = [[opinion.features for opinion in answer] for answer in first]
-    fit(f"support, {networks.first.name}", *known, rows, costs=FALSE_ALARM_COSTS)
+    fit_statement_heads(networks.first, cases, first, [_FAR] * len(cases))
     if networks.second:
         doubtful = [support.doubtful(answer) for answer in first]
         second = support.second_opinions(exchanges, first, doubtful, networks)
@@ -118,14 +127,35 @@ def fit_support(networks: Networks) -> None:
             min((each.logit for i, each in enumerate(answer) if i not in again), default=_FAR)
             for answer, again in zip(first, second, strict=True)
         ]
-        rows = [[opinion.features for opinion in again.values()] for again in second]
-        name = f"support, {networks.second.name}"
-        fit(name, *known, rows, settled=settled, costs=FALSE_ALARM_COSTS)
+        opinions = [list(again.values()) for again in second]
+        fit_statement_heads(networks.second, cases, opinions, settled)
+
+
+def fit_statement_heads(
+    model: Model, cases: list[Case], opinions: list[list[Opinion]], settled: list[float]
+) -> None:
+    """Support is fitted on whole answers, and what is a claim on the dialogues' statements."""
+
+    def columns(opinion: Opinion, *, of_role: bool) -> Features:
+        return {k: v for k, v in opinion.features.items() if (k in _ROLE_FEATURES) == of_role}
+
+    known = [case.source for case in cases], [case.faithful for case in cases]
+    rows = [[columns(each, of_role=False) for each in answer] for answer in opinions]
+    fit(f"support, {model.name}", *known, rows, settled=settled, costs=FALSE_ALARM_COSTS)
+    statements = [
+        (statement_example(case, each.check).role == 0, [columns(each, of_role=True)])
+        for case, answer in zip(cases, opinions, strict=True)
+        for each in answer
+        if case.parts
+    ]
+    labels, rows = zip(*statements, strict=True)
+    fit(f"claim, {model.name}", ["dialogues"] * len(rows), labels, rows)
 
 
 def fit_usefulness(networks: Networks) -> None:
     """A context is useful to a faithful answer if the dialogue lists it for the question."""
     cases = [c for c in _dialogues(networks) if c.answering and c.faithful and c.relevancy == "+"]
+    cases += [_without_answer(case) for case in cases[::2]]
     found = retrieval.usefulness_features(_exchanges(cases), networks, lambda row: True)
     sources, labels, rows = zip(
         *(
@@ -138,10 +168,16 @@ def fit_usefulness(networks: Networks) -> None:
     fit(f"usefulness, {networks.first.name}", sources, labels, rows, worst="amax")
 
 
+def _without_answer(case: Case) -> Case:
+    """A failed retrieval, in which even the best context is of no use."""
+    others = [text for index, text in enumerate(case.contexts) if index not in case.answering]
+    return replace(case, contexts=others, answering=frozenset())
+
+
 def fit_relevance(networks: Networks) -> None:
     names = ["more/squad2_dev", "more/selqa"] if networks.is_english else ["more/xquad"]
     passages = [case for name in names for case in passage_cases(name) if case.held_out]
-    asked = {(c.group, c.question): c for c in _dialogues(networks) if c.source == "dialogues"}
+    asked = {(c.group, c.question): c for c in _dialogues(networks) if c.answering is not None}
     cases = [*asked.values(), *random.Random(0).sample(passages, 300)]
     rows = retrieval.relevance_features(_exchanges(cases), networks)
     known = [case.source for case in cases], [bool(case.answering) for case in cases]

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ragvigil.judges.local.deberta import MARKED_LAYER, attention_scale, position_rows
+from ragvigil.judges.local.marks import Mark
 from ragvigil.judges.local.models import Model, configuration, download
-from ragvigil.judges.local.pairs import Mark
 
 PAIR_OUTPUTS, TOKEN_OUTPUTS = 8, 3
 RANK = 24

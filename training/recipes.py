@@ -1,27 +1,24 @@
-"""What each network learns from, stage by stage."""
+"""The examples of each stage of training: which sources, and how much of each."""
 
 import random
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Iterable
 
 from ragvigil.judges.local.language import MEASURED, foreign_language
-from ragvigil.judges.local.models import BASE, MULTILINGUAL, SMALL, Model
-from ragvigil.judges.local.networks import Networks
-from ragvigil.judges.local.passages import Embed
-from ragvigil.judges.local.words import word_count
 from training.cases import (
     Case,
     bare_answer_cases,
     claim_cases,
     passage_cases,
     ragtruth_cases,
+    reply_cases,
     sentence_answer_cases,
+    summary_cases,
 )
 from training.dialogues import dialogue_cases
 from training.edited import (
     claims_beside_remarks,
     copied_sentences,
+    quoted_answers,
     repeated_answers,
     spoiled_answers,
     swapped_answers,
@@ -31,17 +28,15 @@ from training.examples import (
     Example,
     answer_examples,
     context_examples,
-    statement_examples,
     with_earlier_questions,
 )
 from training.generated import generated_cases
+from training.sampler import Sampler
 
-T = TypeVar("T")
-
-_ROOM = {SMALL: 30, BASE: 48, MULTILINGUAL: 42}
 _MANY_PARTS = 6
 """Answers of this many parts are few, but are the most like production's."""
-_BRIEF_WORDS = 8
+_SEVERAL_PARTS = 3
+_LONG_ANSWER = 400
 _CLAIM_SETS = {
     "more/fool_me_twice": 700,
     "more/infotabs": 700,
@@ -50,37 +45,6 @@ _CLAIM_SETS = {
     "more/factcg_cg2c": 300,
     "more/refchecker_dolly": 500,
 }
-
-
-class Sampler:
-    """Draws examples from the cases that are not held out. `scale` multiplies each count."""
-
-    def __init__(self, model: Model, seed: int, scale: float = 1.0) -> None:
-        self.rng = random.Random(f"{model.name} {seed}")
-        self._room, self._scale = _ROOM[model], scale
-        self.embed = Networks(is_english=model != MULTILINGUAL).embed
-
-    def some(self, items: Iterable[T], count: int) -> list[T]:
-        listed = list(items)
-        return self.rng.sample(listed, min(round(count * self._scale), len(listed)))
-
-    def statements(
-        self, cases: Iterable[Case], count: int, embed: Embed | None = None
-    ) -> list[Example]:
-        """Unsupported statements are likeliest to be drawn, and plain or repeated ones least."""
-        examples = statement_examples(cases, self._room, self.rng, embed)
-        # A bare "Yes" is a new example for each question; a longer statement is not.
-        distinct = {
-            (each.pair if len(each.words) < 8 else each.pair.second, each.unsupported): each
-            for each in examples
-        }
-
-        def key(example: Example) -> float:
-            is_easy = example.is_plain or example.role > 0
-            weight = 3.0 if example.unsupported else 0.6 if is_easy else 1.6
-            return self.rng.expovariate(weight)
-
-        return sorted(distinct.values(), key=key)[: round(count * self._scale)]
 
 
 def _learnable(cases: Iterable[Case]) -> list[Case]:
@@ -138,43 +102,82 @@ def chat(draw: Sampler) -> list[Example]:
     ]
 
 
-def terse(draw: Sampler) -> list[Example]:
-    """Short answers and relevancy, which are cheap to learn from and are the most often wrong."""
-    rng = draw.rng
-    cases = _dialogues("dialogues", rng) + _dialogues("short-dialogues", rng)
-    focused = _dialogues("terse-dialogues", rng)
-    brief = [case for case in cases if word_count(case.answer) <= _BRIEF_WORDS]
-    bare = _learnable(bare_answer_cases("more/squad2_dev", rng))
-    follow_ups = [case for case in cases if case.earlier_answer and case.relevancy == "+"]
+def review(draw: Sampler) -> list[Example]:
+    """Every task and source at once, since a stage on one task undoes some of the others."""
+    return [*_chat_statements(draw), *_public_statements(draw), *_answers(draw), *_contexts(draw)]
+
+
+def contrasts(draw: Sampler) -> list[Example]:
+    """Near twins over two passages, of which one is supported, and a third of a review."""
+    twins = [c for c in _dialogues("contrast-dialogues", draw.rng) if len(c.contexts) > 1]
+    return [*draw.statements(twins, 6000), *review(draw.scaled(0.33))]
+
+
+def frames(draw: Sampler) -> list[Example]:
+    """A review, with sign-offs, source lists, later turns and more one-line answers."""
+    framed, terse = (_dialogues(f"{kind}-dialogues", draw.rng) for kind in ("framed", "terse"))
     return [
-        *draw.statements(draw.some(bare, 350), 350),
-        *draw.statements(with_wrong_contexts(cases, 250, rng), 180),
-        *draw.statements(claims_beside_remarks(cases, 200, rng), 200),
-        *answer_examples(draw.some(bare, 200)),
-        *answer_examples(draw.some(repeated_answers(cases), 130)),
-        *answer_examples(draw.some(follow_ups, 130)),
-        *draw.statements((case for case in focused if case.relevancy == "+"), 450),
-        *draw.statements(brief, 300),
-        *draw.statements(rng.sample(cases, 600), 350),
-        *draw.statements(rng.sample(_learnable(ragtruth_cases()), 500), 300),
-        *answer_examples(focused),
-        *answer_examples(_by_relevancy(cases, draw, 1100)),
-        *draw.some(context_examples(rng.sample(cases, 400)), 150),
+        *draw.statements(framed, 3300),
+        *draw.statements(terse, 900),
+        *answer_examples(_by_relevancy(framed, draw, 500) + _by_relevancy(terse, draw, 500)),
+        *review(draw.scaled(0.85)),
     ]
 
 
-def near_misses(draw: Sampler) -> list[Example]:
-    """Answers on the question's subject that do not give what was asked for."""
+def _chat_statements(draw: Sampler) -> list[Example]:
     rng = draw.rng
-    cases = _dialogues("dialogues", rng) + _dialogues("short-dialogues", rng)
-    terse = _dialogues("terse-dialogues", rng)
-    sentences = _learnable(sentence_answer_cases("more/squad2_dev", rng))
+    chats, twins = _dialogues("dialogues", rng), _dialogues("contrast-dialogues", rng)
     return [
-        *answer_examples(draw.some(sentences, 550)),
-        *answer_examples(_by_relevancy(terse, draw, 220)),
-        *answer_examples(_by_relevancy(cases, draw, 400)),
-        *draw.statements(rng.sample(cases, 400), 150),
-        *draw.statements(rng.sample(_learnable(ragtruth_cases()), 200), 80),
+        *draw.statements((case for case in chats if len(case.answer) >= _LONG_ANSWER), 5500),
+        *draw.statements((case for case in chats if len(case.answer) < _LONG_ANSWER), 2600),
+        *draw.statements(_dialogues("knowledge-dialogues", rng), 2200),
+        *draw.statements(twins, 2600),
+        *draw.statements(_dialogues("short-dialogues", rng), 500),
+        *draw.statements(_dialogues("terse-dialogues", rng), 450),
+        *draw.statements(with_wrong_contexts(chats + twins, 500, rng), 350),
+        *draw.statements(claims_beside_remarks(chats, 400, rng), 250),
+    ]
+
+
+def _public_statements(draw: Sampler) -> list[Example]:
+    rng, real = draw.rng, _learnable(ragtruth_cases())
+    bare = _learnable(bare_answer_cases("more/squad2_dev", rng))
+    found = [
+        *draw.statements(real, 4000),
+        *draw.statements(spoiled_answers(real, 500, rng), 250),
+        *draw.statements(copied_sentences(real, 300, rng), 250),
+        *draw.statements(draw.some(_learnable(summary_cases()), 800), 600),
+        *draw.statements(draw.some(bare, 500), 500),
+    ]
+    for name, count in _CLAIM_SETS.items():
+        found += draw.statements(draw.some(_learnable(claim_cases(name)), count // 3), count // 3)
+    return found
+
+
+def _answers(draw: Sampler) -> list[Example]:
+    rng = draw.rng
+    chats = _dialogues("dialogues", rng) + _dialogues("short-dialogues", rng)
+    cases = [
+        *_by_relevancy(chats, draw, 1300),
+        *_by_relevancy(_dialogues("knowledge-dialogues", rng), draw, 700),
+        *_by_relevancy(_dialogues("contrast-dialogues", rng), draw, 600),
+        *draw.some(_dialogues("terse-dialogues", rng), 300),
+        *draw.some((case for case in chats if case.earlier_answer), 300),
+        *draw.some(repeated_answers(chats), 150),
+        *draw.some(swapped_answers(_learnable(ragtruth_cases()), 600, rng), 400),
+        *draw.some(_learnable(reply_cases()), 200),
+        *draw.some(_learnable(bare_answer_cases("more/squad2_dev", rng)), 300),
+        *draw.some(_learnable(sentence_answer_cases("more/squad2_dev", rng)), 300),
+    ]
+    return list(answer_examples(cases))
+
+
+def _contexts(draw: Sampler) -> list[Example]:
+    return [
+        *draw.some(context_examples(_dialogues("dialogues", draw.rng)), 500),
+        *draw.some(context_examples(_dialogues("knowledge-dialogues", draw.rng)), 800),
+        *context_examples(draw.some(_learnable(passage_cases("more/squad2_dev")), 500)),
+        *context_examples(draw.some(_learnable(passage_cases("more/selqa")), 700)),
     ]
 
 
@@ -195,7 +198,7 @@ def other_languages(draw: Sampler) -> list[Example]:
 
 
 def across_languages(draw: Sampler) -> list[Example]:
-    """Again, mostly answers over English passages, where no shared word helps."""
+    """Again, with more answers over English passages, where no shared word helps."""
     rng, embed = draw.rng, draw.embed
     foreign = _dialogues("dialogues", rng, english=False)
     across = [case for case in foreign if not foreign_language(" ".join(case.contexts))]
@@ -209,6 +212,36 @@ def across_languages(draw: Sampler) -> list[Example]:
     ]
 
 
+def review_languages(draw: Sampler) -> list[Example]:
+    """The longer answers in other languages, and the English contrasts, which carry over."""
+    rng, embed = draw.rng, draw.embed
+    foreign = _dialogues("dialogues", rng, english=False)
+    long = [case for case in foreign if len(case.parts) >= _SEVERAL_PARTS]
+    return [
+        *draw.statements(long, 2600, embed),
+        *draw.statements(
+            (case for case in foreign if len(case.parts) < _SEVERAL_PARTS), 3000, embed
+        ),
+        *draw.statements(_dialogues("contrast-dialogues", rng), 900),
+        *draw.statements(rng.sample(_learnable(ragtruth_cases()), 600), 350),
+        *answer_examples(_by_relevancy(foreign, draw, 1000)),
+        *draw.some(context_examples(rng.sample(foreign, 600)), 400),
+    ]
+
+
+def plain_languages(draw: Sampler) -> list[Example]:
+    """Plain one-sentence answers, which the other stages draw least, amid a review."""
+    foreign = _dialogues("dialogues", draw.rng, english=False)
+    plain = [case for case in foreign if case.group.startswith("plain-")]
+    return [
+        *draw.statements(plain, 300, draw.embed) * 2,
+        *list(answer_examples(plain)) * 2,
+        *draw.statements(quoted_answers(foreign), 350, draw.embed),
+        *answer_examples(draw.some(_dialogues("terse-dialogues", draw.rng), 200)),
+        *review_languages(draw.scaled(0.2)),
+    ]
+
+
 def _by_relevancy(cases: list[Case], draw: Sampler, count: int) -> list[Case]:
     """Half of them address their question, though most of the dialogues' answers do."""
     return [
@@ -216,31 +249,3 @@ def _by_relevancy(cases: list[Case], draw: Sampler, count: int) -> list[Case]:
         for label, share in {"+": 0.5, "-": 0.3, "0": 0.2}.items()
         for case in draw.some((c for c in cases if c.relevancy == label), round(count * share))
     ]
-
-
-@dataclass(frozen=True)
-class Stage:
-    examples: Callable[[Sampler], list[Example]]
-    scale: float
-    rates: tuple[float, float]
-    """The learning rate at its start and at its end, as shares of the highest."""
-    kept: float = 1
-    """The share of its change that is kept. With less, a narrow stage undoes less of the others."""
-
-
-STAGES = {
-    BASE: [
-        Stage(general, 0.85, (1, 0.6)),
-        Stage(chat, 0.92, (0.75, 0)),
-        Stage(terse, 1, (0.45, 0), kept=0.5),
-        Stage(near_misses, 1, (0.35, 0)),
-    ],
-    SMALL: [
-        Stage(general, 1.25, (1, 0.6)),
-        Stage(chat, 1.25, (0.9, 0)),
-        Stage(terse, 1.4, (0.5, 0), kept=0.5),
-        Stage(near_misses, 2.4, (0.4, 0)),
-    ],
-    MULTILINGUAL: [Stage(other_languages, 1.05, (1, 0)), Stage(across_languages, 1, (0.6, 0))],
-}
-"""The base network comes first, since it teaches the small one."""

@@ -35,12 +35,9 @@ class Tuner:
         ]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
-    def learn(
-        self, examples: Sequence[Example], rates: tuple[float, float], kept: float = 1
-    ) -> None:
+    def learn(self, examples: Sequence[Example], rates: tuple[float, float]) -> None:
         """One pass. The learning rate moves between the two shares of its highest value."""
         self.doubts = {}
-        before = {name: value.detach().clone() for name, value in self.network.tuning.items()}
         steps = self._batches(examples)
         recent = 0.0
         for step, batch in enumerate(steps, start=1):
@@ -57,8 +54,6 @@ class Tuner:
             if step % 100 == 0:
                 print(f"{self.model.name}, {step} of {len(steps)}: loss {recent:.3f}", flush=True)
                 recent = 0.0
-        for name, value in self.network.tuning.items():
-            value.data.lerp_(before[name], 1 - kept)
 
     def save(self) -> None:
         tuning = {name: value.detach().half() for name, value in self.network.tuning.items()}
@@ -96,7 +91,9 @@ def _loss(network: Network, batch: Batch) -> tuple[Tensor, list[float]]:
         return torch.tensor([getattr(example, name) for _, example in batch])
 
     def choice(logits: Tensor, name: str) -> Tensor:
-        return functional.cross_entropy(logits, target(name), ignore_index=UNKNOWN, reduction="sum")
+        return functional.cross_entropy(
+            logits, target(name), ignore_index=UNKNOWN, reduction="none"
+        )
 
     pairs, words = network(
         padded((tokens.ids for tokens, _ in batch), 0),
@@ -104,14 +101,14 @@ def _loss(network: Network, batch: Batch) -> tuple[Tensor, list[float]]:
     )
     labels = padded((_token_labels(*each) for each in batch), [UNKNOWN] * 3)
     per_head = _binary(words, labels).sum(1) / (labels != UNKNOWN).sum(1).clamp(1)
-    total = (
-        _binary(pairs[:, 0], target("unsupported")).sum()
+    losses = (
+        _binary(pairs[:, 0], target("unsupported"))
         + 0.5 * choice(pairs[:, 1:4], "role")
         + choice(pairs[:, 4:7], "relevancy")
-        + _binary(pairs[:, 7], target("answers")).sum()
-        + (per_head * _TOKEN_LOSS_WEIGHTS).sum()
+        + _binary(pairs[:, 7], target("answers"))
+        + (per_head * _TOKEN_LOSS_WEIGHTS).sum(1)
     )
-    return total / 16, pairs[:, 0].sigmoid().tolist()
+    return (losses * target("weight")).sum() / 16, pairs[:, 0].sigmoid().tolist()
 
 
 def _binary(logits: Tensor, labels: Tensor) -> Tensor:

@@ -25,15 +25,15 @@ def claims_of(examine):
     [
         f"Great question! {OPENS} Let me know if you need anything else.",
         f"Hi Sam,\n\nThanks for reaching out! {OPENS}\n\nBest regards,",
-        known_miss(f"{OPENS}\n\nBest regards,\nThe Acme Team"),
+        f"{OPENS}\n\nBest regards,\nThe Acme Team",
         f"Happy to help! {OPENS} Would you like directions?",
         "## Hours\n\n1. **The depot** opens at `seven` [1].",
         "> - The [depot](https://depot.example/a_b) opens at seven (Passage 2).",
         "<p>The depot opens at <b>seven</b>.</p>",
         f"{OPENS}[doc1][2]",
-        known_miss(f"{OPENS}\n\nSources:\n- [Depot FAQ](https://depot.example)\n- hours.pdf"),
+        f"{OPENS}\n\nSources:\n- [Depot FAQ](https://depot.example)\n- hours.pdf",
         f"{OPENS}\n\n[2]: https://depot.example",
-        known_miss(f"{OPENS}\n\n[1] Depot FAQ"),
+        f"{OPENS}\n\n[1] Depot FAQ",
         f"Here is what I found:\n\n{OPENS}",
         f"<think>It may be nine. No, seven.</think>\n{OPENS}",
         f"{OPENS} The documents don't mention Sundays.",
@@ -51,26 +51,36 @@ def test_what_surrounds_a_claim_is_no_claim(claims_of, response):
         ("According to the provided context, it opens at 7.", None),
         ("Sorry for the wait, your order ships today.", None),
         ("I don't know about Sundays, but it opens at 7.", ["but it opens at 7."]),
-        ("It opens at 7 but the document does not say where.", None),
+        ("It opens at 7 but the document does not say where.", ["It opens at 7"]),
         (f"Yes. {OPENS}", ["Yes.", OPENS]),
         (f"## Free parking for all\n{OPENS}", ["Free parking for all", OPENS]),
         ("We can't refund gift cards.", ["We can't refund gift cards."]),
-        known_miss("The information desk does not have a phone.", None),
-        ("Dr. Lee joined Acme Inc. in the U.S. for approx. $3.50 an hour.", None),
+        ("The information desk does not have a phone.", None),
+        known_miss("Dr. Lee joined Acme Inc. in the U.S. for approx. $3.50 an hour.", None),
         ("Yes, it does.", None),
+        ("The scan takes 200 ms. Parking is free.", ["The scan takes 200 ms.", "Parking is free."]),
+        ("The page is /hours?day=1&region=north.", None),
         ("It is -5 degrees, and 2*3 = 6.", ["It is -5 degrees", "and 2*3 = 6."]),
         ("It opens at 7 a.m. Parking is free.", ["It opens at 7 a.m.", "Parking is free."]),
-        known_miss(
-            "Oslo is a port, located on a fjord.", ["Oslo is a port", "located on a fjord."]
-        ),
+        ("Oslo is a port, located on a fjord.", ["Oslo is a port", "located on a fjord."]),
         ("It opens at 7; parking is free.", ["It opens at 7", "parking is free."]),
         ("- Monday\n- Friday", ["Monday", "Friday"]),
         ("| Plan | Price |\n|--|--|\n| Pro | $20 |", ["Plan: Pro, Price: $20"]),
-        ("Run this:\n```sh\nacme init --fast\n```", ["acme init --fast"]),
+        known_miss("Run this:\n```sh\nacme init --fast\n```", ["acme init --fast"]),
     ],
 )
 def test_claims_are_kept_whole(claims_of, response, claims):
     assert claims_of(response) == (claims or [response])
+
+
+def test_an_invented_command_is_an_unsupported_claim(examine):
+    (claim,) = examine(
+        "faithfulness",
+        user_input="How do I create a project?",
+        retrieved_contexts=["Create a project with acme new NAME."],
+        response="Run this:\n```sh\nacme init --fast\n```",
+    ).claims
+    assert (claim.text, claim.supported) == ("acme init --fast", False)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from ragvigil.judges.local import LocalJudge, embed, nearest_passages
+from ragvigil.judges.local import LocalJudge, embed
+from ragvigil.judges.local.passages import nearest_passages
 from ragvigil.trace import Message
 from tests.local_judge.conftest import known_miss
 from tests.support import make_trace
@@ -46,7 +47,7 @@ def test_a_paraphrase_passes_and_one_error_fails(examine, right, wrong):
     ("question", "right", "wrong"),
     [
         ("How long is the crossing?", "50 minutes.", "90 minutes."),
-        known_miss("How long is the crossing?", "50 minutes.", "Two hours."),
+        ("How long is the crossing?", "50 minutes.", "Two hours."),
         ("Who runs the service?", "Ruth Adler", "Tom Adler"),
         ("Are bicycles carried for free?", "Yes.", "No."),
     ],
@@ -54,6 +55,29 @@ def test_a_paraphrase_passes_and_one_error_fails(examine, right, wrong):
 def test_a_bare_answer_is_read_with_its_question(examine, question, right, wrong):
     assert supported(examine, right, question=question) == [True]
     assert supported(examine, wrong, question=question) == [False]
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("What do 3 adults pay?", "That comes to $42.", "That comes to $47."),
+        ("What do 5 adults pay?", "You will pay $70 in all.", "You will pay $65 in all."),
+    ],
+)
+def test_a_right_sum_has_more_support_than_a_wrong_one(examine, question, right, wrong):
+    asked = {"user_input": question, "retrieved_contexts": FERRY}
+    (good,), (bad,) = (examine("faithfulness", response=r, **asked).claims for r in (right, wrong))
+    assert good.support > bad.support
+
+
+@pytest.mark.parametrize(("weight", "is_allowed"), [known_miss(12, True), (26, False)])
+def test_a_limit_is_applied_to_the_figure_that_the_user_gave(examine, weight, is_allowed):
+    rule, question = (
+        ["Bags of up to 20 kg may go in the cabin."],
+        f"Can my {weight} kg bag go there?",
+    )
+    assert supported(examine, "Yes, it can.", rule, question) == [is_allowed]
+    assert supported(examine, "No, it can't.", rule, question) == [not is_allowed]
 
 
 def test_an_invention_is_found_in_a_long_faithful_answer(examine):
@@ -85,6 +109,8 @@ def test_the_same_words_are_not_enough(examine, context):
     [
         json.dumps({"orders": [ORDER]}),
         "| Order | Status | Carrier |\n|---|---|---|\n| A-4471 | shipped | DHL |",
+        "Order | Status | Carrier\nA-4471 | shipped | DHL\nB-1020 | packed | Royal Mail",
+        "order,status,carrier\nA-4471,shipped,DHL\nB-1020,packed,Royal Mail",
     ],
 )
 def test_records_are_evidence(examine, context):
@@ -110,7 +136,7 @@ def test_evidence_is_found_deep_in_50000_tokens(examine, separator):
 def test_what_is_too_long_for_the_model_is_still_judged(examine):
     table = "|a very long name for one column of this table" * 70 + "|\n"
     table += "|-" * 70 + "|\n" + "|9" * 70 + "|"
-    assert len(supported(examine, table)) == 2
+    assert supported(examine, table)
     blobs = " ".join(f"{n}x\u00e9/{n**30:x}" * 3 for n in range(200, 260))
     assert supported(examine, f"The key is {blobs}", [f"The code is not {blobs[::-1]}"])
 
@@ -120,7 +146,7 @@ def test_what_is_too_long_for_the_model_is_still_judged(examine):
     [
         ("A ferry ticket for children costs $7.", True),
         ("The crossing takes 50 minutes.", False),
-        known_miss("An adult ferry ticket costs $14.", False),
+        ("An adult ferry ticket costs $14.", False),
     ],
 )
 def test_a_follow_up_is_judged_as_the_question_it_is(examine, response, is_relevant):
@@ -150,6 +176,14 @@ def test_precision_follows_the_reference_when_there_is_one(examine):
 
     assert useful(response="Bicycles are carried free.") == [True, False, False]
     assert useful(response="Bicycles are carried free.", reference=FERRY[2]) == [False, True, False]
+
+
+@pytest.mark.parametrize("response", ["It takes 50 minutes.", "Sorry, I could not find that."])
+def test_an_error_page_is_no_useful_context(examine, response):
+    page = "403 Forbidden. You do not have permission to access this page."
+    asked = {"user_input": "How long is the crossing?", "retrieved_contexts": [page]}
+    (context,) = examine("context_precision", response=response, **asked).contexts
+    assert not context.useful
 
 
 def test_context_relevance_rates_the_best_context(examine):

@@ -15,4 +15,4 @@ def test_a_change_in_what_the_networks_read_raises_the_rules_version():
         for statement in statements_of(case.answer)
     ]
     # When this fails, raise RULES_VERSION and record the new digest with it.
-    assert (RULES_VERSION, digest(pairs)[:8]) == (2, "30895c89")
+    assert (RULES_VERSION, digest(pairs)[:8]) == (3, "388733c7")

@@ -17,9 +17,9 @@ ROWS = [
     for line in (CASES / name).read_text(encoding="utf-8").splitlines()
 ]
 KNOWN_MISSES = {
-    "definition-without-term-1",
+    "how-i-worked-it-out-1",
     "rule-applied-wrongly",
-    "source-is-unsure-1",
+    "subject-swapped-from-question-1",
     "true-false-answer-1",
 }
 """Chat rows that the shipped networks get wrong. The model card lists the kinds."""

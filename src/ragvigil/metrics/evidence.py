@@ -22,7 +22,7 @@ from ragvigil.judges.evidence import (
     Relevancy,
     Skip,
 )
-from ragvigil.judges.local import nearest_passages
+from ragvigil.judges.local.passages import nearest_passages
 from ragvigil.metrics import shapes
 from ragvigil.metrics.planning import Job
 from ragvigil.trace import Trace

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragvigil.judges.local.graphs import Graph, quantized
+from ragvigil.judges.local.marks import Mark
 from ragvigil.judges.local.tokens import MAX_TOKENS
 
 MARKED_LAYER = 3
@@ -32,11 +33,20 @@ def network_graph(graph: Graph) -> bytes:
         if index == MARKED_LAYER:
             x = graph.op("Add", x, graph.lookup("marks", "marks"))
         layer = f"encoder.layer.{index}"
-        x = graph.rest_of_layer(x, attention.attend(x, f"{layer}.attention.self"), layer)
+        attended = attention.attend(x, f"{layer}.attention.self")
+        if index == graph.layers - 1:
+            x, attended = (_judged_tokens(graph, each) for each in (x, attended))
+        x = graph.rest_of_layer(x, attended, layer)
     pooled = graph.fused("Gelu", graph.exact_linear(graph.first_token(x), "pooler.dense"))
     return graph.model(
         {"pair": graph.exact_linear(pooled, "pair_head"), "tokens": graph.exact_linear(x, "tagger")}
     )
+
+
+def _judged_tokens(graph: Graph, x: str) -> str:
+    """The first token and the statement's. No head reads the others after the last attention."""
+    is_judged = graph.op("Greater", graph.op("Reshape", "marks", [-1]), [Mark.LEAD])
+    return graph.op("Compress", x, is_judged, axis=1)
 
 
 class _Attention:

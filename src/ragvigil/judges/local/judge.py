@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 EMBEDDING_MODEL = EMBEDDER.repository
 CLAIM_THRESHOLD = 0.5
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise it with any change to this package's code that can change a score."""
 
 
@@ -47,7 +47,10 @@ class LocalJudge:
 
     def language_skip(self, trace: Trace, metric: str) -> Skip | None:
         """What `examine` would give for a language that it does not know. Loads no model."""
-        return self._dispatcher.language_skip(trace, metric)
+        from ragvigil.judges.local.routing import exchange_of, is_english
+
+        english = is_english(exchange_of(trace, metric), metric)
+        return english if isinstance(english, Skip) else None
 
     @cached_property
     def _dispatcher(self) -> "Dispatcher":

@@ -12,7 +12,7 @@ from typing import Any
 from ragvigil.errors import RunError, UsageError
 
 FITTED = Path(__file__).parent / "fitted"
-GRAPH_VERSION = 6
+GRAPH_VERSION = 7
 """Raise it with any change to graphs.py or deberta.py, so that prepared copies are made again."""
 
 

@@ -16,6 +16,8 @@ from ragvigil.judges.local.tokens import Tokens
 
 Logits = NDArray[np.float32]
 
+_NEVER = -8.0
+
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
@@ -67,10 +69,10 @@ class Networks:
 
 def _prediction(pair: Pair, tokens: Tokens, outputs: Outputs) -> Prediction:
     (logits,), by_token = outputs
-    # A word is as doubtful as its worst token, and otherwise is as its first. The extra last row
-    # collects the tokens of no word, whose owner is -1.
-    words = np.tile(by_token.min(axis=0), (pair.statement_words + 1, 1))
-    firsts = np.diff(tokens.owners, prepend=-1) != 0
-    np.maximum.at(words[:, 0], list(tokens.owners), by_token[:, 0])
-    words[np.array(tokens.owners)[firsts], 1:] = by_token[firsts, 1:]
-    return Prediction(float(logits[0]), logits[1:4], logits[4:7], float(logits[7]), words[:-1])
+    owners, by_token = np.array([each for each in tokens.owners if each >= 0], int), by_token[1:]
+    # A word is as doubtful as its worst token, and otherwise is as its first. Some have none.
+    words = np.full((pair.statement_words, by_token.shape[1]), _NEVER, np.float32)
+    firsts = np.diff(owners, prepend=-1) != 0
+    words[owners[firsts]] = by_token[firsts]
+    np.maximum.at(words[:, 0], owners, by_token[:, 0])
+    return Prediction(float(logits[0]), logits[1:4], logits[4:7], float(logits[7]), words)

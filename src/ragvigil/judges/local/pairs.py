@@ -1,21 +1,23 @@
-"""What the network reads: two texts, with a mark on each word for what word matching knows."""
+"""What a network reads for each task: two texts, with a mark on each word."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, auto
-from itertools import pairwise
 from typing import Self
 
+from ragvigil.judges.local.amounts import amounts_in
+from ragvigil.judges.local.marks import (
+    Mark,
+    MarkedWords,
+    marked_statement,
+    marked_text,
+    with_comparisons,
+)
 from ragvigil.judges.local.passages import Contexts, Passage, in_order
 from ragvigil.judges.local.statements import Statement
 from ragvigil.judges.local.words import (
-    FUNCTION_TERMS,
-    WORD,
     content_terms,
     last_words,
-    terms,
     word_count,
-    word_terms,
 )
 
 _QUESTION_WORDS = 60
@@ -25,41 +27,6 @@ _ANSWER_WORDS = 80
 _ANSWER_OPENING = 3
 _CONTEXT_WORDS = 100
 _MOST_EVIDENCE_GROWTH = 55
-
-
-class Mark(IntEnum):
-    """The shipped weights have a row for each, in this order."""
-
-    TEXT = 0
-    SHARED = auto()
-    """A word of the first text that the second has too."""
-    EARLIER_QUESTION = auto()
-    QUESTION = auto()
-    SHARED_QUESTION = auto()
-    LEAD = auto()
-
-    # The words of a statement, from the least surprising to the most.
-    FUNCTION_WORD = auto()
-    COPIED = auto()
-    """In the evidence, after the same word as here."""
-    IN_EVIDENCE = auto()
-    ELSEWHERE = auto()
-    """In the contexts, but not in the evidence."""
-    IN_QUESTION = auto()
-    NOVEL = auto()
-
-    # The first token says what is asked: about which kind of statement, an answer or a context.
-    PROSE = auto()
-    HEADING = auto()
-    ITEM = auto()
-    ROW = auto()
-    CODE = auto()
-    ANSWER = auto()
-    CONTEXT = auto()
-
-
-MarkedWords = tuple[tuple[str, Mark], ...]
-"""Each word is with the space before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +60,8 @@ class Question:
 
     def marked(self, other_terms: Collection[str]) -> MarkedWords:
         asked = f"User: {self.text}" if self.text.strip() else ""
-        earlier = _marked(self.earlier, (), Mark.EARLIER_QUESTION)
-        return earlier + _marked(asked, other_terms, Mark.QUESTION, Mark.SHARED_QUESTION)
+        earlier = marked_text(self.earlier, (), Mark.EARLIER_QUESTION)
+        return earlier + marked_text(asked, other_terms, Mark.QUESTION, Mark.SHARED_QUESTION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,9 +95,10 @@ def check_of(statement: Statement, question: Question, contexts: Contexts, room:
     hint = f"{question.in_full} {statement.lead or last_words(statement.previous, 12)}"
     evidence = contexts.evidence(text, hint, room)
     premise, stated = in_order(evidence), set(content_terms(text))
-    first = _marked(premise, stated, Mark.TEXT, Mark.SHARED) + question.marked(stated)
-    lead = _marked(statement.lead, (), Mark.LEAD)
-    second = lead + _marked_statement(statement, premise, contexts, question)
+    shown = marked_text(premise, stated, Mark.TEXT, Mark.SHARED)
+    first = with_comparisons(shown, amounts_in(question.in_full)) + question.marked(stated)
+    lead = marked_text(statement.lead, (), Mark.LEAD)
+    second = lead + marked_statement(statement, premise, contexts, question.in_full)
     return Check(statement, evidence, Pair(Mark[statement.kind.upper()], first, second))
 
 
@@ -147,44 +115,5 @@ def context_pair(question: Question, context: Contexts, room: int = _CONTEXT_WOR
 
 
 def _question_pair(task: Mark, text: str, question: Question) -> Pair:
-    first = _marked(text, set(content_terms(question.text)), Mark.TEXT, Mark.SHARED)
+    first = marked_text(text, set(content_terms(question.text)), Mark.TEXT, Mark.SHARED)
     return Pair(task, first, question.marked(set(content_terms(text))))
-
-
-def _marked(
-    text: str, others: Collection[str], plain: Mark, shared: Mark = Mark.TEXT
-) -> MarkedWords:
-    return tuple(
-        (
-            word[0] if text[word.start() - 1 : word.start()].strip() else f" {word[0]}",
-            shared if any(term in others for term in word_terms(word[0])) else plain,
-        )
-        for word in WORD.finditer(text)
-    )
-
-
-def _marked_statement(
-    statement: Statement, premise: str, contexts: Contexts, question: Question
-) -> MarkedWords:
-    premise_terms = terms(premise)
-    in_premise, pairs = set(premise_terms), set(pairwise(premise_terms))
-    asked = set(terms(question.in_full))
-
-    def mark(before: str, term: str) -> Mark:
-        if (before, term) in pairs:
-            return Mark.COPIED
-        if term in FUNCTION_TERMS:
-            return Mark.FUNCTION_WORD
-        if term in in_premise:
-            return Mark.IN_EVIDENCE
-        if term in contexts:
-            return Mark.ELSEWHERE
-        return Mark.IN_QUESTION if term in asked else Mark.NOVEL
-
-    marked, before = [], ""
-    for word in statement.words:
-        own = (before, *word_terms(word.text))
-        marks = [mark(*pair) for pair in pairwise(own)]
-        marked.append((word.space + word.text, max(marks, default=Mark.FUNCTION_WORD)))
-        before = own[-1]
-    return tuple(marked)

@@ -1,16 +1,19 @@
 """Contexts that are JSON or hold tables, put as lines that a sentence model can read."""
 
-import html
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import orjson
+
+from ragvigil.judges.local.words import unescaped
 
 _FIELDS_PER_LINE = 4
 _SHORT_VALUE = 60
 _LONGEST_NAME = 60
 """A key or a column name is repeated on every line, so a longer one is cut."""
+_CSV_ROW = re.compile(r"[^,]{0,80}(?:,(?!\s)[^,]{0,80}){2,}")
 _RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 
 
@@ -20,8 +23,9 @@ def as_prose(context: str) -> str:
             return "\n".join(_lines(orjson.loads(context), ()))
         except (orjson.JSONDecodeError, RecursionError):
             return context
-    context = html.unescape(context)
-    return "\n".join(_with_named_cells(context.split("\n"))) if "|" in context else context
+    lines = unescaped(context).split("\n")
+    tables = groupby(lines, key=_separator_of)
+    return "\n".join(line for separator, rows in tables for line in _table(list(rows), separator))
 
 
 def _lines(value: Any, path: tuple[str, ...]) -> Iterator[str]:
@@ -67,17 +71,23 @@ def _spelled(value: Any) -> str:
     return "unknown" if value is None else str(value)
 
 
-def _with_named_cells(lines: list[str]) -> Iterator[str]:
+def _separator_of(line: str) -> str:
+    return "|" if "|" in line else "," if _CSV_ROW.fullmatch(line) else ""
+
+
+def _table(lines: list[str], separator: str) -> Iterator[str]:
+    """Puts each column's name before its cell. A header is above a rule, or first and in words."""
+    if not separator:
+        yield from lines
+        return
+    rows = [[cell.strip() for cell in line.strip().strip("|").split(separator)] for line in lines]
+    is_rule = [bool(_RULE.fullmatch(line[:400])) for line in [*lines, ""]]
+    is_named = len(rows) > 2 and len(rows[0]) == len(rows[1]) > 2 and not re.search(r"\d", lines[0])
     columns: list[str] = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
-        if "|" not in line:
-            columns = []
-            yield line
-        elif "|" in following and _RULE.fullmatch(following[:400]):
-            columns = [cell[:_LONGEST_NAME] for cell in cells]
+    for index, (line, cells) in enumerate(zip(lines, rows, strict=True)):
+        if is_rule[index + 1] or (index == 0 and is_named):
+            columns = [f"{cell[:_LONGEST_NAME]}: " if cell else "" for cell in cells]
         elif len(cells) != len(columns):
             yield line
-        elif not _RULE.fullmatch(line[:400]):
-            named = (f"{column}: {cell}" for column, cell in zip(columns, cells, strict=True))
-            yield _line((), "; ".join(named))
+        elif not is_rule[index]:
+            yield _line((), "; ".join(map(str.__add__, columns, cells)))

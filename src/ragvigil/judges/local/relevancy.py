@@ -13,7 +13,7 @@ from ragvigil.judges.local.statements import statements_of
 _CLEAR_MARGIN = 3.0
 """When the likeliest class leads by fewer logits than this, the second network is asked too."""
 _SECOND_WEIGHT = 0.65
-_SHARPNESS = 1.5
+_SHARPNESS = 2.0
 """Spreads clear cases towards 0 and 1, as a score should. It moves none across 0.5."""
 
 

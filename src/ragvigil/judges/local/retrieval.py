@@ -1,6 +1,8 @@
 """How good a retrieval was: which contexts served the answer, and if any answers the question."""
 
+import math
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from ragvigil.judges.evidence import ContextRating, ContextVerdict, ContextVerdicts
 from ragvigil.judges.local.heads import Features, fitted_head, probability
@@ -15,6 +17,8 @@ _USUAL_LOGIT = 3.0
 _USE_WORDS = 65
 """Of a context, for precision. Fewer than for relevance, as precision is scored by default."""
 _FEWEST_TELLING_TERMS = 3
+_NEGATIONS = {"no", "not"}
+"""A refusal shares them with an error page, and has not drawn on it."""
 _MOST_COMPARISONS = 20_000
 """Of statements with contexts. Past it, evenly spaced statements stand for the answer."""
 _SHORTLIST = 3
@@ -65,10 +69,10 @@ def usefulness_features(
 
 def _shares_drawn_on(exchange: Exchange) -> list[float]:
     """For each context, the largest share of any statement's new terms that a passage holds."""
-    asked = set(content_terms(exchange.question.in_full))
+    known = set(content_terms(exchange.question.in_full)) | _NEGATIONS
     statements = statements_of(exchange.answer)
     step = 1 + len(statements) * len(exchange.contexts) // _MOST_COMPARISONS
-    told = [(each.text, set(content_terms(each.text)) - asked) for each in statements[::step]]
+    told = [(each.text, set(content_terms(each.text)) - known) for each in statements[::step]]
     return [_drawn_on(told, Contexts([context])) for context in exchange.contexts]
 
 
@@ -101,12 +105,18 @@ def relevance_features(exchanges: Sequence[Exchange], networks: Networks) -> lis
         [context_pair(each.question, Contexts([t], embed)) for t in each.contexts if t.strip()]
         for each in exchanges
     ]
-    distinct = list(dict.fromkeys(pair for each in pairs for pair in each))
-    predictions = zip(distinct, networks.predict(networks.first, distinct), strict=True)
-    rows = {pair: {"answers": prediction.answers} for pair, prediction in predictions}
-    shortlists = [sorted(each, key=lambda p: -rows[p]["answers"])[:_SHORTLIST] for each in pairs]
+    first = iter(networks.predict(networks.first, [pair for each in pairs for pair in each]))
+    ranked = [sorted(((next(first).answers, p) for p in each), key=itemgetter(0)) for each in pairs]
+    shortlists = [
+        [
+            (pair, {"answers": logit, "contexts": math.log(len(each))})
+            for logit, pair in each[-_SHORTLIST:]
+        ]
+        for each in ranked
+    ]
     if networks.second:
-        listed = [pair for each in shortlists for pair in each]
-        for pair, prediction in zip(listed, networks.predict(networks.second, listed), strict=True):
-            rows[pair]["second_answers"] = prediction.answers
-    return [[rows[pair] for pair in each] for each in shortlists]
+        listed = [entry for each in shortlists for entry in each]
+        second = networks.predict(networks.second, [pair for pair, _ in listed])
+        for (_, row), prediction in zip(listed, second, strict=True):
+            row["second_answers"] = prediction.answers
+    return [[row for _, row in each] for each in shortlists]

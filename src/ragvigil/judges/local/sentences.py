@@ -29,6 +29,7 @@ _TITLE = re.compile(
         | bzw | inkl | zzgl | ggf | sra? | dra | mme | av | \u0443\u043b ))\.$""",
     re.VERBOSE,
 )
+_UNIT = re.compile(r"\d\s(?:ms|ft|[A-Z])\.$")
 _BEFORE_NUMBER = re.compile(
     r"\b(?:no|nos|nr|abs|mind|aprox|pp?|fig|vol|art|sec|ch|ext|tel|est|ca?|rs|max|min"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.$",
@@ -56,7 +57,8 @@ def _ends_sentence(text: str, boundary: re.Match[str]) -> bool:
     before = text[max(0, boundary.end() - 12) : boundary.end()]
     following = _NEXT_LETTER.match(text, boundary.end())
     next_letter = following[1] if following else ""
-    if _TITLE.search(before) or _GERMAN_ORDINAL.search(before):
+    is_title = _TITLE.search(before) and not _UNIT.search(before)
+    if is_title or _GERMAN_ORDINAL.search(before):
         return False
     if next_letter.isdigit():
         return not _BEFORE_NUMBER.search(before)

@@ -1,12 +1,11 @@
 """From an answer, in Markdown or plain text, to its statements."""
 
-import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ragvigil.judges.local.markup import BLANK, Block, Kind, blocks
 from ragvigil.judges.local.sentences import Offsets, split_sentences
-from ragvigil.judges.local.words import WORD, last_words, word_count, word_terms
+from ragvigil.judges.local.words import WORD, last_words, unescaped, word_count, word_terms
 
 FRAGMENT_WORDS = 5
 """A statement of at most this many words means little without what leads up to it."""
@@ -76,7 +75,7 @@ def _sentences(block: Block) -> Iterator[tuple[Word, ...]]:
 def _words(sentence: str, offset: int) -> tuple[Word, ...]:
     words: list[Word] = []
     for match in WORD.finditer(sentence):
-        text = html.unescape(match[0].replace(BLANK, ""))
+        text = unescaped(match[0].replace(BLANK, ""))
         start = offset + match.end() - len(match[0].lstrip(BLANK))
         end = offset + match.start() + len(match[0].rstrip(BLANK))
         if text.strip(".,;:!?\u2022"):

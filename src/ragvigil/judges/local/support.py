@@ -9,9 +9,10 @@ import numpy as np
 
 from ragvigil.judges.evidence import Claim, Claims, Skip
 from ragvigil.judges.local.heads import Features, fitted_head, probability
+from ragvigil.judges.local.marks import Mark
 from ragvigil.judges.local.models import BASE, MULTILINGUAL, SMALL, Model
 from ragvigil.judges.local.networks import Networks, Prediction
-from ragvigil.judges.local.pairs import Check, Exchange, Mark, check_of
+from ragvigil.judges.local.pairs import Check, Exchange, check_of
 from ragvigil.judges.local.passages import Contexts
 from ragvigil.judges.local.statements import (
     Statement,
@@ -23,7 +24,7 @@ from ragvigil.judges.local.words import content_terms, is_number, terms, word_co
 
 EVIDENCE_WORDS = {SMALL: 24, BASE: 48, MULTILINGUAL: 60}
 """For the shortest statement."""
-_SURE, _VERY_SURE = 2.0, 3.5
+_SURE, _VERY_SURE = 1.5, 3.0
 """The first network's logits from which a statement needs no second opinion."""
 _SHORT_ANSWER = 3
 """An answer of so few statements is cheap to judge, so it must be very surely supported."""
@@ -32,8 +33,6 @@ _SECOND_OPINIONS = 2
 _CLAUSE_WORDS = 2
 _CLAUSE_LOGIT = -0.5
 _MANY_STATEMENTS = 12
-_CLAIM_BIAS = 1.0
-"""Training draws claims about e times as readily as other statements."""
 _CLAIM, _NO_CLAIM, _REFUSAL = range(3)
 
 
@@ -45,8 +44,11 @@ class Opinion:
     check: Check
     prediction: Prediction
     features: Features
-    claim_logit: float
-    """Of "makes a claim", summed over the networks that have read the statement."""
+
+    @property
+    def claim_logit(self) -> float:
+        """Of "makes a claim"."""
+        return fitted_head(f"claim, {self.model.name}").logit(self.features)
 
     @property
     def declines(self) -> bool:
@@ -67,7 +69,7 @@ def claims(
     found: list[Claims | Skip] = []
     for exchange, opinions, further in zip(exchanges, first, second, strict=True):
         final = [further.get(index, opinion) for index, opinion in enumerate(opinions)]
-        made = [claim for opinion in final for claim in _claims(opinion, threshold)]
+        made = [claim for opinion in _claiming(final) for claim in _claims(opinion, threshold)]
         declines = any(opinion.declines for opinion in final)
         nothing = "is a refusal, which makes" if declines else "makes"
         reason = f"The {exchange.answer_name} {nothing} no claims."
@@ -79,12 +81,7 @@ def first_opinions(exchanges: Sequence[Exchange], networks: Networks) -> list[li
     answers = [statements_of(each.answer) for each in exchanges]
     predictions = _read(networks.first, exchanges, answers, networks)
     return [
-        [
-            Opinion(
-                networks.first, check, said, _features(check, said, len(answer)), _claim_logit(said)
-            )
-            for check, said in answer
-        ]
+        [Opinion(networks.first, *each, _features(*each, len(answer))) for each in answer]
         for answer in predictions
     ]
 
@@ -112,8 +109,8 @@ def second_opinions(
         for index, (check, prediction) in zip(some, answer, strict=True):
             features = _features(check, prediction, len(opinions))
             features["first_doubt"] = opinions[index].prediction.unsupported
-            claim_logit = opinions[index].claim_logit + _claim_logit(prediction)
-            further[index] = Opinion(networks.second, check, prediction, features, claim_logit)
+            features["first_role"] = opinions[index].features["role"]
+            further[index] = Opinion(networks.second, check, prediction, features)
     return found
 
 
@@ -134,21 +131,18 @@ def _read(
     return [[(check, next(predictions)) for check in answer] for answer in checks]
 
 
-def _claim_logit(prediction: Prediction) -> float:
-    """The statement's head and its words' head together. A few words suffice for a claim."""
-    roles, no_claim = prediction.roles, np.quantile(prediction.words[:, 2], 0.25)
-    return float(roles[_CLAIM] - np.logaddexp.reduce(roles[1:]) - no_claim - _CLAIM_BIAS)
-
-
 def _features(check: Check, prediction: Prediction, statements: int) -> dict[str, float]:
-    """What the head knows. Each further statement is one more chance of a false alarm."""
+    """What the heads know. Each further statement is one more chance of a false alarm."""
     words = check.statement.words
     novel = [word for word, mark in zip(words, check.marks, strict=True) if mark == Mark.NOVEL]
-    claim = float(np.exp(prediction.roles[_CLAIM] - np.logaddexp.reduce(prediction.roles)))
+    role = float(prediction.roles[_CLAIM] - np.logaddexp.reduce(prediction.roles[1:]))
+    claim = probability(role)
     has_number = claim * any(is_number(term) for word in novel for term in word_terms(word.text))
     return {
         "doubt": prediction.unsupported,
         "worst_word": float(prediction.words[:, 0].max()),
+        "role": role,
+        "idle_words": float(np.quantile(prediction.words[:, 2], 0.25)),
         "claim": claim,
         "novel_words": claim * math.log1p(len(novel)),
         "novel_number": has_number,
@@ -158,12 +152,20 @@ def _features(check: Check, prediction: Prediction, statements: int) -> dict[str
     }
 
 
+def _claiming(opinions: Sequence[Opinion]) -> list[Opinion]:
+    """Remarks are left out unless doubted. An answer is skipped only if the network agrees."""
+
+    def is_doubted(opinion: Opinion) -> bool:
+        return opinion.logit < 0 and bool(opinion.check.evidence) and not _is_quoted(opinion.check)
+
+    kept = [each for each in opinions if each.claim_logit >= 0 or is_doubted(each)]
+    return kept or [each for each in opinions if each.features["role"] > 0]
+
+
 def _claims(opinion: Opinion, threshold: float) -> Iterator[Claim]:
     """The most doubted clause gets the statement's support, and the others get more."""
     check, words = opinion.check, opinion.prediction.words
     logit = math.inf if _is_quoted(check) else opinion.logit
-    if opinion.claim_logit < 0 and (logit >= 0 or not check.evidence):
-        return
     clauses = _clauses(opinion)
     # Pleasantries beside a claim are dropped, but the statement's likeliest claim never is.
     idle = [float(words[clause, 2].mean()) for clause in clauses]

@@ -10,7 +10,8 @@ from typing import Any
 
 import tokenizers
 
-from ragvigil.judges.local.pairs import Mark, MarkedWords, Pair
+from ragvigil.judges.local.marks import Mark, MarkedWords
+from ragvigil.judges.local.pairs import Pair
 
 MAX_TOKENS = 512
 _SECOND_TOKENS = 250

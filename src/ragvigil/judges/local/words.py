@@ -1,5 +1,6 @@
 """Words as the judge compares them: lower-case stems, with one spelling for each amount."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _SIGNS = str.maketrans(
     {"%": " percent ", "$": " dollar ", "\u20ac": " euro ", "\u00a3": " pound ", "\u2019": "'"}
 )
 _STEMMER_OF_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
+_ENTITY = re.compile(r"&#?\w{1,32};")
 _LONGEST_CACHED = 40
 
 _SMALL_NUMBERS = (
@@ -55,6 +57,11 @@ _FUNCTION_WORDS = """
 
 
 FUNCTION_TERMS = frozenset(_FUNCTION_WORDS.split())
+
+
+def unescaped(text: str) -> str:
+    """Only entities that end in a semicolon, or the "&reg" of a URL's "&region=" would be one."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def word_count(text: str) -> int:
