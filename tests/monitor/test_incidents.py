@@ -100,8 +100,9 @@ def test_an_alert_that_format_1_left_open_stays_open_until_it_recovers(with_hook
     [opened] = [row for row in rows("out", "alerts") if row["metric"] and not row["segment"]]
     with_hook()
 
-    [entry] = [entry for entry in run()["alerts"] if entry["state"] == "firing"]
-    assert entry["alert_id"] == opened["alert_id"]
+    # The archive ages, so a health alert for its silence may fire too.
+    [entry] = [entry for entry in run()["alerts"] if entry["metric"]]
+    assert (entry["alert_id"], entry["state"]) == (opened["alert_id"], "firing")
     assert [
         row["state"] for row in rows("out", "alerts") if row["alert_id"] == entry["alert_id"]
     ] == ["firing"]
