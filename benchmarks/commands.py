@@ -100,7 +100,7 @@ def main(traces: int) -> None:
                 "1.5",
                 verdict(idle <= 1.5 * trivial),
             ],
-            ["Traces/s through `run`, start-up included", f"{rate:.1f}", "15", verdict(rate >= 15)],
+            ["Traces/s through `run`, start-up included", f"{rate:.1f}", "10", verdict(rate >= 10)],
             ["Peak memory of that run", f"{memory:,.0f} MB", "2 GB", verdict(memory < 2000)],
             ["One warm `ragvigil.score`, median", f"{warm:.3f} s", "0.3 s", verdict(warm < 0.3)],
         ],

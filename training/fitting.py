@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from ragvigil.judges.local import retrieval, support
 from ragvigil.judges.local.heads import HEADS, Features, Head, fitted_head
 from ragvigil.judges.local.language import MEASURED
-from ragvigil.judges.local.models import Model
+from ragvigil.judges.local.models import MULTILINGUAL, Model
 from ragvigil.judges.local.networks import Networks
 from ragvigil.judges.local.pairs import Exchange
 from ragvigil.judges.local.support import Opinion
@@ -31,6 +31,8 @@ SOURCE_WEIGHTS = {
 }
 FALSE_ALARM_COSTS = {"ragtruth": 2.5, "dialogues": 2.5, "short-dialogues": 2.5}
 """Most real answers are faithful, so weighing both labels alike would flag too much."""
+MULTILINGUAL_COSTS = FALSE_ALARM_COSTS | {"dialogues": 1.5}
+"""That network is less sure, so at the full cost it would find too few unfaithful answers."""
 _ROLE_FEATURES = ("role", "idle_words", "first_role")
 _FAR = 8.0
 
@@ -141,7 +143,8 @@ def fit_statement_heads(
 
     known = [case.source for case in cases], [case.faithful for case in cases]
     rows = [[columns(each, of_role=False) for each in answer] for answer in opinions]
-    fit(f"support, {model.name}", *known, rows, settled=settled, costs=FALSE_ALARM_COSTS)
+    costs = MULTILINGUAL_COSTS if model == MULTILINGUAL else FALSE_ALARM_COSTS
+    fit(f"support, {model.name}", *known, rows, settled=settled, costs=costs)
     statements = [
         (statement_example(case, each.check).role == 0, [columns(each, of_role=True)])
         for case, answer in zip(cases, opinions, strict=True)

@@ -1,6 +1,5 @@
 """How good a retrieval was: which contexts served the answer, and if any answers the question."""
 
-import math
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
@@ -108,11 +107,7 @@ def relevance_features(exchanges: Sequence[Exchange], networks: Networks) -> lis
     first = iter(networks.predict(networks.first, [pair for each in pairs for pair in each]))
     ranked = [sorted(((next(first).answers, p) for p in each), key=itemgetter(0)) for each in pairs]
     shortlists = [
-        [
-            (pair, {"answers": logit, "contexts": math.log(len(each))})
-            for logit, pair in each[-_SHORTLIST:]
-        ]
-        for each in ranked
+        [(pair, {"answers": logit}) for logit, pair in each[-_SHORTLIST:]] for each in ranked
     ]
     if networks.second:
         listed = [entry for each in shortlists for entry in each]
