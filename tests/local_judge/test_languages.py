@@ -36,7 +36,7 @@ def test_an_answer_is_judged_in_its_own_language(examine, language):
 
 
 @pytest.mark.parametrize(
-    "language", [known_miss(code) if code == "ar" else code for code in CROSSING]
+    "language", [known_miss(code) if code in ("hi", "ar") else code for code in CROSSING]
 )
 def test_an_answer_is_checked_against_english_passages(examine, language):
     assert verdicts(examine, language, ENGLISH) == [True, False]

@@ -80,7 +80,10 @@ def test_the_local_metrics_work_in_plain_ragas_code():
     assert evaluate(dataset, metrics, allow_nest_asyncio=False).scores == [expected]
 
     relevance = local.LocalContextRelevance()
-    assert relevance.score(user_input=SAMPLE["user_input"], retrieved_contexts="Soup is free.").value == 0
+    assert (
+        relevance.score(user_input=SAMPLE["user_input"], retrieved_contexts="Soup is free.").value
+        == 0
+    )
     with pytest.raises(ValueError, match="needs retrieved_contexts"):
         relevance.score(user_input="When?")
 
