@@ -145,10 +145,12 @@ def seaweedfs_server(folder, port):
     command = [
         *("weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", *ports),
         *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
-        *("-volume.max=500", "-volume.preStopSeconds=0", "-s3"),
+        *("-volume.max=1000", "-volume.preStopSeconds=0", "-s3"),
         *(f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"),
     ]
-    with running(command, port) as process:
+    # Each fault schedule has its own bucket, and by default a bucket takes seven volumes.
+    env = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    with running(command, port, env=env) as process:
         yield f"http://127.0.0.1:{port}"
         process.kill()  # A polite stop takes many seconds.
 
